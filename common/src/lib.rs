@@ -1,1 +1,21 @@
+//! What `wa` and `wad` share: paths, settings, permissions, argument rules and the error catalogue.
 
+pub mod arguments;
+pub mod error;
+pub mod ids;
+pub mod paths;
+pub mod permissions;
+pub mod preview;
+pub mod reason;
+pub mod settings;
+pub mod step;
+pub mod time;
+
+pub use error::{Error, Result};
+pub use ids::{OperationId, ProfileName, RunId};
+pub use paths::Paths;
+pub use reason::{Exit, Reason};
+pub use settings::Settings;
+
+/// The version of `wa` and `wad`.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,187 @@
+//! The error catalogue: each reason with its exit code and retry safety, and each exit code with
+//! its gRPC status.
+
+use tonic::Code;
+
+macro_rules! exits {
+    ($($variant:ident $code:literal $name:literal $status:ident $meaning:literal)*) => {
+        /// The kind of a command's end.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Exit { $(#[doc = $meaning] $variant = $code),* }
+
+        impl Exit {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name),* }
+            }
+
+            pub fn meaning(self) -> &'static str {
+                match self { $(Self::$variant => $meaning),* }
+            }
+
+            pub fn status(self) -> Code {
+                match self { $(Self::$variant => Code::$status),* }
+            }
+        }
+    };
+}
+
+exits! {
+    Ok 0 "ok" Ok "The command succeeded."
+    Internal 1 "internal_error" Internal "A bug in wa."
+    Validation 2 "validation_error" InvalidArgument "The command line or its input is wrong."
+    Configuration 3 "configuration_error" FailedPrecondition "The settings or a store need mending."
+    Authentication 4 "authentication_error" Unauthenticated "The profile is not linked to a phone."
+    Permission 5 "permission_error" PermissionDenied "A permission, or WhatsApp's restriction of the account, forbids it."
+    NotFound 6 "not_found" NotFound "Something that the command names does not exist."
+    Confirmation 7 "confirmation_required" FailedPrecondition "A person must agree first."
+    RateLimited 8 "rate_limited" ResourceExhausted "Too many writes; wait for `retry.after_ms`."
+    Timeout 9 "timeout" DeadlineExceeded "Time ran out before anything was sent or changed."
+    Network 10 "network_error" Unavailable "WhatsApp is out of reach, and nothing was sent."
+    Provider 11 "provider_error" Aborted "WhatsApp said no."
+    Unavailable 12 "provider_unavailable" Unavailable "The daemon or the device cannot serve now."
+    InvalidResponse 13 "invalid_response" DataLoss "WhatsApp's answer made no sense."
+    OutcomeUnknown 14 "outcome_unknown" Unknown "A write left, and whether it took effect is not known."
+    Cancelled 130 "cancelled" Cancelled "The command was interrupted."
+}
+
+impl Exit {
+    pub fn code(self) -> u8 {
+        self as u8
+    }
+
+    pub fn from_code(code: u32) -> Option<Self> {
+        Self::ALL.iter().copied().find(|exit| u32::from(exit.code()) == code)
+    }
+}
+
+macro_rules! reasons {
+    ($($variant:ident $id:literal $exit:ident $retry:ident $meaning:literal)*) => {
+        /// Why a command failed. Scripts branch on [`Reason::id`], so an id never changes.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Reason { $(#[doc = $meaning] $variant),* }
+
+        impl Reason {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn id(self) -> &'static str {
+                match self { $(Self::$variant => $id),* }
+            }
+
+            pub fn exit(self) -> Exit {
+                match self { $(Self::$variant => Exit::$exit),* }
+            }
+
+            pub fn meaning(self) -> &'static str {
+                match self { $(Self::$variant => $meaning),* }
+            }
+
+            /// Whether the same command can be run again without harm, and may then succeed.
+            pub fn is_safe_to_retry(self) -> bool {
+                match self { $(Self::$variant => $retry),* }
+            }
+        }
+    };
+}
+
+const RETRY: bool = true;
+const FINAL: bool = false;
+
+reasons! {
+    Crashed "command.crashed" Internal FINAL "The command hit a bug."
+
+    UnknownCommand "usage.unknown-command" Validation FINAL "There is no such command."
+    UnknownOption "usage.unknown-option" Validation FINAL "The command has no such option or argument."
+    MissingArgument "usage.missing-argument" Validation FINAL "A required argument is missing."
+    InvalidValue "usage.invalid-value" Validation FINAL "An argument's value is not allowed."
+    ConflictingOptions "usage.conflicting-options" Validation FINAL "Two arguments exclude each other."
+    TerminalRequired "usage.terminal-required" Validation FINAL "The command needs a person at a terminal."
+    ProfileMissing "profile.missing" Validation FINAL "No profile was named."
+    ProfileInvalid "profile.invalid" Validation FINAL "The profile's name is not allowed."
+    ChatAmbiguous "chat.ambiguous" Validation FINAL "The name fits several chats, listed in `details.candidates`."
+    CursorExpired "cursor.expired" Validation FINAL "The feed no longer holds what followed the cursor."
+    InputEmpty "input.empty" Validation FINAL "The text is empty."
+    InputInvalid "input.invalid" Validation FINAL "The input cannot be read, or is not UTF-8 text."
+    InputTooLarge "input.too-large" Validation FINAL "The input is past a limit."
+    OutputTooLarge "output.too-large" Validation FINAL "The output is past `--max-output-bytes`."
+    OutputOneObject "output.one-object" Validation FINAL "The answer is one object, so `--jsonl` does not apply."
+    OperationConflict "operation.conflict" Validation FINAL "The operation id already names another write."
+    OtherAccount "session.other-account" Validation FINAL "The profile belongs to another account."
+
+    ConfigInvalid "config.invalid" Configuration FINAL "The settings file or a variable is wrong."
+    StoreDamaged "store.damaged" Configuration FINAL "A store of the profile cannot be read or written."
+    StoreTooNew "store.too-new" Configuration FINAL "A newer release wrote the store."
+    StoreFull "store.full" Configuration FINAL "The disk is nearly full."
+
+    SessionMissing "session.missing" Authentication FINAL "The profile is not linked."
+    PasskeyRequired "session.passkey-required" Authentication FINAL "WhatsApp asks for a passkey, which wa cannot give."
+    LoggedOut "device.logged-out" Authentication FINAL "WhatsApp or the phone unlinked the device."
+
+    PermissionDenied "permission.denied" Permission FINAL "The profile's permissions refuse the command."
+    ProfileLocked "profile.locked" Permission FINAL "`WA_PROFILE_LOCK` names another profile."
+    FileDenied "file.denied" Permission FINAL "The file may not be read or written."
+    Banned "account.banned" Permission FINAL "WhatsApp banned or locked the account; every write is held."
+    ReachoutRestricted "account.reachout-restricted" Permission FINAL "WhatsApp bars messages to people who have not written first."
+
+    FileNotFound "file.not-found" NotFound FINAL "There is no such file or folder."
+    ChatNotFound "chat.not-found" NotFound FINAL "No chat fits."
+    MessageNotFound "message.not-found" NotFound FINAL "The archive holds no such message."
+    NotOnWhatsapp "contact.not-on-whatsapp" NotFound FINAL "The number has no WhatsApp account."
+    OperationNotFound "operation.not-found" NotFound FINAL "The journal holds no such operation."
+    RunNotFound "run.not-found" NotFound FINAL "No such run is recorded."
+
+    ConfirmationRequired "confirmation.required" Confirmation FINAL "The permission level is `ask`, and nobody said yes."
+    RecipientNotListed "recipient.not-listed" Confirmation FINAL "The chat is not on the recipient list."
+
+    HourlyLimit "limit.hourly" RateLimited RETRY "The hourly limit is used up."
+    Pace "limit.pace" RateLimited RETRY "The request's turn would come after its deadline."
+    SlowDown "account.rate-limited" RateLimited RETRY "WhatsApp asked to slow down; counted writes are held for 15 minutes."
+
+    TimedOut "command.timed-out" Timeout RETRY "The time limit ran out."
+    QueueBusy "queue.busy" Timeout RETRY "Other writes held the profile's queue for 5 seconds."
+    PhoneSilent "history.phone-timeout" Timeout RETRY "The phone did not answer a request for older messages."
+
+    Unreachable "network.unreachable" Network RETRY "There is no connection to WhatsApp."
+
+    MessageRejected "message.rejected" Provider FINAL "WhatsApp rejected the message."
+    ProviderRefused "provider.refused" Provider FINAL "WhatsApp refused the request."
+
+    DaemonUnavailable "daemon.unavailable" Unavailable RETRY "The daemon does not run, and was not or could not be started."
+    DaemonOutdated "daemon.outdated" Unavailable FINAL "The running daemon is too old for the request."
+    DeviceInUse "device.in-use" Unavailable FINAL "Another daemon holds the profile."
+    DeviceReplaced "device.replaced" Unavailable FINAL "Another program connected with this device's keys."
+    EngineStopped "engine.stopped" Unavailable RETRY "The connection's engine stopped."
+    ClientOutdated "client.outdated" Unavailable FINAL "WhatsApp no longer accepts this version."
+
+    InvalidResponse "provider.invalid-response" InvalidResponse FINAL "WhatsApp's answer could not be understood."
+
+    OutcomeUnknown "outcome.unknown" OutcomeUnknown FINAL "The write left, and no acknowledgement came."
+    StoppedMidWrite "engine.stopped-mid-write" OutcomeUnknown FINAL "The daemon stopped during the write."
+
+    Cancelled "command.cancelled" Cancelled FINAL "Ctrl-C, or the caller went away."
+}
+
+impl Reason {
+    pub fn from_id(id: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|reason| reason.id() == id)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_id_leads_back_to_its_own_reason() {
+        for &reason in Reason::ALL {
+            assert_eq!(Reason::from_id(reason.id()), Some(reason));
+        }
+    }
+
+    #[test]
+    fn an_unknown_outcome_is_never_safe_to_retry() {
+        let mut unknown = Reason::ALL.iter().filter(|it| it.exit() == Exit::OutcomeUnknown);
+        assert!(unknown.all(|reason| !reason.is_safe_to_retry()));
+    }
+}
