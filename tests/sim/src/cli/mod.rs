@@ -1,0 +1,7 @@
+//! The parts of the `wa-sim` command that the library does not need.
+
+pub mod remote;
+pub mod sandbox;
+
+/// The environment variable that says where the simulator is.
+const LOCATION: &str = "WA_SIM";

@@ -1,0 +1,31 @@
+//! The one loopback port: the WebSocket, the media host and the control API.
+
+mod media;
+mod noise;
+mod socket;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::DefaultBodyLimit;
+use axum::routing::{get, post};
+use axum::serve::ListenerExt;
+pub use noise::ServerKeys;
+use tokio::net::TcpListener;
+
+use crate::control;
+use crate::world::Shared;
+
+pub const SOCKET_PATH: &str = "/ws/chat";
+
+pub async fn serve(listener: TcpListener, shared: Arc<Shared>) -> std::io::Result<()> {
+    let routes = Router::new()
+        .route(SOCKET_PATH, get(socket::upgrade))
+        .route("/mms/{kind}/{token}", post(media::upload))
+        .route("/v/{name}", get(media::download))
+        .route(control::PATH, post(control::serve))
+        .layer(DefaultBodyLimit::disable())
+        .with_state(shared);
+    // Nagle's algorithm would add 40 ms to many round trips. Failing to turn it off only costs that.
+    axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), routes).await
+}

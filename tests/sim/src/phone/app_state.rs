@@ -1,0 +1,145 @@
+//! An account's app state: versioned collections of encrypted, authenticated records.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use whatsapp_rust::wacore::appstate::hash::{HashState, generate_patch_mac};
+use whatsapp_rust::wacore::appstate::{ExpandedAppStateKeys, encode_record, expand_app_state_keys};
+
+use super::PhoneChange;
+use crate::wa::message::{self, protocol_message::Type};
+use crate::wa::syncd_mutation::SyncdOperation;
+use crate::{MessageField, wa};
+
+const COLLECTIONS: [&str; 5] =
+    ["critical_block", "critical_unblock_low", "regular", "regular_high", "regular_low"];
+const KEY_ID: [u8; 6] = [0, 0, 0, 0, 0x51, 0x4d];
+const MAC_LEN: usize = 32;
+
+pub struct AppState {
+    secret: [u8; 32],
+    keys: ExpandedAppStateKeys,
+    collections: BTreeMap<&'static str, Collection>,
+}
+
+#[derive(Default)]
+struct Collection {
+    state: HashState,
+    /// The current record under each index MAC.
+    records: BTreeMap<Vec<u8>, wa::SyncdRecord>,
+    /// The patch at position `n` leads from version `n` to the next.
+    patches: Vec<wa::SyncdPatch>,
+}
+
+impl AppState {
+    pub fn new() -> Result<Self> {
+        let secret: [u8; 32] = rand::random();
+        let keys = expand_app_state_keys(&secret);
+        let mut state = Self { secret, keys, collections: BTreeMap::new() };
+        // Start past version 0, as an account in use does: a device at 0 only asks for snapshots.
+        for name in COLLECTIONS {
+            state.append(name, vec![])?;
+        }
+        Ok(state)
+    }
+
+    pub fn key_share(&self) -> message::ProtocolMessage {
+        let fingerprint = message::AppStateSyncKeyFingerprint {
+            raw_id: Some(1),
+            current_index: Some(1),
+            device_indexes: vec![0, 1],
+        };
+        let key = message::AppStateSyncKey {
+            key_id: MessageField::some(message::AppStateSyncKeyId { key_id: Some(KEY_ID.into()) }),
+            key_data: MessageField::some(message::AppStateSyncKeyData {
+                key_data: Some(self.secret.into()),
+                fingerprint: MessageField::some(fingerprint),
+                timestamp: Some(whatsapp_rust::wacore::time::now_millis()),
+            }),
+        };
+        let share = message::AppStateSyncKeyShare { keys: vec![key] };
+        message::ProtocolMessage {
+            r#type: Some(Type::APP_STATE_SYNC_KEY_SHARE),
+            app_state_sync_key_share: MessageField::some(share),
+            ..Default::default()
+        }
+    }
+
+    /// Records the change as a patch, and returns the name of its collection.
+    pub fn apply(&mut self, change: PhoneChange) -> Result<&'static str> {
+        let mut change = change.mutation();
+        change.arguments.insert(0, change.schema.name.to_owned());
+        let (mutation, _) = encode_record(
+            SyncdOperation::SET,
+            &serde_json::to_vec(&change.arguments)?,
+            &change.value,
+            &self.keys,
+            &KEY_ID,
+            &rand::random(),
+            change.schema.version.try_into()?,
+        );
+        let name = change.schema.collection.as_str();
+        self.append(name, vec![mutation])?;
+        Ok(name)
+    }
+
+    fn append(&mut self, name: &'static str, mutations: Vec<wa::SyncdMutation>) -> Result<()> {
+        let Collection { state, records, patches } = self.collections.entry(name).or_default();
+        let replaced = |index: &[u8], _| {
+            let blob = records.get(index).and_then(|record| record.value.blob.as_ref());
+            Ok(blob.map(|blob| blob[blob.len() - MAC_LEN..].to_vec()))
+        };
+        state.update_hash(&mutations, replaced).1?;
+        state.version += 1;
+        for record in mutations.iter().filter_map(|mutation| mutation.record.as_option()) {
+            records.insert(record.index.blob.clone().unwrap_or_default(), record.clone());
+        }
+        let mut patch = wa::SyncdPatch {
+            version: version(state),
+            mutations,
+            snapshot_mac: Some(state.generate_snapshot_mac(name, &self.keys.snapshot_mac)),
+            key_id: key_id(),
+            device_index: Some(0),
+            ..Default::default()
+        };
+        let mac = generate_patch_mac(&patch, name, &self.keys.patch_mac, state.version);
+        patch.patch_mac = Some(mac);
+        patches.push(patch);
+        Ok(())
+    }
+
+    pub fn versions(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        self.collections.iter().map(|(name, collection)| (*name, collection.state.version))
+    }
+
+    pub fn version(&self, name: &str) -> Result<u64> {
+        Ok(self.collection(name)?.state.version)
+    }
+
+    pub fn snapshot(&self, name: &str) -> Result<wa::SyncdSnapshot> {
+        let Collection { state, records, .. } = self.collection(name)?;
+        Ok(wa::SyncdSnapshot {
+            version: version(state),
+            records: records.values().cloned().collect(),
+            mac: Some(state.generate_snapshot_mac(name, &self.keys.snapshot_mac)),
+            key_id: key_id(),
+        })
+    }
+
+    pub fn patches_after(&self, name: &str, version: usize) -> Result<&[wa::SyncdPatch]> {
+        let patches = self.collection(name)?.patches.get(version..);
+        patches.with_context(|| format!("`{name}` has not reached version {version}"))
+    }
+
+    fn collection(&self, name: &str) -> Result<&Collection> {
+        self.collections.get(name).with_context(|| format!("unknown collection `{name}`"))
+    }
+}
+
+fn version(state: &HashState) -> MessageField<wa::SyncdVersion> {
+    MessageField::some(wa::SyncdVersion { version: Some(state.version) })
+}
+
+fn key_id() -> MessageField<wa::KeyId> {
+    MessageField::some(wa::KeyId { id: Some(KEY_ID.into()) })
+}

@@ -1,0 +1,135 @@
+//! Posts that act on another post: edits, deletions, reactions and votes.
+//!
+//! Each is dated after its target, and addressed like it. Nothing checks that the author has the
+//! right to it, since that is the receiver's job.
+
+use whatsapp_rust::wacore::secret_enc_addon::{AddonContext, ModificationType, encrypt_addon};
+use whatsapp_rust::waproto::buffa::Message as _;
+use whatsapp_rust::waproto::codec;
+
+use super::{Post, protocol_message, text_message};
+use crate::stanza::now;
+use crate::wa::message::{self, protocol_message::Type, secret_encrypted_message::SecretEncType};
+use crate::{MessageField, Person, wa};
+
+impl Post {
+    /// An edit in the old, unencrypted form.
+    pub fn edit(&self, by: Person, text: &str) -> Post {
+        self.addon(by, self.edit_message(by, text))
+    }
+
+    /// An edit encrypted with this post's secret. Panics if it has none.
+    #[track_caller]
+    pub fn secret_edit(&self, by: Person, text: &str) -> Post {
+        let edit = codec::message_to_vec(&self.edit_message(by, text));
+        let (enc_payload, enc_iv) = self.encrypt(by, ModificationType::MessageEdit, &edit);
+        let secret_encrypted_message = MessageField::some(message::SecretEncryptedMessage {
+            target_message_key: MessageField::some(self.key(by)),
+            enc_payload,
+            enc_iv,
+            secret_enc_type: Some(SecretEncType::MESSAGE_EDIT),
+            ..Default::default()
+        });
+        self.addon(by, wa::Message { secret_encrypted_message, ..Default::default() })
+    }
+
+    /// A deletion for everyone.
+    pub fn revoke(&self, by: Person) -> Post {
+        let revoke = message::ProtocolMessage {
+            key: MessageField::some(self.key(by)),
+            r#type: Some(Type::REVOKE),
+            ..Default::default()
+        };
+        self.addon(by, protocol_message(revoke))
+    }
+
+    /// A reaction; an empty one takes the last away.
+    pub fn reaction(&self, by: Person, emoji: &str) -> Post {
+        let reaction_message = MessageField::some(message::ReactionMessage {
+            key: MessageField::some(self.key(by)),
+            ..self.bare_reaction(emoji)
+        });
+        self.addon(by, wa::Message { reaction_message, ..Default::default() })
+    }
+
+    /// A reaction encrypted with this post's secret. Panics if it has none.
+    #[track_caller]
+    pub fn secret_reaction(&self, by: Person, emoji: &str) -> Post {
+        let reaction = codec::reaction_message_to_vec(&self.bare_reaction(emoji));
+        let (enc_payload, enc_iv) = self.encrypt(by, ModificationType::EncReaction, &reaction);
+        let enc_reaction_message = MessageField::some(message::EncReactionMessage {
+            target_message_key: MessageField::some(self.key(by)),
+            enc_payload,
+            enc_iv,
+        });
+        self.addon(by, wa::Message { enc_reaction_message, ..Default::default() })
+    }
+
+    /// A vote on this poll, by the options' names. Panics if the poll has no secret.
+    #[track_caller]
+    pub fn vote(&self, by: Person, options: &[&str]) -> Post {
+        let hash = |name: &&str| whatsapp_rust::wacore::poll::compute_option_hash(name).to_vec();
+        let vote =
+            message::PollVoteMessage { selected_options: options.iter().map(hash).collect() };
+        let (enc_payload, enc_iv) =
+            self.encrypt(by, ModificationType::PollVote, &vote.encode_to_vec());
+        let poll_update_message = MessageField::some(message::PollUpdateMessage {
+            poll_creation_message_key: MessageField::some(self.key(by)),
+            vote: MessageField::some(message::PollEncValue { enc_payload, enc_iv }),
+            sender_timestamp_ms: Some(self.addon_time_ms()),
+            ..Default::default()
+        });
+        self.addon(by, wa::Message { poll_update_message, ..Default::default() })
+    }
+
+    fn addon(&self, by: Person, message: wa::Message) -> Post {
+        let time = now().max(self.time);
+        Post::new(by, message).in_chat(self.chat).addressed(self.addressing).at(time)
+    }
+
+    /// Rises with every call, so that add-ons made within one millisecond keep their order.
+    fn addon_time_ms(&self) -> i64 {
+        static LAST: std::sync::Mutex<i64> = std::sync::Mutex::new(0);
+        let mut last = LAST.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        *last = whatsapp_rust::wacore::time::now_millis().max(*last + 1);
+        (*last).max(self.time.saturating_mul(1000))
+    }
+
+    fn edit_message(&self, by: Person, text: &str) -> wa::Message {
+        protocol_message(message::ProtocolMessage {
+            key: MessageField::some(self.key(by)),
+            r#type: Some(Type::MESSAGE_EDIT),
+            edited_message: MessageField::some(text_message(text)),
+            timestamp_ms: Some(self.addon_time_ms()),
+            ..Default::default()
+        })
+    }
+
+    fn bare_reaction(&self, emoji: &str) -> message::ReactionMessage {
+        message::ReactionMessage {
+            text: Some(emoji.to_owned()),
+            sender_timestamp_ms: Some(self.addon_time_ms()),
+            ..Default::default()
+        }
+    }
+
+    /// The ciphertext and its IV, as the protobuf fields hold them.
+    #[track_caller]
+    fn encrypt(
+        &self,
+        by: Person,
+        modification_type: ModificationType,
+        plaintext: &[u8],
+    ) -> (Option<Vec<u8>>, Option<Vec<u8>>) {
+        let secret = self.secret().expect("the target needs a secret: see `Post::with_secret`");
+        let context = AddonContext {
+            stanza_id: &self.id,
+            parent_msg_original_sender: &self.from.jid(self.addressing).to_string(),
+            modification_sender: &by.jid(self.addressing).to_string(),
+            modification_type,
+        };
+        let (payload, iv) =
+            encrypt_addon(plaintext, secret, &context).expect("a message secret has 32 bytes");
+        (Some(payload), Some(iv.to_vec()))
+    }
+}

@@ -1,0 +1,146 @@
+//! Applying faults and holds.
+
+use std::collections::{HashMap, VecDeque};
+
+use anyhow::Result;
+use whatsapp_rust::wacore_binary::Node;
+
+use super::link::{conflict, failure, stream_error};
+use super::{LinkId, Step, World};
+use crate::stanza::now;
+use crate::{Fault, Hold};
+
+const RESTRICTION_SECONDS: i64 = 3_600;
+/// The reason given for a temporary ban: messages to too many people.
+const BAN_CODE: u16 = 101;
+
+#[derive(Clone, Copy)]
+pub enum SendFault {
+    AckLost,
+    AckSilent,
+    Nack(u16),
+}
+
+#[derive(Default)]
+pub struct Faults {
+    sends: VecDeque<SendFault>,
+    /// A fault that found no connection, and waits for the next login.
+    next_login: Option<Node>,
+    banned_for_good: bool,
+    banned_until: i64,
+    restricted_until: i64,
+    pub demands_passkey: bool,
+    holds: HashMap<Hold, Vec<Step>>,
+}
+
+impl Faults {
+    pub fn next_send(&mut self) -> Option<SendFault> {
+        let fault = self.sends.pop_front();
+        if matches!(fault, Some(SendFault::Nack(463))) && self.restricted_until().is_none() {
+            self.restricted_until = now() + RESTRICTION_SECONDS;
+        }
+        fault
+    }
+
+    pub fn restricted_until(&self) -> Option<i64> {
+        Some(self.restricted_until).filter(|until| *until > now())
+    }
+
+    pub fn login_refusal(&mut self) -> Option<Node> {
+        match self.banned_until - now() {
+            _ if self.banned_for_good => Some(failure(403).build()),
+            seconds @ 1.. => Some(temporary_ban(seconds)),
+            _ => self.next_login.take(),
+        }
+    }
+}
+
+impl World {
+    pub fn fault(&mut self, fault: Fault) {
+        match fault {
+            Fault::AckLost => self.faults.sends.push_back(SendFault::AckLost),
+            Fault::AckSilent => self.faults.sends.push_back(SendFault::AckSilent),
+            Fault::Nack { code } => self.faults.sends.push_back(SendFault::Nack(code)),
+            Fault::Disconnect => {
+                let links: Vec<_> = self.links.keys().copied().collect();
+                links.into_iter().for_each(|link| self.cut(link));
+            }
+            Fault::LoggedOut => {
+                let mut removed = conflict("device_removed");
+                removed.attrs.insert("code", 401);
+                self.end_sessions(&removed);
+                self.companions.clear();
+            }
+            Fault::Replaced => self.end_sessions_or_next(conflict("replaced")),
+            Fault::Outdated => self.end_sessions_or_next(failure(405).build()),
+            Fault::SlowDown => self.end_sessions_or_next(stream_error(429).build()),
+            Fault::Banned { seconds } => {
+                self.faults.banned_until = now() + i64::from(seconds);
+                self.end_sessions(&temporary_ban(seconds.into()));
+            }
+            Fault::AccountBanned => {
+                self.faults.banned_for_good = true;
+                self.end_sessions(&failure(403).build());
+            }
+            Fault::Restricted { seconds } => {
+                self.faults.restricted_until = now() + i64::from(seconds);
+            }
+            Fault::MediaError { status } => self.media.failures.push_back(status),
+            Fault::Passkey => self.faults.demands_passkey = true,
+        }
+    }
+
+    fn end_sessions(&mut self, last_word: &Node) {
+        let links: Vec<LinkId> =
+            self.companions.values().filter_map(|device| device.link).collect();
+        links.into_iter().for_each(|link| self.close_with(link, last_word.clone()));
+    }
+
+    fn end_sessions_or_next(&mut self, last_word: Node) {
+        if self.status().connected {
+            self.end_sessions(&last_word);
+        } else {
+            self.faults.next_login = Some(last_word);
+        }
+    }
+
+    pub fn hold(&mut self, hold: Hold) {
+        self.faults.holds.entry(hold).or_default();
+    }
+
+    pub fn release(&mut self, hold: Hold) {
+        for step in self.faults.holds.remove(&hold).unwrap_or_default() {
+            let outcome = step(self);
+            self.note(outcome);
+        }
+    }
+
+    pub fn is_held(&self, hold: Hold) -> bool {
+        self.faults.holds.contains_key(&hold)
+    }
+
+    pub fn held(&self, hold: Hold) -> usize {
+        self.faults.holds.get(&hold).map_or(0, Vec::len)
+    }
+
+    /// Takes the step now, or when the hold is released.
+    pub fn unless_held(
+        &mut self,
+        hold: Hold,
+        step: impl FnOnce(&mut World) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let Some(waiting) = self.faults.holds.get_mut(&hold) else { return step(self) };
+        waiting.push(Box::new(step));
+        Ok(())
+    }
+
+    /// For what cannot be caught up on: counts it as held, if the hold is on.
+    pub fn turns_away(&mut self, hold: Hold) -> bool {
+        let waiting = self.faults.holds.get_mut(&hold);
+        waiting.map(|waiting| waiting.push(Box::new(|_| Ok(())))).is_some()
+    }
+}
+
+fn temporary_ban(seconds: i64) -> Node {
+    failure(402).attr("code", BAN_CODE).attr("expire", seconds).build()
+}

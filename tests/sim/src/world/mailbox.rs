@@ -1,0 +1,185 @@
+//! What waits for a device: sent in order, and again on each login until acknowledged.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
+
+use anyhow::Result;
+use whatsapp_rust::wacore_binary::Node;
+
+use super::{DeviceId, Step, World};
+use crate::Post;
+use crate::stanza::{NodeExt, node, parent, server_jid};
+
+#[derive(Clone)]
+pub enum Mail {
+    /// Encrypted when it is first sent, because the device may have no keys before that.
+    /// `retry` counts the device's requests for it.
+    Post {
+        post: Arc<Post>,
+        retry: u32,
+    },
+    Stanza(Arc<Node>),
+}
+
+#[derive(Default)]
+pub struct Mailbox {
+    entries: BTreeMap<u64, Entry>,
+    next_position: u64,
+    /// Entries before this position were sent on the current link.
+    cursor: u64,
+    /// The positions of those entries, by the class and id that acknowledge them.
+    sent: HashMap<(String, String), VecDeque<u64>>,
+    phase: Phase,
+}
+
+struct Entry {
+    mail: Mail,
+    on_ack: Option<Step>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Phase {
+    #[default]
+    Passive,
+    /// The backlog was announced, and the device has yet to ask for it.
+    Announced,
+    Live,
+}
+
+impl Mail {
+    fn tag(&self) -> &str {
+        match self {
+            Self::Post { .. } => "message",
+            Self::Stanza(stanza) => &stanza.tag,
+        }
+    }
+}
+
+impl Mailbox {
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn messages(&self) -> usize {
+        self.count("message")
+    }
+
+    fn count(&self, tag: &str) -> usize {
+        self.entries.values().filter(|entry| entry.mail.tag() == tag).count()
+    }
+
+    /// Starts over for a new link.
+    pub fn rewind(&mut self) {
+        self.cursor = 0;
+        self.sent.clear();
+        self.phase = Phase::Passive;
+    }
+}
+
+impl World {
+    /// Queues mail. A device that was unlinked meanwhile gets nothing.
+    pub(super) fn mail(
+        &mut self,
+        device: DeviceId,
+        mail: Mail,
+        on_ack: Option<Step>,
+    ) -> Result<()> {
+        let Some(companion) = self.companions.get_mut(&device) else { return Ok(()) };
+        if let Mail::Post { post, .. } = &mail {
+            companion.posts.insert(post.id.clone(), Arc::clone(post));
+        }
+        let mailbox = &mut companion.mailbox;
+        mailbox.entries.insert(mailbox.next_position, Entry { mail, on_ack });
+        mailbox.next_position += 1;
+        self.send_live_mail(device)
+    }
+
+    pub(super) fn mail_post(&mut self, device: DeviceId, post: impl Into<Arc<Post>>) -> Result<()> {
+        self.mail(device, Mail::Post { post: post.into(), retry: 0 }, None)
+    }
+
+    pub(super) fn mail_stanza(&mut self, device: DeviceId, stanza: Node) -> Result<()> {
+        self.mail(device, Mail::Stanza(stanza.into()), None)
+    }
+
+    /// Queues a stanza for every device of the account.
+    pub fn announce(&mut self, stanza: &Node) -> Result<()> {
+        let mut devices = self.devices_of(crate::ACCOUNT).into_iter();
+        devices.try_for_each(|device| self.mail_stanza(device, stanza.clone()))
+    }
+
+    /// Tells a device that just became active how much is waiting.
+    pub(super) fn announce_backlog(&mut self, device: DeviceId) -> Result<()> {
+        let companion = self.companion(device)?;
+        let mailbox = &mut companion.mailbox;
+        let (Some(link), Phase::Passive) = (companion.link, mailbox.phase) else { return Ok(()) };
+        mailbox.phase = Phase::Announced;
+        if mailbox.is_empty() || companion.bundle.is_none() {
+            return self.send_backlog(device);
+        }
+        let counts = ["message", "receipt", "notification", "call"].map(|t| (t, mailbox.count(t)));
+        let preview = node("offline_preview").attr("count", mailbox.entries.len()).attrs(counts);
+        self.send(link, bulletin(preview.attr("appdata", 0).build()));
+        Ok(())
+    }
+
+    /// Sends the whole backlog on the first request, since some clients ask only once.
+    pub(super) fn send_backlog(&mut self, device: DeviceId) -> Result<()> {
+        let companion = self.companion(device)?;
+        let phase = &mut companion.mailbox.phase;
+        let (Some(link), Phase::Announced) = (companion.link, *phase) else { return Ok(()) };
+        *phase = Phase::Live;
+        let count = self.transmit(device, true)?;
+        self.send(link, bulletin(node("offline").attr("count", count).build()));
+        Ok(())
+    }
+
+    pub(super) fn send_live_mail(&mut self, device: DeviceId) -> Result<()> {
+        if self.companion(device)?.mailbox.phase == Phase::Live {
+            self.transmit(device, false)?;
+        }
+        Ok(())
+    }
+
+    /// Sends every entry that the current link has not seen, and counts them.
+    fn transmit(&mut self, device: DeviceId, offline: bool) -> Result<usize> {
+        let companion = self.companion(device)?;
+        let (Some(link), Some(_)) = (companion.link, &companion.bundle) else { return Ok(0) };
+        let mailbox = &mut companion.mailbox;
+        let unsent = mailbox.entries.range(mailbox.cursor..);
+        let unsent: Vec<_> = unsent.map(|(at, entry)| (*at, entry.mail.clone())).collect();
+        mailbox.cursor = mailbox.next_position;
+        let count = unsent.len();
+        for (position, mail) in unsent {
+            let mut stanza = match mail {
+                Mail::Post { post, retry } => Arc::new(self.seal(device, &post, retry)?),
+                Mail::Stanza(stanza) => stanza,
+            };
+            let mailbox = &mut self.companion(device)?.mailbox;
+            // A redelivery repeats the ciphertext, as it must from a server that cannot read it.
+            let sealed = Mail::Stanza(Arc::clone(&stanza));
+            mailbox.entries.entry(position).and_modify(|entry| entry.mail = sealed);
+            let key = (stanza.tag.to_string(), stanza.text("id")?.into_owned());
+            mailbox.sent.entry(key).or_default().push_back(position);
+            if offline {
+                Arc::make_mut(&mut stanza).attrs.insert("offline", 1);
+            }
+            self.send(link, stanza);
+        }
+        Ok(count)
+    }
+
+    /// Drops the oldest sent entry with this class and id. Clients acknowledge some things twice.
+    pub(super) fn acknowledge(&mut self, device: DeviceId, class: &str, id: &str) -> Result<()> {
+        let mailbox = &mut self.companion(device)?.mailbox;
+        let positions = mailbox.sent.get_mut(&(class.to_owned(), id.to_owned()));
+        let entry = positions.and_then(|positions| mailbox.entries.remove(&positions.pop_front()?));
+        entry.and_then(|entry| entry.on_ack).map_or(Ok(()), |step| step(self))
+    }
+}
+
+fn bulletin(child: Node) -> Node {
+    let mut stanza = parent("ib", [child]);
+    stanza.attrs.insert("from", server_jid());
+    stanza
+}

@@ -1,0 +1,131 @@
+//! The server's store of public keys, with which anyone can open a session.
+
+use std::collections::VecDeque;
+
+use anyhow::{Context, Result, ensure};
+use whatsapp_rust::wacore::libsignal::protocol::{PreKeyBundle, PublicKey};
+use whatsapp_rust::wacore::prekeys::compute_key_bundle_digest;
+use whatsapp_rust::wacore::store::Device;
+use whatsapp_rust::wacore_binary::Node;
+
+use super::{DeviceId, World};
+use crate::stanza::{NodeExt, leaf, node, parent};
+
+/// What a linked device has published.
+pub struct Bundle {
+    registration: u32,
+    identity: PublicKey,
+    signed: PreKey,
+    signature: Vec<u8>,
+    one_time: VecDeque<PreKey>,
+}
+
+struct PreKey {
+    id: u32,
+    key: PublicKey,
+}
+
+impl PreKey {
+    fn parse(node: &Node) -> Result<Self> {
+        let [a, b, c] = node.child_bytes("id")?.try_into().context("a key id has 3 bytes")?;
+        let key = PublicKey::from_djb_public_key_bytes(node.child_bytes("value")?)?;
+        Ok(Self { id: u32::from_be_bytes([0, a, b, c]), key })
+    }
+
+    fn id_node(&self) -> Node {
+        leaf("id", &self.id.to_be_bytes()[1..])
+    }
+}
+
+impl Bundle {
+    /// The long-lived keys of a seeded store. Its one-time keys follow when it logs in.
+    pub fn of(device: &Device) -> Self {
+        Self {
+            registration: device.registration_id,
+            identity: device.identity_key.public_key,
+            signed: PreKey { id: device.signed_pre_key_id, key: device.signed_pre_key.public_key },
+            signature: device.signed_pre_key_signature.to_vec(),
+            one_time: VecDeque::new(),
+        }
+    }
+
+    /// The keys for one new session. Each one-time key is handed out once.
+    pub(super) fn take(&mut self, device: DeviceId) -> Result<PreKeyBundle> {
+        Ok(PreKeyBundle::new(
+            self.registration,
+            u32::from(device.index).into(),
+            self.one_time.pop_front().map(|prekey| (prekey.id.into(), prekey.key)),
+            self.signed.id.into(),
+            self.signed.key,
+            self.signature.clone(),
+            self.identity.into(),
+        )?)
+    }
+
+    pub(super) fn digest(&self) -> Node {
+        let (identity, signed) =
+            (self.identity.public_key_bytes(), self.signed.key.public_key_bytes());
+        let keys: Vec<_> = self.one_time.iter().map(|key| key.key.public_key_bytes()).collect();
+        let skey =
+            [self.signed.id_node(), leaf("value", signed), leaf("signature", &*self.signature)];
+        let children = [
+            leaf("registration", self.registration.to_be_bytes()),
+            leaf("type", [5]),
+            leaf("identity", identity),
+            parent("skey", skey),
+            parent("list", self.one_time.iter().map(PreKey::id_node)),
+            leaf("hash", compute_key_bundle_digest(identity, signed, &self.signature, &keys)),
+        ];
+        parent("digest", children)
+    }
+}
+
+/// Reads an `skey` node, and checks that `identity` signed it.
+fn signed_key(skey: &Node, identity: &PublicKey) -> Result<(PreKey, Vec<u8>)> {
+    let (signed, signature) = (PreKey::parse(skey)?, skey.child_bytes("signature")?);
+    ensure!(identity.verify_signature(&signed.key.serialize(), signature), "bad key signature");
+    Ok((signed, signature.to_vec()))
+}
+
+impl World {
+    pub(super) fn store_bundle(&mut self, device: DeviceId, iq: &Node) -> Result<()> {
+        let registration = u32::from_be_bytes(iq.child_bytes("registration")?.try_into()?);
+        let identity = PublicKey::from_djb_public_key_bytes(iq.child_bytes("identity")?)?;
+        let (signed, signature) = signed_key(iq.child("skey")?, &identity)?;
+        let keys = iq.child("list")?.nodes().iter().map(PreKey::parse);
+        let one_time = keys.collect::<Result<_>>()?;
+        self.companion(device)?.bundle =
+            Some(Bundle { registration, identity, signed, signature, one_time });
+        self.send_live_mail(device)
+    }
+
+    pub(super) fn rotate_signed_key(&mut self, device: DeviceId, iq: &Node) -> Result<()> {
+        let bundle = self.companion(device)?.bundle.as_mut().context("no keys to rotate")?;
+        (bundle.signed, bundle.signature) =
+            signed_key(iq.child("rotate")?.child("skey")?, &bundle.identity)?;
+        Ok(())
+    }
+
+    pub(super) fn prekey_count(&mut self, device: DeviceId) -> Result<Node> {
+        let count = self.companion(device)?.bundle.as_ref().map_or(0, |keys| keys.one_time.len());
+        Ok(node("count").attr("value", count).build())
+    }
+
+    pub(super) fn phone_bundles(&mut self, request: &Node) -> Result<Node> {
+        let mut users = Vec::new();
+        for user in request.nodes() {
+            let jid = user.jid("jid")?;
+            let children = match self.directory.by_jid(&jid).filter(|_| jid.device == 0) {
+                Some(person) => {
+                    let phone = self.directory.phone(person)?;
+                    [phone.registration()].into_iter().chain(phone.bundle()?).collect()
+                }
+                None => {
+                    vec![node("error").attr("code", 406).attr("text", "not-acceptable").build()]
+                }
+            };
+            users.push(node("user").attr("jid", jid).children(children).build());
+        }
+        Ok(parent("list", users))
+    }
+}

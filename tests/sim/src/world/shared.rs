@@ -1,0 +1,62 @@
+//! Access to the world from sockets and from the caller's thread, and waiting for it to change.
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::sync::mpsc::unbounded_channel;
+
+use super::{Job, World};
+use crate::net::ServerKeys;
+
+pub struct Shared {
+    pub keys: ServerKeys,
+    world: Mutex<World>,
+    changed: Condvar,
+}
+
+impl Shared {
+    /// A new world whose background jobs run on the current Tokio runtime.
+    pub fn start(host: String) -> Arc<Self> {
+        let (sender, mut jobs) = unbounded_channel::<Job>();
+        let world = Mutex::new(World::new(host, sender));
+        let shared =
+            Arc::new(Self { keys: ServerKeys::generate(), world, changed: Condvar::new() });
+        let owner = Arc::clone(&shared);
+        tokio::spawn(async move {
+            while let Some(job) = jobs.recv().await {
+                let shared = Arc::clone(&owner);
+                tokio::task::spawn_blocking(move || shared.run(job()));
+            }
+        });
+        shared
+    }
+
+    pub fn read<T>(&self, look: impl FnOnce(&World) -> T) -> T {
+        look(&self.lock())
+    }
+
+    pub fn change<T>(&self, act: impl FnOnce(&mut World) -> T) -> T {
+        let result = act(&mut self.lock());
+        self.changed.notify_all();
+        result
+    }
+
+    /// Like [`change`](Self::change), with a failure recorded as a problem.
+    pub fn run(&self, act: impl FnOnce(&mut World) -> Result<()>) {
+        self.change(|world| {
+            let outcome = act(world);
+            world.note(outcome);
+        });
+    }
+
+    /// Returns after the next change, or after `limit`.
+    pub fn await_change(&self, limit: Duration) {
+        drop(self.changed.wait_timeout(self.lock(), limit));
+    }
+
+    /// A test that panicked must still be able to print what happened.
+    fn lock(&self) -> MutexGuard<'_, World> {
+        self.world.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

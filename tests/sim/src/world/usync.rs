@@ -1,0 +1,95 @@
+//! Lookups: whether a number is on WhatsApp, its LID, and its devices.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use whatsapp_rust::Jid;
+use whatsapp_rust::wacore_binary::Node;
+
+use super::{DeviceId, LinkId, World};
+use crate::stanza::{BuilderExt, NodeExt, leaf, node, parent};
+use crate::{Hold, Person};
+
+impl World {
+    pub(super) fn answer_usync(
+        &mut self,
+        link: LinkId,
+        device: DeviceId,
+        iq: &Arc<Node>,
+    ) -> Result<()> {
+        let request = iq.child("usync")?;
+        let (query, users) = (request.child("query")?, request.child("list")?.nodes());
+        let answers = users.iter().map(|user| self.look_up(device, query, user));
+        let list = parent("list", answers.collect::<Result<Vec<_>>>()?);
+        let protocols = query
+            .nodes()
+            .iter()
+            .map(|asked| Node::new(asked.tag.clone(), Default::default(), None));
+        let mut answer = parent("usync", [parent("result", protocols), list]);
+        answer.attrs = request.attrs.clone();
+
+        // A device looks itself up at every login, which a hold leaves alone.
+        let person = |user: &Node| self.directory.by_jid(&user.jid("jid").ok()?);
+        if users.iter().all(|user| person(user) == Some(device.owner)) {
+            self.reply(link, iq, Some(answer));
+            return Ok(());
+        }
+        let iq = Arc::clone(iq);
+        self.unless_held(Hold::Lookups, move |world| {
+            world.reply(link, &iq, Some(answer));
+            Ok(())
+        })
+    }
+
+    fn look_up(&mut self, device: DeviceId, query: &Node, user: &Node) -> Result<Node> {
+        let dialled = user.child_bytes("contact").ok();
+        let (mut jid, person) = match dialled {
+            Some(text) => {
+                let digits =
+                    str::from_utf8(text)?.trim_end_matches("@c.us").trim_start_matches('+');
+                let person = self.directory.by_dialled_number(digits.parse()?);
+                (person.map_or_else(|| Jid::pn(digits), Person::pn), person)
+            }
+            None => {
+                let jid = user.jid("jid")?;
+                let person = self.directory.by_jid(&jid);
+                (jid, person)
+            }
+        };
+        let (mut children, mut pn_jid) = (Vec::new(), None);
+        for protocol in query.nodes() {
+            match (&*protocol.tag, person) {
+                ("contact", _) => {
+                    let mut contact = leaf("contact", dialled.unwrap_or_default());
+                    contact.attrs.insert("type", if person.is_some() { "in" } else { "out" });
+                    children.push(contact);
+                    if let (Some(person), Some(_)) = (person, dialled)
+                        && protocol.is("addressing_mode", "lid")
+                    {
+                        (jid, pn_jid) = (person.lid(), Some(person.pn()));
+                    }
+                }
+                ("lid", Some(person)) => {
+                    children.push(node("lid").attr("val", person.lid()).build())
+                }
+                ("devices", Some(person)) => children.push(self.device_list(device, person)?),
+                // Nobody here has any of these, and an unknown number has nothing at all.
+                ("business" | "status" | "picture" | "disappearing_mode" | "username", _)
+                | ("lid" | "devices", None) => {}
+                (other, _) => bail!("unknown lookup `{other}`"),
+            }
+        }
+        Ok(node("user").attr("jid", jid).maybe("pn_jid", pn_jid).children(children).build())
+    }
+
+    /// A person's phone, and the asking device if it is theirs. Linked devices are not shown
+    /// to each other, because nothing here relays ciphertext between them.
+    fn device_list(&mut self, asking: DeviceId, person: Person) -> Result<Node> {
+        let phone = node("device").attr("id", 0).build();
+        if person != asking.owner {
+            return Ok(parent("devices", [parent("device-list", [phone])]));
+        }
+        let own = node("device").attr("id", asking.index).attr("key-index", asking.index).build();
+        Ok(parent("devices", [parent("device-list", [phone, own]), self.key_index_list(asking)?]))
+    }
+}

@@ -1,0 +1,7 @@
+//! The simulator, driven by a bare whatsapp-rust client.
+
+mod connection;
+mod device;
+mod phone;
+mod receiving;
+mod sending;
