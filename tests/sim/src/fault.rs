@@ -11,6 +11,10 @@ pub enum Fault {
     AckSilent,
     /// Next send: the server refuses it. Code 463 also starts an hour of `restricted`.
     Nack { code: u16 },
+    /// Next change to a group, a channel, a chat or the account: the server refuses it.
+    Refuse { code: u16 },
+    /// Next such change: the server makes it, and drops the link instead of answering.
+    AnswerLost,
     /// The link drops.
     Disconnect,
     /// The phone unlinks its devices.
@@ -29,8 +33,33 @@ pub enum Fault {
     Restricted { seconds: u32 },
     /// Next download: the media host answers with this HTTP status.
     MediaError { status: u16 },
+    /// Next download: the connection breaks halfway.
+    MediaCut,
+    /// Next download: the bytes are wrong.
+    MediaDamaged,
+    /// Next upload: the media host answers with this HTTP status.
+    UploadError { status: u16 },
+    /// Next request for an expired file: the phone does not upload it.
+    Reupload { answer: Reupload },
     /// Next link: the server asks for a passkey instead of linking.
     Passkey,
+}
+
+/// How the phone fails a request for an expired file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+pub enum Reupload {
+    /// It no longer has the file, and says so unencrypted.
+    NotOnPhone,
+    /// The same, encrypted.
+    NotFound,
+    /// It could not decrypt the request.
+    CannotDecrypt,
+    /// A general error.
+    Failed,
+    /// Its answer cannot be decrypted.
+    Unreadable,
+    /// It reports success, but the new copy is not there.
+    DeadLink,
 }
 
 /// Something that the other side can leave undone, and catch up on when released.
@@ -44,6 +73,8 @@ pub enum Hold {
     Lookups,
     /// Sends wait at the server, neither acknowledged nor delivered.
     Sends,
+    /// Changes to groups, channels, chats and the account wait at the server.
+    Changes,
     /// People's phones send no delivery receipts.
     Receipts,
     /// People's phones leave the device's retry requests unanswered.
@@ -54,4 +85,8 @@ pub enum Hold {
     History,
     /// Downloads stall.
     Media,
+    /// Uploads arrive, but get no answer.
+    Uploads,
+    /// The phone leaves requests for expired files unanswered.
+    Reuploads,
 }

@@ -96,9 +96,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Serve => {
             let sim = start()?;
             println!("{}", serde_json::json!({ "endpoint": sim.endpoint(), "url": sim.url() }));
-            loop {
-                std::thread::park();
-            }
+            return cli::sandbox::await_signal();
         }
         Command::Say { from, chat, addressing, text } => {
             let texts = text.map_or_else(lines_of_stdin, |text| Ok(vec![text]))?;

@@ -69,6 +69,32 @@ pub enum Receipt {
     Retry,
 }
 
+/// A device's word that its owner read or played messages.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ReadReceipt {
+    pub chat: Chat,
+    /// Who wrote them, in a group or among statuses.
+    pub author: Option<Person>,
+    pub ids: Vec<String>,
+    /// `read` or `played`, with `-self` if the author is not told.
+    pub kind: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChatState {
+    Typing,
+    Recording,
+    Paused,
+}
+
+/// One app-state change that a device made.
+#[derive(Clone, Debug)]
+pub struct Patch {
+    /// The action and its arguments, as in `["mute", "100000000000002@lid"]`.
+    pub index: Vec<String>,
+    pub value: wa::SyncActionValue,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Side {

@@ -49,5 +49,5 @@ pub async fn linked_store(shared: &Shared, path: &Path, owner: Person) -> Result
     }
     store.flush().await?;
     let noise_key = state.noise_key.public_key.public_key_bytes();
-    shared.change(|world| world.enrol(device, noise_key, Some(Bundle::of(&keys))))
+    shared.change(|world| world.enrol(device, noise_key, &account, Some(Bundle::of(&keys))))
 }

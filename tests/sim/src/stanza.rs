@@ -62,6 +62,16 @@ pub trait NodeExt {
         self.get(key).as_deref() == Some(value)
     }
 
+    /// The tag of the first child, or nothing.
+    fn topic(&self) -> &str {
+        self.nodes().first().map_or("", |child| &child.tag)
+    }
+
+    /// The content as text. An empty text travels as no content.
+    fn string(&self) -> Result<&str> {
+        Ok(str::from_utf8(self.bytes().unwrap_or_default())?)
+    }
+
     fn child_bytes(&self, tag: &str) -> Result<&[u8]> {
         self.child(tag)?.bytes()
     }

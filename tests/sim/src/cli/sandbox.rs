@@ -44,6 +44,12 @@ pub async fn run(sim: &Sim, command: Vec<OsString>) -> Result<ExitCode> {
     outcome
 }
 
+/// Waits for a signal that ends the program, so that the simulator can still remove its files.
+#[tokio::main(flavor = "current_thread")]
+pub async fn await_signal() -> Result<ExitCode> {
+    Ok(killed_by(Signals::listen()?.next().await as i32))
+}
+
 struct Sandbox {
     /// Removed on drop.
     folder: TempDir,

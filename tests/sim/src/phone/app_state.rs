@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use whatsapp_rust::wacore::appstate::hash::{HashState, generate_patch_mac};
-use whatsapp_rust::wacore::appstate::{ExpandedAppStateKeys, encode_record, expand_app_state_keys};
+use whatsapp_rust::wacore::appstate::{
+    ExpandedAppStateKeys, decode_record, encode_record, expand_app_state_keys,
+};
 
 use super::PhoneChange;
 use crate::wa::message::{self, protocol_message::Type};
 use crate::wa::syncd_mutation::SyncdOperation;
-use crate::{MessageField, wa};
+use crate::{MessageField, Patch, wa};
 
 const COLLECTIONS: [&str; 5] =
     ["critical_block", "critical_unblock_low", "regular", "regular_high", "regular_low"];
@@ -35,7 +37,8 @@ impl AppState {
     pub fn new() -> Result<Self> {
         let secret: [u8; 32] = rand::random();
         let keys = expand_app_state_keys(&secret);
-        let mut state = Self { secret, keys, collections: BTreeMap::new() };
+        let collections = COLLECTIONS.map(|name| (name, Collection::default())).into();
+        let mut state = Self { secret, keys, collections };
         // Start past version 0, as an account in use does: a device at 0 only asks for snapshots.
         for name in COLLECTIONS {
             state.append(name, vec![])?;
@@ -83,28 +86,66 @@ impl AppState {
         Ok(name)
     }
 
-    fn append(&mut self, name: &'static str, mutations: Vec<wa::SyncdMutation>) -> Result<()> {
-        let Collection { state, records, patches } = self.collections.entry(name).or_default();
+    /// Checks a device's patch against the current version, records it, and returns its changes.
+    pub fn accept(&mut self, name: &str, patch: wa::SyncdPatch, device: u16) -> Result<Vec<Patch>> {
+        let mut changes = Vec::new();
+        for mutation in &patch.mutations {
+            ensure!(
+                mutation.operation.is_some_and(|op| op == SyncdOperation::SET),
+                "only SET is simulated"
+            );
+            let (read, _) =
+                decode_record(SyncdOperation::SET, &mutation.record, &self.keys, &KEY_ID, true)?;
+            changes.push(Patch { index: read.index, value: read.action_value.unwrap_or_default() });
+        }
+        let (state, mut ours) = self.seal(name, patch.mutations)?;
+        ensure!(ours.snapshot_mac == patch.snapshot_mac, "the patch is for another state");
+        ensure!(ours.patch_mac == patch.patch_mac, "the patch's MAC is wrong");
+        ours.device_index = Some(device.into());
+        self.commit(name, state, ours).map(|()| changes)
+    }
+
+    fn append(&mut self, name: &str, mutations: Vec<wa::SyncdMutation>) -> Result<()> {
+        let (state, patch) = self.seal(name, mutations)?;
+        self.commit(name, state, patch)
+    }
+
+    /// The patch that makes these mutations the next version, and the state that it leads to.
+    fn seal(
+        &self,
+        name: &str,
+        mutations: Vec<wa::SyncdMutation>,
+    ) -> Result<(HashState, wa::SyncdPatch)> {
+        let Collection { state, records, .. } = self.collection(name)?;
+        let mut state = state.clone();
         let replaced = |index: &[u8], _| {
             let blob = records.get(index).and_then(|record| record.value.blob.as_ref());
             Ok(blob.map(|blob| blob[blob.len() - MAC_LEN..].to_vec()))
         };
         state.update_hash(&mutations, replaced).1?;
         state.version += 1;
-        for record in mutations.iter().filter_map(|mutation| mutation.record.as_option()) {
-            records.insert(record.index.blob.clone().unwrap_or_default(), record.clone());
-        }
         let mut patch = wa::SyncdPatch {
-            version: version(state),
+            version: version(&state),
             mutations,
             snapshot_mac: Some(state.generate_snapshot_mac(name, &self.keys.snapshot_mac)),
             key_id: key_id(),
             device_index: Some(0),
             ..Default::default()
         };
-        let mac = generate_patch_mac(&patch, name, &self.keys.patch_mac, state.version);
-        patch.patch_mac = Some(mac);
-        patches.push(patch);
+        patch.patch_mac =
+            Some(generate_patch_mac(&patch, name, &self.keys.patch_mac, state.version));
+        Ok((state, patch))
+    }
+
+    fn commit(&mut self, name: &str, state: HashState, patch: wa::SyncdPatch) -> Result<()> {
+        let collection = self.collections.get_mut(name).context("unknown collection")?;
+        for record in patch.mutations.iter().filter_map(|mutation| mutation.record.as_option()) {
+            collection
+                .records
+                .insert(record.index.blob.clone().unwrap_or_default(), record.clone());
+        }
+        collection.state = state;
+        collection.patches.push(patch);
         Ok(())
     }
 

@@ -2,13 +2,13 @@
 
 use std::collections::hash_map::Entry;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use whatsapp_rust::wacore::download::MediaType;
 use whatsapp_rust::wacore_binary::Node;
 use whatsapp_rust::waproto::buffa::Message as _;
 use whatsapp_rust::waproto::codec;
 
-use super::media::Blob;
+use super::iq::error;
 use super::{DeviceId, World};
 use crate::phone::AppState;
 use crate::stanza::{NodeExt, leaf, node, notification, parent, server_jid};
@@ -40,8 +40,10 @@ impl World {
     }
 
     pub fn change_on_phone(&mut self, change: PhoneChange) -> Result<()> {
-        if let PhoneChange::Contact(person, _) = change {
-            self.directory.add(person);
+        match change {
+            PhoneChange::Contact(person, _) => self.directory.add(person),
+            PhoneChange::PushName(name) => name.clone_into(&mut self.account(ACCOUNT).name),
+            _ => {}
         }
         let state = self.app_state(ACCOUNT)?;
         let name = state.apply(change)?;
@@ -51,22 +53,33 @@ impl World {
 
     pub(super) fn sync_app_state(&mut self, device: DeviceId, iq: &Node) -> Result<Node> {
         let requests = iq.child("sync")?.nodes().iter();
-        let answers = requests.map(|request| self.sync_collection(device.owner, request));
+        let answers = requests.map(|request| self.sync_collection(device, request));
         Ok(parent("sync", answers.collect::<Result<Vec<_>>>()?))
     }
 
-    fn sync_collection(&mut self, owner: Person, request: &Node) -> Result<Node> {
-        ensure!(request.nodes().is_empty(), "patches from a device are not simulated");
-        let (name, state) = (request.text("name")?, self.app_state(owner)?);
-        let answer = node("collection").attr("name", &*name).attr("version", state.version(&name)?);
+    fn sync_collection(&mut self, device: DeviceId, request: &Node) -> Result<Node> {
+        let (name, state) = (request.text("name")?, self.app_state(device.owner)?);
+        let version = state.version(&name)?;
+        let answer = node("collection").attr("name", &*name).attr("version", version);
         if !request.is("return_snapshot", "true") {
-            let patches = state.patches_after(&name, request.text("version")?.parse()?)?.iter();
-            let patches = patches.map(|patch| leaf("patch", codec::syncd_patch_to_vec(patch)));
-            return Ok(answer.children([parent("patches", patches)]).build());
+            let missed = state.patches_after(&name, request.text("version")?.parse()?)?;
+            let encoded =
+                missed.iter().map(|patch| leaf("patch", codec::syncd_patch_to_vec(patch)));
+            let patches = parent("patches", encoded);
+            return Ok(match request.child_bytes("patch") {
+                Err(_) => answer.children([patches]).build(),
+                Ok(patch) if missed.is_empty() => {
+                    self.take_patch(device, &name, patch)?;
+                    answer.attr("version", version + 1).build()
+                }
+                // The device has to catch up, and then build its patch anew.
+                Ok(_) => answer.attr("type", "error").children([error(409), patches]).build(),
+            });
         }
-        let blob = Blob::encrypt(&state.snapshot(&name)?.encode_to_vec(), MediaType::AppState)?;
+        let snapshot = state.snapshot(&name)?.encode_to_vec();
+        let blob = self.media.shelf.encrypt(&*snapshot, MediaType::AppState)?;
         let reference = wa::ExternalBlobReference {
-            direct_path: Some(self.media.store(blob.ciphertext)),
+            direct_path: blob.direct_path,
             media_key: blob.key,
             file_size_bytes: blob.length,
             file_sha256: blob.sha256,
@@ -75,9 +88,25 @@ impl World {
         };
         Ok(answer.children([leaf("snapshot", reference.encode_to_vec())]).build())
     }
+
+    /// The phone reads a device's patch, and the account's other devices hear of it.
+    fn take_patch(&mut self, device: DeviceId, name: &str, patch: &[u8]) -> Result<()> {
+        let state = self.app_state(device.owner)?;
+        let changes =
+            state.accept(name, wa::SyncdPatch::decode_from_slice(patch)?, device.index)?;
+        let notice = sync_notice([(name, state.version(name)?)]);
+        for change in changes {
+            if let Some(name) = &change.value.push_name_setting.name {
+                self.account(device.owner).name.clone_from(name);
+            }
+            self.log.patches.push(change);
+        }
+        let mut others = self.devices_of(device.owner).into_iter().filter(|other| *other != device);
+        others.try_for_each(|other| self.mail_stanza(other, notice.clone()))
+    }
 }
 
-fn sync_notice(versions: impl IntoIterator<Item = (&'static str, u64)>) -> Node {
+fn sync_notice<'a>(versions: impl IntoIterator<Item = (&'a str, u64)>) -> Node {
     let collection =
         |(name, version)| node("collection").attr("name", name).attr("version", version).build();
     notification("server_sync", server_jid()).children(versions.into_iter().map(collection)).build()

@@ -37,6 +37,10 @@ pub struct Companion {
     pub awaits_history: bool,
     /// Everything that was posted to it, by id, for its retry requests.
     pub posts: HashMap<String, Arc<Post>>,
+    /// The sender and the sender's chat of each message from another device, by id.
+    pub relayed: HashMap<String, (DeviceId, Chat)>,
+    /// The device's identity with both signatures on it.
+    pub identity: Vec<u8>,
     /// The addressing under which each person opened their session with it.
     pub sessions: HashMap<Person, Addressing>,
     /// Whose sender key for which chat it was given since then.
@@ -55,9 +59,11 @@ impl World {
         &mut self,
         device: DeviceId,
         noise_key: &[u8],
+        identity: &[u8],
         bundle: Option<Bundle>,
     ) -> Result<()> {
-        let companion = Companion { noise_key: noise_key.to_vec(), bundle, ..Default::default() };
+        let (noise_key, identity) = (noise_key.to_vec(), identity.to_vec());
+        let companion = Companion { noise_key, identity, bundle, ..Default::default() };
         self.companions.insert(device, companion);
         self.share_app_state_keys(device)?;
         self.push_first_history(device)
@@ -65,6 +71,12 @@ impl World {
 
     pub fn devices_of(&self, owner: Person) -> Vec<DeviceId> {
         self.companions.keys().copied().filter(|device| device.owner == owner).collect()
+    }
+
+    /// The linked device that an id names, in either form.
+    pub(super) fn device(&self, jid: &Jid) -> Option<DeviceId> {
+        let device = DeviceId { owner: self.directory.by_jid(jid)?, index: jid.device };
+        self.companions.contains_key(&device).then_some(device)
     }
 
     pub(super) fn companion(&mut self, device: DeviceId) -> Result<&mut Companion> {

@@ -8,12 +8,12 @@ use whatsapp_rust::wacore::messages::wrap_device_sent;
 use whatsapp_rust::wacore::send::{media_type_from_message, stanza_type_from_message};
 use whatsapp_rust::wacore::types::message::EditAttribute;
 use whatsapp_rust::wacore_binary::Node;
-use whatsapp_rust::waproto::codec;
 
+use super::channels::plaintext;
 use super::{DeviceId, World};
 use crate::phone::Cipher;
 use crate::post::Form;
-use crate::stanza::{BuilderExt, leaf, new_id, node, now};
+use crate::stanza::{BuilderExt, new_id, node, now};
 use crate::{ACCOUNT, Chat, Person, Post};
 
 /// This far from its end, both kinds of pairwise ciphertext are covered by their MAC.
@@ -50,12 +50,8 @@ impl World {
         let mut envelope = envelope(device.owner, post);
         let media = media_type_from_message(&post.message);
         let children = if let Chat::Channel(_) = post.chat {
-            envelope = envelope.attr("server_id", self.history.channel_serial(post));
-            let mut body = leaf("plaintext", codec::message_to_vec(&post.message));
-            if let Some(media) = media {
-                body.attrs.insert("mediatype", media);
-            }
-            vec![body]
+            envelope = envelope.attr("server_id", self.channel_serial(post.chat, &post.id));
+            vec![plaintext(&post.message)]
         } else if post.form == Form::ViewOnceStub {
             envelope = envelope.attr("type", "media");
             vec![node("unavailable").attr("type", "view_once").build()]

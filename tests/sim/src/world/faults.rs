@@ -7,8 +7,9 @@ use whatsapp_rust::wacore_binary::Node;
 
 use super::link::{conflict, failure, stream_error};
 use super::{LinkId, Step, World};
+use crate::media::DownloadFault;
 use crate::stanza::now;
-use crate::{Fault, Hold};
+use crate::{Fault, Hold, Person, Reupload};
 
 const RESTRICTION_SECONDS: i64 = 3_600;
 /// The reason given for a temporary ban: messages to too many people.
@@ -24,6 +25,10 @@ pub enum SendFault {
 #[derive(Default)]
 pub struct Faults {
     sends: VecDeque<SendFault>,
+    pub changes: VecDeque<SendFault>,
+    pub reuploads: VecDeque<Reupload>,
+    /// People who cannot be added to groups, and the code that says why.
+    pub unaddable: HashMap<Person, u16>,
     /// A fault that found no connection, and waits for the next login.
     next_login: Option<Node>,
     banned_for_good: bool,
@@ -61,6 +66,8 @@ impl World {
             Fault::AckLost => self.faults.sends.push_back(SendFault::AckLost),
             Fault::AckSilent => self.faults.sends.push_back(SendFault::AckSilent),
             Fault::Nack { code } => self.faults.sends.push_back(SendFault::Nack(code)),
+            Fault::Refuse { code } => self.faults.changes.push_back(SendFault::Nack(code)),
+            Fault::AnswerLost => self.faults.changes.push_back(SendFault::AckLost),
             Fault::Disconnect => {
                 let links: Vec<_> = self.links.keys().copied().collect();
                 links.into_iter().for_each(|link| self.cut(link));
@@ -85,7 +92,13 @@ impl World {
             Fault::Restricted { seconds } => {
                 self.faults.restricted_until = now() + i64::from(seconds);
             }
-            Fault::MediaError { status } => self.media.failures.push_back(status),
+            Fault::MediaError { status } => {
+                self.media.download_faults.push_back(DownloadFault::Status(status))
+            }
+            Fault::MediaCut => self.media.download_faults.push_back(DownloadFault::Cut),
+            Fault::MediaDamaged => self.media.download_faults.push_back(DownloadFault::Damaged),
+            Fault::UploadError { status } => self.media.upload_faults.push_back(status),
+            Fault::Reupload { answer } => self.faults.reuploads.push_back(answer),
             Fault::Passkey => self.faults.demands_passkey = true,
         }
     }

@@ -1,21 +1,22 @@
 //! The messages that the account's phone holds, and how it pushes them to a device.
 
 use std::collections::{HashMap, HashSet};
-use std::io::Write;
+
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use flate2::Compression;
-use flate2::write::ZlibEncoder;
+use flate2::bufread::ZlibEncoder;
 use whatsapp_rust::wacore::download::MediaType;
 use whatsapp_rust::waproto::buffa::Enumeration;
 use whatsapp_rust::waproto::codec;
 
 use super::groups::Group;
 use super::mailbox::Mail;
-use super::media::Blob;
+
 use super::{DeviceId, Step, World};
 use crate::history::{self, Generated};
+use crate::media::Shelf;
 use crate::post::Form;
 use crate::stanza::new_id;
 use crate::wa::conversation::EndOfHistoryTransferType as End;
@@ -57,17 +58,12 @@ impl PhoneHistory {
         self.chats.entry(post.chat).or_default().push(post);
     }
 
-    fn posts(&self, chat: Chat) -> impl Iterator<Item = &Post> {
+    pub(super) fn posts(&self, chat: Chat) -> impl Iterator<Item = &Post> {
         self.chats.get(&chat).into_iter().flatten().map(Arc::as_ref)
     }
 
     pub(super) fn has_written(&self, person: Person) -> bool {
         self.posts(person.into()).any(|post| post.from == person)
-    }
-
-    /// The number that the server gave a channel's post. They start at 100.
-    pub(super) fn channel_serial(&self, post: &Post) -> usize {
-        100 + self.posts(post.chat).take_while(|earlier| earlier.id != post.id).count()
     }
 
     /// The posts before a request's anchor, oldest first.
@@ -83,24 +79,21 @@ impl PhoneHistory {
     }
 }
 
-/// A chunk that is compressed and encrypted, with the notice that will point to it.
-struct Packed {
-    blob: Blob,
-    notice: message::HistorySyncNotification,
-}
-
-impl Packed {
-    fn new(chunk: &wa::HistorySync) -> Result<Self> {
-        let mut zlib = ZlibEncoder::new(Vec::new(), Compression::fast());
-        zlib.write_all(&codec::history_sync_to_vec(chunk))?;
-        let notice = message::HistorySyncNotification {
-            sync_type: message::HistorySyncType::from_i32(chunk.sync_type.to_i32()),
-            chunk_order: chunk.chunk_order,
-            progress: chunk.progress,
-            ..Default::default()
-        };
-        Ok(Self { blob: Blob::encrypt(&zlib.finish()?, MediaType::History)?, notice })
-    }
+/// Compresses, encrypts and hosts a chunk, and returns the notice that points to it.
+fn pack(shelf: &Shelf, chunk: &wa::HistorySync) -> Result<message::HistorySyncNotification> {
+    let bytes = codec::history_sync_to_vec(chunk);
+    let blob = shelf.encrypt(ZlibEncoder::new(&*bytes, Compression::fast()), MediaType::History)?;
+    Ok(message::HistorySyncNotification {
+        sync_type: message::HistorySyncType::from_i32(chunk.sync_type.to_i32()),
+        chunk_order: chunk.chunk_order,
+        progress: chunk.progress,
+        direct_path: blob.direct_path,
+        media_key: blob.key,
+        file_length: blob.length,
+        file_sha256: blob.sha256,
+        file_enc_sha256: blob.enc_sha256,
+        ..Default::default()
+    })
 }
 
 impl World {
@@ -108,14 +101,14 @@ impl World {
         let generated = Generated { messages, before: self.history.start };
         generated.people().for_each(|person| self.directory.add(person));
         for (id, subject, members) in generated.groups() {
-            self.groups.insert(id, Group::existing(&subject, &members));
+            self.groups.insert(id, Group::existing(id, &subject, &members));
         }
         self.history.generated = generated;
     }
 
     pub fn push_history(&mut self, chunk: &wa::HistorySync) -> Result<()> {
         let mut devices = self.devices_of(ACCOUNT).into_iter();
-        devices.try_for_each(|device| self.push(device, Packed::new(chunk)?, None))
+        devices.try_for_each(|device| self.push(device, pack(&self.media.shelf, chunk)?, None))
     }
 
     pub(super) fn push_first_history(&mut self, device: DeviceId) -> Result<()> {
@@ -130,24 +123,24 @@ impl World {
         // The owner's name is left out: a client that had it might skip its first app-state sync.
         let names = history::push_names(known);
         self.companion(device)?.awaits_history = true;
-        self.push(device, Packed::new(&bootstrap)?, None)?;
-        self.push(device, Packed::new(&names)?, Some(push_generated(device, generated, 0)))
+        self.push(device, pack(&self.media.shelf, &bootstrap)?, None)?;
+        self.push(
+            device,
+            pack(&self.media.shelf, &names)?,
+            Some(push_generated(device, generated, 0)),
+        )
     }
 
     fn group_subjects(&self) -> HashMap<String, String> {
         self.groups.iter().map(|(id, group)| (id.to_string(), group.subject.clone())).collect()
     }
 
-    fn push(&mut self, device: DeviceId, packed: Packed, on_ack: Option<Step>) -> Result<()> {
-        let Packed { blob, notice } = packed;
-        let notice = message::HistorySyncNotification {
-            direct_path: Some(self.media.store(blob.ciphertext)),
-            media_key: blob.key,
-            file_length: blob.length,
-            file_sha256: blob.sha256,
-            file_enc_sha256: blob.enc_sha256,
-            ..notice
-        };
+    fn push(
+        &mut self,
+        device: DeviceId,
+        notice: message::HistorySyncNotification,
+        on_ack: Option<Step>,
+    ) -> Result<()> {
         let protocol = message::ProtocolMessage {
             r#type: Some(Type::HISTORY_SYNC_NOTIFICATION),
             history_sync_notification: MessageField::some(notice),
@@ -198,10 +191,7 @@ impl World {
             return Ok(());
         }
         let chat_id = request.chat_jid.as_deref().context("a history request names no chat")?;
-        let jid = chat_id.parse()?;
-        let chat = self.directory.by_jid(&jid).map(Chat::from);
-        let chat = chat.or_else(|| self.find_group(chat_id).map(Chat::from));
-        let older = self.history.before(chat.context("a history request for no chat")?, request);
+        let older = self.history.before(self.chat(&chat_id.parse()?)?, request);
         let count = usize::try_from(request.on_demand_msg_count.unwrap_or(0))?;
         let (kept, batch) = older.split_at(older.len().saturating_sub(count));
         let mut chunk = history::chunk(batch.iter().copied().cloned());
@@ -217,9 +207,9 @@ impl World {
                 End::COMPLETE_ON_DEMAND_SYNC_BUT_MORE_MSG_REMAIN_ON_PRIMARY
             });
         }
-        let mut packed = Packed::new(&chunk)?;
-        packed.notice.peer_data_request_session_id = Some(id.to_owned());
-        self.push(device, packed, None)
+        let mut notice = pack(&self.media.shelf, &chunk)?;
+        notice.peer_data_request_session_id = Some(id.to_owned());
+        self.push(device, notice, None)
     }
 }
 
@@ -230,14 +220,14 @@ fn push_generated(device: DeviceId, generated: Generated, index: usize) -> Step 
             world.companion(device)?.awaits_history = false;
             return Ok(());
         }
-        let subjects = world.group_subjects();
+        let (subjects, shelf) = (world.group_subjects(), world.media.shelf.clone());
         world.in_background(move || {
             let mut chunk = history::chunk(generated.chunk(index));
             chunk.chunk_order = Some(index as u32 + 1);
             chunk.progress = Some((100 * (index + 1) / generated.chunks()) as u32);
             name_groups(&mut chunk, &subjects);
             let (packed, next) =
-                (Packed::new(&chunk), push_generated(device, generated, index + 1));
+                (pack(&shelf, &chunk), push_generated(device, generated, index + 1));
             Box::new(move |world| world.push(device, packed?, Some(next)))
         });
         Ok(())

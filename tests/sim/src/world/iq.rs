@@ -1,17 +1,25 @@
-//! Queries from a logged-in device: the dispatch, and the answers that need no module.
+//! Queries from a logged-in device: the dispatch, and how they are answered or refused.
 
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 use whatsapp_rust::NodeBuilder;
-use whatsapp_rust::wacore::iq::mex_operations::fetch_reachout_timelock;
+use whatsapp_rust::wacore::iq::mex_operations::{
+    fetch_reachout_timelock, join_newsletter, leave_newsletter,
+};
 use whatsapp_rust::wacore_binary::Node;
 
+use super::faults::SendFault;
 use super::link::Role;
 use super::{DeviceId, LinkId, World};
 use crate::Hold;
-use crate::stanza::{BuilderExt, NodeExt, leaf, node, now, parent, server_jid};
+use crate::stanza::{BuilderExt, NodeExt, leaf, node, now, server_jid};
+
+/// The server says no to a well-formed request. Unlike other errors, that is not a problem.
+#[derive(Debug, thiserror::Error)]
+#[error("refused with code {0}")]
+pub struct Refusal(pub u16);
 
 impl World {
     pub(super) fn handle_iq(
@@ -20,39 +28,49 @@ impl World {
         device: DeviceId,
         iq: &Arc<Node>,
     ) -> Result<()> {
+        if !is_change(iq) {
+            return self.answer(link, device, iq);
+        }
+        let iq = Arc::clone(iq);
+        self.unless_held(Hold::Changes, move |world| {
+            let outcome = match world.faults.changes.pop_front() {
+                Some(SendFault::Nack(code)) => Err(Refusal(code).into()),
+                Some(_) => {
+                    world.cut(link);
+                    world.answer(link, device, &iq)
+                }
+                None => world.answer(link, device, &iq),
+            };
+            world.settle(link, &iq, outcome);
+            Ok(())
+        })
+    }
+
+    fn answer(&mut self, link: LinkId, device: DeviceId, iq: &Arc<Node>) -> Result<()> {
         let (namespace, kind) = (iq.text("xmlns")?, iq.text("type")?);
-        let topic = iq.nodes().first().map_or("", |child| &child.tag);
+        let (topic, owner) = (iq.topic(), device.owner);
         let answer = match (&*namespace, &*kind, topic) {
             ("w:p", "get", _) => return self.answer_ping(link, iq),
             ("usync", "get", "usync") => return self.answer_usync(link, device, iq),
-            ("w:g2", "get", "query") => return self.answer_group_query(link, device, iq),
             ("passive", "set", "active") => {
                 self.reply(link, iq, None);
                 return self.announce_backlog(device);
             }
-            ("w:profile:picture", "get", "picture") => {
-                self.refuse(link, iq, 404, "item-not-found");
-                return Ok(());
-            }
+            ("w:profile:picture", "get", "picture") => bail!(Refusal(404)),
             ("encrypt", "set", "registration") => self.store_bundle(device, iq).map(|()| None)?,
             ("encrypt", "set", "rotate") => self.rotate_signed_key(device, iq).map(|()| None)?,
             ("encrypt", "get", "count") => Some(self.prekey_count(device)?),
-            ("encrypt", "get", "key") => Some(self.phone_bundles(iq.child("key")?)?),
-            ("encrypt", "get", "digest") => match &self.companion(device)?.bundle {
-                Some(bundle) => Some(bundle.digest()),
-                None => {
-                    self.refuse(link, iq, 404, "item-not-found");
-                    return Ok(());
-                }
-            },
+            ("encrypt", "get", "key") => Some(self.bundles(iq.child(topic)?)?),
+            ("encrypt", "get", "digest") => {
+                Some(self.companion(device)?.bundle.as_ref().ok_or(Refusal(404))?.digest())
+            }
             ("w:sync:app:state", "set", "sync") => Some(self.sync_app_state(device, iq)?),
-            ("w:g2", "get", "participating") => Some(self.groups_of(device.owner)),
+            ("w:g2", _, _) => self.answer_group_request(owner, iq)?,
+            ("newsletter", _, _) => Some(self.answer_channel_request(owner, iq)?),
+            ("blocklist" | "privacy" | "status", _, _) => self.answer_account_request(owner, iq)?,
             ("w:m", "set", "media_conn") => Some(self.media.connection()),
-            ("w:mex", "get", "query") => Some(self.answer_mex(iq.child("query")?)?),
+            ("w:mex", "get", "query") => Some(self.answer_graphql(device, iq.child(topic)?)?),
             ("abt", "get", "props") => Some(node("props").attr("protocol", 1).build()),
-            ("blocklist", "get", _) => Some(node("list").build()),
-            ("privacy", "get", "privacy") => Some(privacy_settings()),
-            ("privacy", "set", "tokens") => None,
             ("md", "set", "remove-companion-device") => {
                 let named = iq.child(topic)?.jid("jid")?;
                 ensure!(named == device.pn() || named == device.lid(), "not the asking device");
@@ -74,15 +92,20 @@ impl World {
         })
     }
 
-    fn answer_mex(&self, query: &Node) -> Result<Node> {
-        ensure!(query.is("query_id", fetch_reachout_timelock::DOC_ID), "unknown GraphQL query");
-        let until = self.faults.restricted_until();
-        let answer = json!({ "data": { "xwa2_fetch_account_reachout_timelock": {
-            "is_active": until.is_some(),
-            "time_enforcement_ends": until.unwrap_or(0).to_string(),
-            "enforcement_type": "DEFAULT",
-        }}});
-        Ok(leaf("result", answer.to_string()))
+    fn answer_graphql(&mut self, device: DeviceId, query: &Node) -> Result<Node> {
+        let (id, body) =
+            (query.text("query_id")?, serde_json::from_slice::<Value>(query.bytes()?)?);
+        let data = if id == fetch_reachout_timelock::DOC_ID {
+            let until = self.faults.restricted_until();
+            json!({ "xwa2_fetch_account_reachout_timelock": {
+                "is_active": until.is_some(),
+                "time_enforcement_ends": until.unwrap_or(0).to_string(),
+                "enforcement_type": "DEFAULT",
+            }})
+        } else {
+            self.answer_channel_graphql(device.owner, &id, &body["variables"])?
+        };
+        Ok(leaf("result", json!({ "data": data }).to_string()))
     }
 
     pub(super) fn reply(&mut self, link: LinkId, iq: &Node, answer: Option<Node>) {
@@ -91,19 +114,44 @@ impl World {
         self.send(link, result.build());
     }
 
-    pub(super) fn refuse(&mut self, link: LinkId, iq: &Node, code: u16, text: &str) {
-        let error = node("error").attr("code", code).attr("text", text).build();
-        self.send(link, response(iq, "error").children([error]).build());
+    pub(super) fn refuse(&mut self, link: LinkId, iq: &Node, code: u16) {
+        self.send(link, response(iq, "error").children([error(code)]).build());
     }
+}
+
+/// Whether the user asked for this, to change something. A client's own upkeep does not count.
+fn is_change(iq: &Node) -> bool {
+    let Some(request) = iq.nodes().first() else { return false };
+    match iq.get("xmlns").as_deref() {
+        Some("w:g2" | "blocklist" | "privacy" | "status") => {
+            iq.is("type", "set") && request.tag != "tokens"
+        }
+        Some("w:sync:app:state") => request.nodes().iter().any(|asked| asked.topic() == "patch"),
+        Some("w:mex") => [join_newsletter::DOC_ID, leave_newsletter::DOC_ID]
+            .iter()
+            .any(|id| request.is("query_id", id)),
+        _ => false,
+    }
+}
+
+pub fn error(code: u16) -> Node {
+    let text = match code {
+        400 => "bad-request",
+        401 => "not-authorized",
+        403 => "forbidden",
+        404 => "item-not-found",
+        405 => "not-allowed",
+        406 => "not-acceptable",
+        409 => "conflict",
+        410 => "gone",
+        429 => "rate-overlimit",
+        501 => "feature-not-implemented",
+        _ => "internal-server-error",
+    };
+    node("error").attr("code", code).attr("text", text).build()
 }
 
 fn response(iq: &Node, kind: &str) -> NodeBuilder {
     let from = iq.jid("to").ok().filter(|to| !to.user.is_empty()).unwrap_or_else(server_jid);
     node("iq").attr("from", from).attr("type", kind).maybe("id", iq.attrs.get("id").cloned())
-}
-
-fn privacy_settings() -> Node {
-    let names = ["readreceipts", "profile", "status", "online", "last", "groupadd", "calladd"];
-    let category = |name| node("category").attr("name", name).attr("value", "all").build();
-    parent("privacy", names.map(category))
 }

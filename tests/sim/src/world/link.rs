@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use tokio::sync::mpsc::UnboundedSender;
 use whatsapp_rust::wacore_binary::Node;
 
+use super::iq::Refusal;
 use super::pairing::Pairing;
+use super::receipts::ack;
 use super::{DeviceId, World};
 use crate::stanza::{NodeExt, node, now};
 use crate::{Side, wa};
@@ -82,32 +84,32 @@ impl World {
     }
 
     fn handle_device(&mut self, link: LinkId, device: DeviceId, stanza: &Arc<Node>) -> Result<()> {
-        let first_child = stanza.nodes().first().map(|child| &*child.tag);
-        match (&*stanza.tag, first_child) {
+        match (&*stanza.tag, stanza.topic()) {
             ("iq", _) => self.handle_iq(link, device, stanza),
             ("message", _) => self.handle_send(link, device, stanza),
             ("receipt", _) => self.handle_receipt(link, device, stanza),
             ("ack", _) => self.acknowledge(device, &stanza.text("class")?, &stanza.text("id")?),
-            ("ib", Some("offline_batch")) => self.send_backlog(device),
+            ("chatstate", _) => self.handle_chat_state(stanza),
+            ("ib", "offline_batch") => self.send_backlog(device),
             // These have no answer. The record of the wire shows them.
-            ("presence", None)
-            | ("chatstate", Some("composing" | "paused"))
-            | ("ib", Some("unified_session")) => Ok(()),
+            ("presence", "") | ("ib", "unified_session") => Ok(()),
             _ => bail!("unknown stanza"),
         }
     }
 
-    /// Turns a handler's failure into an error reply and a problem.
+    /// Turns a handler's failure into an error reply and, unless it is a refusal, a problem.
     pub(super) fn settle(&mut self, link: LinkId, stanza: &Node, outcome: Result<()>) {
-        if outcome.is_err() {
-            match &*stanza.tag {
-                "iq" if stanza.is("type", "result") || stanza.is("type", "error") => {}
-                "iq" => self.refuse(link, stanza, 501, "feature-not-implemented"),
-                "ack" => {}
-                _ => self.ack(link, stanza, Some(400)),
-            }
+        let Err(error) = outcome else { return };
+        let refusal = error.downcast_ref().map(|Refusal(code)| *code);
+        match &*stanza.tag {
+            "iq" if stanza.is("type", "result") || stanza.is("type", "error") => {}
+            "iq" => self.refuse(link, stanza, refusal.unwrap_or(501)),
+            "ack" => {}
+            _ => self.send(link, ack(stanza).attr("error", refusal.unwrap_or(400)).build()),
         }
-        self.note(outcome.with_context(|| describe(stanza)));
+        if refusal.is_none() {
+            self.note(Err(error.context(describe(stanza))));
+        }
     }
 
     pub(super) fn set_role(&mut self, link: LinkId, role: Role) {

@@ -7,8 +7,8 @@ use anyhow::Result;
 use whatsapp_rust::wacore_binary::Node;
 
 use super::{DeviceId, Step, World};
-use crate::Post;
 use crate::stanza::{NodeExt, node, parent, server_jid};
+use crate::{ACCOUNT, Person, Post};
 
 #[derive(Clone)]
 pub enum Mail {
@@ -104,8 +104,18 @@ impl World {
 
     /// Queues a stanza for every device of the account.
     pub fn announce(&mut self, stanza: &Node) -> Result<()> {
-        let mut devices = self.devices_of(crate::ACCOUNT).into_iter();
-        devices.try_for_each(|device| self.mail_stanza(device, stanza.clone()))
+        self.tell([ACCOUNT], stanza)
+    }
+
+    /// Queues a stanza for every device of these people.
+    pub(super) fn tell(
+        &mut self,
+        people: impl IntoIterator<Item = Person>,
+        stanza: &Node,
+    ) -> Result<()> {
+        let devices: Vec<_> =
+            people.into_iter().flat_map(|person| self.devices_of(person)).collect();
+        devices.into_iter().try_for_each(|device| self.mail_stanza(device, stanza.clone()))
     }
 
     /// Tells a device that just became active how much is waiting.

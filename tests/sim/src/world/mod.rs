@@ -3,7 +3,9 @@
 //! Each module here adds the methods of one topic to [`World`]. A handler returns an error for
 //! whatever it does not know or finds malformed, and that becomes a recorded problem.
 
+mod account;
 mod app_state;
+mod channels;
 mod companion;
 mod deliver;
 mod directory;
@@ -13,11 +15,12 @@ mod history;
 mod iq;
 mod link;
 mod mailbox;
-mod media;
 mod pair_code;
 mod pairing;
 mod prekeys;
 mod receipts;
+mod relay;
+mod reupload;
 mod send;
 mod shared;
 mod usync;
@@ -25,19 +28,21 @@ mod usync;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+pub use account::Account;
 use anyhow::Result;
+pub use channels::{Channel, ChannelWrite};
 pub use companion::DeviceId;
-pub use groups::GroupChange;
+pub use groups::{Group, GroupChange};
 pub use link::{LinkId, Outgoing};
-pub use media::MediaKind;
 pub use prekeys::Bundle;
 pub use shared::Shared;
 use tokio::sync::mpsc::UnboundedSender;
 use whatsapp_rust::wacore_binary::Node;
 
+use crate::media::{MediaHost, Shelf};
 use crate::phone::AppState;
 use crate::stanza::now;
-use crate::{GroupId, Person, Received, Side, Status};
+use crate::{Chat, ChatState, GroupId, Patch, Person, ReadReceipt, Received, Side, Status};
 
 /// Something for the world to do later.
 type Step = Box<dyn FnOnce(&mut World) -> Result<()> + Send>;
@@ -46,15 +51,17 @@ type Job = Box<dyn FnOnce() -> Step + Send>;
 
 pub struct World {
     pub directory: directory::Directory,
-    pub media: media::MediaHost,
+    pub media: MediaHost,
     pub history: history::PhoneHistory,
     pub log: Log,
-    groups: BTreeMap<GroupId, groups::Group>,
+    pub groups: BTreeMap<GroupId, Group>,
+    channels: BTreeMap<Chat, Channel>,
+    accounts: HashMap<Person, Account>,
     app_states: HashMap<Person, AppState>,
     companions: BTreeMap<DeviceId, companion::Companion>,
     last_device_index: u16,
     links: BTreeMap<LinkId, link::Link>,
-    faults: faults::Faults,
+    pub faults: faults::Faults,
     jobs: UnboundedSender<Job>,
 }
 
@@ -65,18 +72,25 @@ pub struct Log {
     pub received: Vec<Received>,
     pub own_copies: Vec<Received>,
     pub phone_requests: Vec<Received>,
+    pub reupload_requests: Vec<String>,
+    pub channel_writes: Vec<ChannelWrite>,
+    pub patches: Vec<Patch>,
+    pub read_receipts: Vec<ReadReceipt>,
+    pub chat_states: Vec<(Chat, ChatState)>,
     pub problems: Vec<String>,
     pub on_problem: Option<fn(&str)>,
 }
 
 impl World {
-    fn new(host: String, jobs: UnboundedSender<Job>) -> Self {
+    fn new(shelf: Shelf, jobs: UnboundedSender<Job>) -> Self {
         Self {
             directory: directory::Directory::standard(),
-            media: media::MediaHost::new(host),
+            media: MediaHost::new(shelf),
             history: history::PhoneHistory::standard(now()),
             log: Log::default(),
             groups: groups::standard(),
+            channels: BTreeMap::new(),
+            accounts: HashMap::new(),
             app_states: HashMap::new(),
             companions: BTreeMap::new(),
             last_device_index: 0,

@@ -138,16 +138,18 @@ impl World {
     }
 
     /// The phone's signed word on which of its devices are valid.
-    pub(super) fn key_index_list(&mut self, device: DeviceId) -> Result<Node> {
+    pub(super) fn key_index_list(&mut self, owner: Person) -> Result<Node> {
+        let indexes = self.devices_of(owner).into_iter().map(|device| device.index.into());
+        let valid_indexes: Vec<u32> = [0].into_iter().chain(indexes).collect();
         let details = wa::ADVKeyIndexList {
             raw_id: Some(DEVICE_LIST_ID),
             timestamp: Some(now().try_into()?),
-            current_index: Some(device.index.into()),
-            valid_indexes: vec![0, device.index.into()],
+            current_index: valid_indexes.last().copied(),
+            valid_indexes,
             account_type: None,
         }
         .encode_to_vec();
-        let signature = self.directory.phone(device.owner)?.sign(&[KEY_INDEX_PREFIX, &details])?;
+        let signature = self.directory.phone(owner)?.sign(&[KEY_INDEX_PREFIX, &details])?;
         let signed = wa::ADVSignedKeyIndexList {
             details: Some(details),
             account_signature: Some(signature),
@@ -173,7 +175,7 @@ impl World {
                 Ok(())
             })
         });
-        self.enrol(device, &noise_key, None)
+        self.enrol(device, &noise_key, signed, None)
     }
 }
 

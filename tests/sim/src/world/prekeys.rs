@@ -3,11 +3,13 @@
 use std::collections::VecDeque;
 
 use anyhow::{Context, Result, ensure};
+use whatsapp_rust::Jid;
 use whatsapp_rust::wacore::libsignal::protocol::{PreKeyBundle, PublicKey};
 use whatsapp_rust::wacore::prekeys::compute_key_bundle_digest;
 use whatsapp_rust::wacore::store::Device;
 use whatsapp_rust::wacore_binary::Node;
 
+use super::iq::error;
 use super::{DeviceId, World};
 use crate::stanza::{NodeExt, leaf, node, parent};
 
@@ -30,6 +32,10 @@ impl PreKey {
         let [a, b, c] = node.child_bytes("id")?.try_into().context("a key id has 3 bytes")?;
         let key = PublicKey::from_djb_public_key_bytes(node.child_bytes("value")?)?;
         Ok(Self { id: u32::from_be_bytes([0, a, b, c]), key })
+    }
+
+    fn nodes(&self) -> [Node; 2] {
+        [self.id_node(), leaf("value", self.key.public_key_bytes())]
     }
 
     fn id_node(&self) -> Node {
@@ -66,17 +72,20 @@ impl Bundle {
         let (identity, signed) =
             (self.identity.public_key_bytes(), self.signed.key.public_key_bytes());
         let keys: Vec<_> = self.one_time.iter().map(|key| key.key.public_key_bytes()).collect();
-        let skey =
-            [self.signed.id_node(), leaf("value", signed), leaf("signature", &*self.signature)];
-        let children = [
+        let list = parent("list", self.one_time.iter().map(PreKey::id_node));
+        let hash =
+            leaf("hash", compute_key_bundle_digest(identity, signed, &self.signature, &keys));
+        parent("digest", self.lasting_keys().into_iter().chain([list, hash]))
+    }
+
+    fn lasting_keys(&self) -> [Node; 4] {
+        let signature = leaf("signature", &*self.signature);
+        [
             leaf("registration", self.registration.to_be_bytes()),
             leaf("type", [5]),
-            leaf("identity", identity),
-            parent("skey", skey),
-            parent("list", self.one_time.iter().map(PreKey::id_node)),
-            leaf("hash", compute_key_bundle_digest(identity, signed, &self.signature, &keys)),
-        ];
-        parent("digest", children)
+            leaf("identity", self.identity.public_key_bytes()),
+            parent("skey", self.signed.nodes().into_iter().chain([signature])),
+        ]
     }
 }
 
@@ -111,21 +120,29 @@ impl World {
         Ok(node("count").attr("value", count).build())
     }
 
-    pub(super) fn phone_bundles(&mut self, request: &Node) -> Result<Node> {
+    pub(super) fn bundles(&mut self, request: &Node) -> Result<Node> {
         let mut users = Vec::new();
         for user in request.nodes() {
             let jid = user.jid("jid")?;
-            let children = match self.directory.by_jid(&jid).filter(|_| jid.device == 0) {
-                Some(person) => {
-                    let phone = self.directory.phone(person)?;
-                    [phone.registration()].into_iter().chain(phone.bundle()?).collect()
-                }
-                None => {
-                    vec![node("error").attr("code", 406).attr("text", "not-acceptable").build()]
-                }
-            };
+            let children = self.bundle(&jid)?.unwrap_or_else(|| vec![error(406)]);
             users.push(node("user").attr("jid", jid).children(children).build());
         }
         Ok(parent("list", users))
+    }
+
+    fn bundle(&mut self, jid: &Jid) -> Result<Option<Vec<Node>>> {
+        if let Some(device) = self.device(jid) {
+            let companion = self.companion(device)?;
+            let identity = leaf("device-identity", &*companion.identity);
+            return Ok(companion.bundle.as_mut().map(|bundle| {
+                let key = bundle.one_time.pop_front().map(|key| parent("key", key.nodes()));
+                bundle.lasting_keys().into_iter().chain(key).chain([identity]).collect()
+            }));
+        }
+        let Some(person) = self.directory.by_jid(jid).filter(|_| jid.device == 0) else {
+            return Ok(None);
+        };
+        let phone = self.directory.phone(person)?;
+        Ok(Some([phone.registration()].into_iter().chain(phone.bundle()?).collect()))
     }
 }

@@ -1,53 +1,86 @@
-//! Acks and receipts, in both directions.
+//! Acks, receipts and chat states, in both directions.
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use whatsapp_rust::wacore_binary::Node;
+use whatsapp_rust::{Jid, NodeBuilder};
 
 use super::mailbox::Mail;
 use super::{DeviceId, LinkId, World};
 use crate::record::Route;
 use crate::stanza::{BuilderExt, NodeExt, node, now, parent};
-use crate::{ACCOUNT, Chat, Hold, Post, Receipt};
+use crate::{ACCOUNT, Chat, ChatState, Hold, Person, Post, ReadReceipt, Receipt};
+
+/// The server's word that it took a stanza.
+pub fn ack(stanza: &Node) -> NodeBuilder {
+    let copied = |key| stanza.attrs.get(key).cloned();
+    node("ack")
+        .attr("class", &*stanza.tag)
+        .maybe("id", copied("id"))
+        .maybe("from", copied("to"))
+        .maybe("participant", copied("participant"))
+        .maybe("type", copied("type").filter(|_| stanza.tag == "receipt"))
+        .attr("t", now())
+}
+
+/// Says on a receipt that it comes from `reader`, at `address`, for the sender's `chat`.
+pub fn addressed(receipt: NodeBuilder, chat: Chat, reader: Person, address: Jid) -> NodeBuilder {
+    match chat {
+        Chat::Private(peer) if peer == reader => receipt.attr("from", address),
+        Chat::Private(peer) => receipt.attr("from", address).attr("recipient", peer.lid()),
+        _ => receipt.attr("from", chat.jid(Default::default())).attr("participant", address),
+    }
+}
 
 impl World {
-    /// The server's word that it took a stanza, or with an `error` that it did not.
-    pub(super) fn ack(&mut self, link: LinkId, stanza: &Node, error: Option<u16>) {
-        let copied = |key| stanza.attrs.get(key).cloned();
-        let ack = node("ack")
-            .attr("class", &*stanza.tag)
-            .maybe("id", copied("id"))
-            .maybe("from", copied("to"))
-            .maybe("participant", copied("participant"))
-            .maybe("type", copied("type").filter(|_| stanza.tag == "receipt"))
-            .attr("t", now())
-            .maybe("error", error);
-        self.send(link, ack.build());
-    }
-
     pub(super) fn handle_receipt(
         &mut self,
         link: LinkId,
         device: DeviceId,
         stanza: &Node,
     ) -> Result<()> {
-        let id = stanza.text("id")?;
+        let listed = stanza.get_optional_child("list").map_or(&[][..], Node::nodes);
+        let ids = [stanza].into_iter().chain(listed).map(|item| Ok(item.text("id")?.into_owned()));
+        let ids = ids.collect::<Result<Vec<_>>>()?;
         match stanza.get("type").as_deref() {
             None | Some("inactive" | "sender" | "peer_msg" | "hist_sync") => {
-                self.acknowledge(device, "message", &id)?;
-                for item in stanza.get_optional_child("list").map_or(&[][..], Node::nodes) {
-                    self.acknowledge(device, "message", &item.text("id")?)?;
+                ids.iter().try_for_each(|id| self.acknowledge(device, "message", id))?;
+                self.relay_receipt(device, stanza)?;
+            }
+            Some("retry") => {
+                if !self.relay_receipt(device, stanza)? {
+                    self.answer_retry(device, stanza.child("retry")?)?;
                 }
             }
-            Some("retry") => self.answer_retry(device, stanza.child("retry")?)?,
             Some("server-error") if stanza.is("category", "peer") => {
-                self.push_again(device, &id)?
+                self.push_again(device, &ids[0])?
             }
-            Some("read" | "read-self" | "played" | "played-self") => {}
+            Some("server-error") => self.handle_reupload_request(device, stanza)?,
+            Some(kind @ ("read" | "read-self" | "played" | "played-self")) => {
+                let chat = self.chat(&stanza.jid("to")?)?;
+                let author =
+                    stanza.jid("participant").ok().and_then(|jid| self.directory.by_jid(&jid));
+                ensure!(author.is_some() || !chat.has_participants(), "it names no author");
+                self.log.read_receipts.push(ReadReceipt { chat, author, ids, kind: kind.into() });
+                if !kind.ends_with("-self") {
+                    self.relay_receipt(device, stanza)?;
+                }
+            }
             Some(_) => bail!("unknown receipt"),
         }
-        self.ack(link, stanza, None);
+        self.send(link, ack(stanza).build());
+        Ok(())
+    }
+
+    pub(super) fn handle_chat_state(&mut self, stanza: &Node) -> Result<()> {
+        let state = match stanza.topic() {
+            "composing" if stanza.child("composing")?.is("media", "audio") => ChatState::Recording,
+            "composing" => ChatState::Typing,
+            "paused" => ChatState::Paused,
+            _ => bail!("unknown chat state"),
+        };
+        self.log.chat_states.push((self.chat(&stanza.jid("to")?)?, state));
         Ok(())
     }
 
@@ -69,13 +102,7 @@ impl World {
             Receipt::Retry => (Some("retry"), route.address.clone()),
         };
         let stanza = node("receipt").attr("id", id).attr("t", now()).maybe("type", kind);
-        let mut stanza = match route.chat {
-            Chat::Group(group) => stanza.attr("from", group.jid()).attr("participant", reader),
-            Chat::Private(peer) if peer != route.reader => {
-                stanza.attr("from", reader).attr("recipient", peer.lid())
-            }
-            _ => stanza.attr("from", reader),
-        };
+        let mut stanza = addressed(stanza, route.chat, route.reader, reader);
         if receipt == Receipt::Retry {
             let phone = self.directory.phone(route.reader)?;
             let retry = node("retry").attr("count", 1).attr("id", id).attr("t", route.time);

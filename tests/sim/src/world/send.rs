@@ -1,5 +1,6 @@
 //! A message from a device: the server judges it, and each phone decrypts its copy.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -8,12 +9,15 @@ use whatsapp_rust::wacore_binary::Node;
 use whatsapp_rust::{Jid, Server};
 
 use super::faults::SendFault;
+use super::iq::Refusal;
+use super::receipts::ack;
 use super::{DeviceId, LinkId, World};
+use crate::media::attachment;
 use crate::record::Route;
 use crate::stanza::{NodeExt, now};
-use crate::{ACCOUNT, Chat, GroupId, Hold, Receipt, Received, wa};
+use crate::{ACCOUNT, Chat, GroupId, Hold, Person, Receipt, Received, wa};
 
-/// The part of a send that is for one phone.
+/// The part of a send that is for one phone or linked device.
 struct Parcel<'a> {
     route: Route,
     pairwise: Option<&'a Node>,
@@ -39,89 +43,127 @@ impl World {
     }
 
     fn take_send(&mut self, link: LinkId, device: DeviceId, stanza: &Node) -> Result<()> {
-        let (id, chat) = (stanza.text("id")?, self.destination(stanza)?);
-        let fault = self.faults.next_send();
-        let refusal = match (fault, chat) {
-            (Some(SendFault::Nack(code)), _) => Some(code),
-            (_, Chat::Group(group)) if !self.members(group).contains(&device.owner) => Some(403),
-            (_, Chat::Private(person)) if person != device.owner => {
-                let restricted = self.faults.restricted_until().is_some();
-                (restricted && !self.history.has_written(person)).then_some(463)
-            }
-            _ => None,
-        };
-        if refusal.is_some() {
-            self.ack(link, stanza, refusal);
-            return Ok(());
+        // A copy that is sent again to the sender's own phone names its chat apart.
+        let chat = self.chat(&stanza.jid("recipient").or_else(|_| stanza.jid("to"))?)?;
+        let (id, fault) = (stanza.text("id")?, self.faults.next_send());
+        if let Some(SendFault::Nack(code)) = fault {
+            bail!(Refusal(code));
         }
-        let parcels = self.parcels(device, chat, stanza)?;
+        let (mut ack, mut parcels) = (ack(stanza), Vec::new());
+        if let Chat::Channel(_) = chat {
+            ack = ack.attr("server_id", self.write_to_channel(device.owner, chat, stanza)?);
+        } else {
+            parcels =
+                self.parcels(device, chat, &self.readers(device.owner, chat, stanza)?, stanza)?;
+        }
         match fault {
-            None => self.ack(link, stanza, None),
+            None => self.send(link, ack.build()),
             Some(SendFault::AckLost) => self.cut(link),
             Some(_) => {}
         }
         for parcel in parcels {
-            let outcome = self.open(&id, parcel, fault.is_none());
+            let outcome = match self.device(&parcel.route.address) {
+                Some(to) => {
+                    let parts =
+                        parcel.pairwise.into_iter().chain(parcel.for_group).cloned().collect();
+                    self.relay(device, chat, stanza, to, parts)
+                }
+                None => self.open(&id, parcel, fault.is_none()),
+            };
             self.note(outcome);
         }
         Ok(())
     }
 
-    fn destination(&self, stanza: &Node) -> Result<Chat> {
-        // A copy that is sent again to the sender's own phone names its chat apart.
-        let to = stanza.jid("recipient").or_else(|_| stanza.jid("to"))?;
-        match to.server {
-            Server::Group => Ok(Chat::Group(GroupId(to.user.parse()?))),
+    /// The chat that a device means by an id.
+    pub(super) fn chat(&self, jid: &Jid) -> Result<Chat> {
+        match jid.server {
+            Server::Group => Ok(Chat::Group(GroupId(jid.user.parse()?))),
+            Server::Newsletter => Ok(Chat::Channel(jid.user.parse()?)),
             Server::Pn | Server::Lid => {
-                self.directory.by_jid(&to).map(Chat::Private).context("no such account")
+                self.directory.by_jid(jid).map(Chat::Private).context("no such account")
             }
-            _ => bail!("sending to this kind of chat is not simulated"),
+            _ if *jid == Jid::status_broadcast() => Ok(Chat::Status),
+            _ => bail!("this kind of chat is not simulated"),
         }
     }
 
-    /// Splits a send by phone, and checks that it is for everyone in the chat and nobody else.
+    /// Everyone whom a send is for, the sender included, if the sender may write there.
+    fn readers(&self, sender: Person, chat: Chat, stanza: &Node) -> Result<Vec<Person>> {
+        let mut readers = match chat {
+            Chat::Private(person) => {
+                let is_new = person != sender && !self.history.has_written(person);
+                ensure!(!is_new || self.faults.restricted_until().is_none(), Refusal(463));
+                vec![person, sender]
+            }
+            Chat::Group(id) => {
+                ensure!(
+                    self.groups.get(&id).is_some_and(|group| group.lets_write(sender)),
+                    Refusal(403)
+                );
+                self.members(id)
+            }
+            // Only the sender knows who may see a status.
+            _ => {
+                let listed = listed(stanza).iter().map(|to| to.jid("jid"));
+                let listed = listed.chain([stanza.jid("participant")]).flatten();
+                let people: BTreeSet<_> =
+                    listed.filter_map(|jid| self.directory.by_jid(&jid)).collect();
+                people.into_iter().collect()
+            }
+        };
+        readers.dedup();
+        Ok(readers)
+    }
+
+    /// Splits a send by device, and checks that it is for every reader's phone and nobody else.
     fn parcels<'a>(
         &self,
         sender: DeviceId,
         chat: Chat,
+        readers: &[Person],
         stanza: &'a Node,
     ) -> Result<Vec<Parcel<'a>>> {
         let (for_group, direct): (Vec<_>, Vec<_>) =
             stanza.get_children_by_tag("enc").partition(|enc| enc.is("type", "skmsg"));
-        let mut pairwise = Vec::new();
-        for enc in &direct {
-            pairwise.push((stanza.jid("participant").or_else(|_| stanza.jid("to"))?, *enc));
+        let (for_group, mut pairwise) = (for_group.first().copied(), Vec::new());
+        for enc in direct {
+            pairwise.push((stanza.jid("participant").or_else(|_| stanza.jid("to"))?, enc));
         }
-        for to in stanza.get_optional_child("participants").map_or(&[][..], Node::nodes) {
-            pairwise.push((to.jid("jid")?, to.child("enc")?));
+        for to in listed(stanza) {
+            pairwise.extend(Some(to.jid("jid")?).zip(to.get_optional_child("enc")));
         }
         let opens_session = pairwise.iter().any(|(_, enc)| enc.is("type", "pkmsg"));
         ensure!(!opens_session || stanza.child("device-identity").is_ok(), "no <device-identity>");
         let is_resend = pairwise.iter().any(|(_, enc)| enc.get("count").is_some());
-        let readers = match chat {
-            Chat::Private(person) if person != sender.owner => vec![person, sender.owner],
-            Chat::Group(group) => self.members(group),
-            _ => vec![sender.owner],
-        };
         let mut parcels = Vec::new();
-        for reader in readers {
-            let is_theirs =
-                |jid: &Jid| jid.device == 0 && self.directory.by_jid(jid) == Some(reader);
-            let own = pairwise.extract_if(.., |(jid, _)| is_theirs(jid)).next();
-            if own.is_none() && for_group.is_empty() {
-                ensure!(is_resend, "no copy for the phone of {}", reader.name);
-                continue;
+        for &reader in readers {
+            let linked = self.devices_of(reader).into_iter().filter(|device| *device != sender);
+            for index in [0].into_iter().chain(linked.map(|device| device.index)) {
+                let is_theirs =
+                    |jid: &Jid| jid.device == index && self.directory.by_jid(jid) == Some(reader);
+                let (address, pairwise) =
+                    pairwise.extract_if(.., |(jid, _)| is_theirs(jid)).next().unzip();
+                if pairwise.is_none() && for_group.is_none() {
+                    // The sender may not have heard of a linked device yet.
+                    ensure!(is_resend || index > 0, "no copy for the phone of {}", reader.name);
+                    continue;
+                }
+                let address = address.unwrap_or_else(|| reader.lid().with_device(index));
+                let route = Route { sender, chat, reader, address, time: now() };
+                parcels.push(Parcel { route, pairwise, for_group });
             }
-            let (address, pairwise) = own.unzip();
-            let address = address.unwrap_or_else(|| reader.lid());
-            let route = Route { sender, chat, reader, address, time: now() };
-            parcels.push(Parcel { route, pairwise, for_group: for_group.first().copied() });
         }
-        // A sender may not have heard yet that someone left a group. The server drops their key.
-        if let (Chat::Private(_), Some((stray, _))) = (chat, pairwise.first()) {
-            bail!("a copy for {stray}, which is not a phone in this chat");
+        // Nor that someone left a group, or unlinked a device. The server drops those copies.
+        let is_stray = |jid: &&Jid| {
+            !self.directory.by_jid(jid).is_some_and(|person| readers.contains(&person))
+        };
+        match pairwise.iter().map(|(jid, _)| jid).find(is_stray) {
+            Some(stray) if !chat.has_participants() => {
+                bail!("a copy for {stray}, who is not in this chat")
+            }
+            _ => Ok(parcels),
         }
-        Ok(parcels)
     }
 
     fn open(&mut self, id: &str, parcel: Parcel, send_receipt: bool) -> Result<()> {
@@ -135,6 +177,10 @@ impl World {
                 return Err(error.context(problem));
             }
         };
+        let content = message.device_sent_message.message.as_option().unwrap_or(&message);
+        if route.reader == ACCOUNT && attachment(content).is_some() {
+            self.media.on_phone.push(content.clone());
+        }
         if route.reader == route.sender.owner {
             let named = message.device_sent_message.destination_jid.as_deref();
             if let Chat::Private(person) = route.chat {
@@ -188,9 +234,14 @@ impl World {
                 request.context("unknown request to the phone")?,
             )?;
         }
-        self.ack(link, stanza, None);
+        self.send(link, ack(stanza).build());
         let route = Route { sender, chat: reader.into(), reader, address, time: now() };
         self.log.phone_requests.push(Received::new(&id, route, message));
         Ok(())
     }
+}
+
+/// The `to` nodes of a send.
+fn listed(stanza: &Node) -> &[Node] {
+    stanza.get_optional_child("participants").map_or(&[], Node::nodes)
 }

@@ -7,21 +7,23 @@ use anyhow::Result;
 use tokio::sync::mpsc::unbounded_channel;
 
 use super::{Job, World};
+use crate::media::Shelf;
 use crate::net::ServerKeys;
 
 pub struct Shared {
     pub keys: ServerKeys,
+    pub shelf: Shelf,
     world: Mutex<World>,
     changed: Condvar,
 }
 
 impl Shared {
     /// A new world whose background jobs run on the current Tokio runtime.
-    pub fn start(host: String) -> Arc<Self> {
+    pub fn start(shelf: Shelf) -> Arc<Self> {
         let (sender, mut jobs) = unbounded_channel::<Job>();
-        let world = Mutex::new(World::new(host, sender));
+        let world = Mutex::new(World::new(shelf.clone(), sender));
         let shared =
-            Arc::new(Self { keys: ServerKeys::generate(), world, changed: Condvar::new() });
+            Arc::new(Self { keys: ServerKeys::generate(), shelf, world, changed: Condvar::new() });
         let owner = Arc::clone(&shared);
         tokio::spawn(async move {
             while let Some(job) = jobs.recv().await {

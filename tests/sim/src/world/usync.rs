@@ -19,7 +19,7 @@ impl World {
     ) -> Result<()> {
         let request = iq.child("usync")?;
         let (query, users) = (request.child("query")?, request.child("list")?.nodes());
-        let answers = users.iter().map(|user| self.look_up(device, query, user));
+        let answers = users.iter().map(|user| self.look_up(query, user));
         let list = parent("list", answers.collect::<Result<Vec<_>>>()?);
         let protocols = query
             .nodes()
@@ -41,7 +41,7 @@ impl World {
         })
     }
 
-    fn look_up(&mut self, device: DeviceId, query: &Node, user: &Node) -> Result<Node> {
+    fn look_up(&mut self, query: &Node, user: &Node) -> Result<Node> {
         let dialled = user.child_bytes("contact").ok();
         let (mut jid, person) = match dialled {
             Some(text) => {
@@ -72,24 +72,31 @@ impl World {
                 ("lid", Some(person)) => {
                     children.push(node("lid").attr("val", person.lid()).build())
                 }
-                ("devices", Some(person)) => children.push(self.device_list(device, person)?),
+                ("devices", Some(person)) => children.push(self.device_list(person)?),
+                ("status", Some(person)) => {
+                    children.extend(
+                        self.account(person).about.as_deref().map(|text| leaf("status", text)),
+                    );
+                }
                 // Nobody here has any of these, and an unknown number has nothing at all.
-                ("business" | "status" | "picture" | "disappearing_mode" | "username", _)
-                | ("lid" | "devices", None) => {}
+                ("business" | "picture" | "disappearing_mode" | "username", _)
+                | ("lid" | "devices" | "status", None) => {}
                 (other, _) => bail!("unknown lookup `{other}`"),
             }
         }
         Ok(node("user").attr("jid", jid).maybe("pn_jid", pn_jid).children(children).build())
     }
 
-    /// A person's phone, and the asking device if it is theirs. Linked devices are not shown
-    /// to each other, because nothing here relays ciphertext between them.
-    fn device_list(&mut self, asking: DeviceId, person: Person) -> Result<Node> {
-        let phone = node("device").attr("id", 0).build();
-        if person != asking.owner {
-            return Ok(parent("devices", [parent("device-list", [phone])]));
-        }
-        let own = node("device").attr("id", asking.index).attr("key-index", asking.index).build();
-        Ok(parent("devices", [parent("device-list", [phone, own]), self.key_index_list(asking)?]))
+    /// A person's phone, and their linked devices with the phone's signature on the list.
+    fn device_list(&mut self, person: Person) -> Result<Node> {
+        let devices = self.devices_of(person);
+        let signed = if devices.is_empty() { None } else { Some(self.key_index_list(person)?) };
+        let entry = |device: DeviceId| {
+            node("device").attr("id", device.index).attr("key-index", device.index).build()
+        };
+        let entries = [node("device").attr("id", 0).build()]
+            .into_iter()
+            .chain(devices.into_iter().map(entry));
+        Ok(parent("devices", [parent("device-list", entries)].into_iter().chain(signed)))
     }
 }

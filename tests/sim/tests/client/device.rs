@@ -5,18 +5,24 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
-use wa_sim::{Sim, wa};
+use wa_sim::{ACCOUNT, Person, Sim, wa};
 use whatsapp_rust::http::{HttpClient, HttpRequest, HttpResponse, UreqHttpClient};
 use whatsapp_rust::proto_helpers::MessageExt;
 use whatsapp_rust::store::SqliteStore;
 use whatsapp_rust::store::persistence_manager::PersistenceManager;
 use whatsapp_rust::transport::TokioWebSocketTransportFactory;
 use whatsapp_rust::types::events::{Event, EventHandler, InboundMessage};
-use whatsapp_rust::{Client, ClientBuilder, Jid, TokioRuntime, async_trait};
+use whatsapp_rust::{Client, ClientBuilder, ErrorChainExt, Jid, TokioRuntime, async_trait};
+
+/// The code with which the server refused a request.
+#[track_caller]
+pub fn refusal<T>(outcome: Result<T, impl std::error::Error + 'static>) -> u16 {
+    outcome.err().expect("a refusal").server_rejection().expect("the server's code").code
+}
 
 /// Fails its test, when dropped, if the simulator saw a problem.
 pub struct Device {
-    pub sim: Sim,
+    pub sim: Arc<Sim>,
     pub client: Arc<Client>,
     events: Arc<Events>,
     runtime: Runtime,
@@ -29,14 +35,19 @@ impl Device {
         let device = Self::linked(Sim::start());
         device.connect();
         device.sim.wait_delivered();
+        device.history(2);
         device
     }
 
     pub fn linked(sim: Sim) -> Self {
+        Self::linked_as(ACCOUNT, Arc::new(sim))
+    }
+
+    pub fn linked_as(owner: Person, sim: Arc<Sim>) -> Self {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let folder = TempDir::new().unwrap();
         let path = folder.path().join("keys.db");
-        sim.seed_linked_store(&path).unwrap();
+        sim.seed_linked_store_as(owner, &path).unwrap();
         let events = Arc::new(Events::default());
         let client = runtime.block_on(build(&sim, path.to_str().unwrap())).unwrap();
         client.subscribe_handler(events.clone()).detach();

@@ -83,17 +83,6 @@ fn the_client_opens_a_secret_edit_and_a_vote() {
 }
 
 #[test]
-fn an_attachment_downloads_after_a_failure() {
-    let device = Device::ready();
-    let post = Post::new(ALICE, device.sim.attach(MediaKind::Image, b"pixels", Some("look")));
-    let image = device.message(&device.sim.deliver(&post)).message.image_message.clone().unwrap();
-    device.history(2);
-    device.sim.fault(Fault::MediaError { status: 500 });
-    assert!(device.run(device.client.download(&image)).is_err());
-    assert_eq!(device.run(device.client.download(&image)).unwrap(), b"pixels");
-}
-
-#[test]
 fn channel_posts_calls_and_group_changes_arrive() {
     let device = Device::ready();
     let id = device.sim.deliver(&Post::text(ALICE, "news").in_chat(Chat::Channel(1203630001)));

@@ -1,17 +1,21 @@
 //! The handle with which tests and the sandbox steer a simulator.
 
+mod server;
+
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
 
+use crate::media::Shelf;
 use crate::world::{Shared, World};
 use crate::{
-    ACCOUNT, Fault, GroupChange, GroupId, Hold, MediaKind, Person, PhoneChange, Post, Receipt,
-    Received, Stanza, Status, net, seed, wa,
+    ACCOUNT, Fault, Hold, Person, PhoneChange, Post, Receipt, Received, Stanza, Status, net, seed,
+    wa,
 };
 
 /// Generous, because a wait only ever lasts this long in a test that fails.
@@ -27,13 +31,15 @@ pub struct Sim {
     shared: Arc<Shared>,
     address: SocketAddr,
     runtime: Option<Runtime>,
+    /// Holds the media host's files, and is removed on drop.
+    _folder: TempDir,
 }
 
 /// Starting, and linking devices.
 impl Sim {
     #[track_caller]
     pub fn start() -> Self {
-        Self::try_start().expect("the simulator needs a loopback port and a thread")
+        Self::try_start().expect("the simulator needs a loopback port and a temporary folder")
     }
 
     pub fn try_start() -> Result<Self> {
@@ -42,10 +48,12 @@ impl Sim {
         listener.set_nonblocking(true)?;
         let address = listener.local_addr()?;
         let context = runtime.enter();
-        let shared = Shared::start(address.to_string());
+        let folder = TempDir::with_prefix("wa-sim-")?;
+        let shared =
+            Shared::start(Shelf { host: address.to_string(), folder: folder.path().into() });
         runtime.spawn(net::serve(listener.try_into()?, Arc::clone(&shared)));
         drop(context);
-        Ok(Self { shared, address, runtime: Some(runtime) })
+        Ok(Self { shared, address, runtime: Some(runtime), _folder: folder })
     }
 
     /// The WebSocket URL for clients.
@@ -97,10 +105,15 @@ impl Sim {
 
     #[track_caller]
     fn act<T>(&self, act: impl FnOnce(&mut World) -> Result<T>) -> T {
-        match self.shared.change(act) {
-            Ok(value) => value,
-            Err(error) => panic!("wa-sim: {error:#}"),
-        }
+        expect(self.shared.change(act))
+    }
+}
+
+#[track_caller]
+fn expect<T>(outcome: Result<T>) -> T {
+    match outcome {
+        Ok(value) => value,
+        Err(error) => panic!("wa-sim: {error:#}"),
     }
 }
 
@@ -120,12 +133,6 @@ impl Sim {
         post.id.clone()
     }
 
-    /// Encrypts a file onto the media host, and returns a message that points to it.
-    #[track_caller]
-    pub fn attach(&self, kind: MediaKind, file: &[u8], caption: Option<&str>) -> wa::Message {
-        self.act(|world| world.media.attach(kind, file, caption))
-    }
-
     /// The phone that decrypted `copy` sends a receipt. Delivery receipts go out by themselves,
     /// unless [`Hold::Receipts`] is on.
     #[track_caller]
@@ -143,17 +150,6 @@ impl Sim {
     #[track_caller]
     pub fn end_call(&self, from: Person, call_id: &str) {
         self.act(|world| world.end_call(from, call_id));
-    }
-
-    /// `by` makes a group, as its admin, with the account and `members`.
-    #[track_caller]
-    pub fn create_group(&self, by: Person, subject: &str, members: &[Person]) -> GroupId {
-        self.act(|world| world.create_group(by, subject, members))
-    }
-
-    #[track_caller]
-    pub fn change_group(&self, group: GroupId, by: Person, change: GroupChange) {
-        self.act(|world| world.change_group(group, by, change));
     }
 
     /// Puts someone on WhatsApp. Writing a post does that too.

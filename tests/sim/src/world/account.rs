@@ -1,0 +1,105 @@
+//! What the server keeps for an account: its about text, its blocklist and its privacy settings.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, bail, ensure};
+use whatsapp_rust::wacore_binary::Node;
+
+use super::World;
+use super::iq::Refusal;
+use crate::Person;
+use crate::stanza::{NodeExt, new_id, node, parent};
+
+const AUDIENCES: &[&str] = &["all", "contacts", "contact_blacklist", "none"];
+/// Each privacy setting with its values, the default first.
+const PRIVACY: [(&str, &[&str]); 8] = [
+    ("last", AUDIENCES),
+    ("profile", AUDIENCES),
+    ("status", AUDIENCES),
+    ("groupadd", AUDIENCES),
+    ("online", &["all", "match_last_seen"]),
+    ("readreceipts", &["all", "none"]),
+    ("calladd", &["all", "known"]),
+    ("messages", &["all", "contacts"]),
+];
+
+#[derive(Clone, Debug)]
+pub struct Account {
+    /// The push name, as the phone has it.
+    pub name: String,
+    pub about: Option<String>,
+    pub blocked: BTreeSet<Person>,
+    /// By the names on the wire, as in `last` → `contacts`.
+    pub privacy: BTreeMap<&'static str, &'static str>,
+}
+
+impl Account {
+    fn blocklist(&self) -> Node {
+        let item = |person: &Person| node("item").attr("jid", person.lid()).build();
+        node("list").attr("dhash", new_id()).children(self.blocked.iter().map(item)).build()
+    }
+
+    fn set_privacy(&mut self, asked: &Node) -> Result<Node> {
+        let (name, values) =
+            PRIVACY.into_iter().find(|(name, _)| asked.is("name", name)).ok_or(Refusal(400))?;
+        let value = values.iter().find(|value| asked.is("value", value)).ok_or(Refusal(400))?;
+        self.privacy.insert(name, value);
+        Ok(parent("privacy", [category((&name, value))]))
+    }
+}
+
+impl World {
+    pub fn account(&mut self, owner: Person) -> &mut Account {
+        self.accounts.entry(owner).or_insert_with(|| Account {
+            name: owner.name.to_owned(),
+            about: None,
+            blocked: BTreeSet::new(),
+            privacy: PRIVACY.map(|(name, values)| (name, values[0])).into(),
+        })
+    }
+
+    pub(super) fn answer_account_request(
+        &mut self,
+        owner: Person,
+        iq: &Node,
+    ) -> Result<Option<Node>> {
+        Ok(match (&*iq.text("xmlns")?, &*iq.text("type")?, iq.topic()) {
+            ("blocklist", "get", _) => Some(self.account(owner).blocklist()),
+            ("blocklist", "set", "item") => Some(self.block(owner, iq.child("item")?)?),
+            ("privacy", "get", "privacy") => {
+                Some(parent("privacy", self.account(owner).privacy.iter().map(category)))
+            }
+            ("privacy", "set", "privacy") => {
+                Some(self.account(owner).set_privacy(iq.child("privacy")?.child("category")?)?)
+            }
+            ("privacy", "set", "tokens") => None,
+            // Who may see the account's statuses.
+            ("status", "get", "privacy") => {
+                let list = node("list").attr("type", "contacts").attr("default", "true");
+                Some(parent("privacy", [list.build()]))
+            }
+            ("status", "set", "status") => {
+                self.account(owner).about = Some(iq.child("status")?.string()?.to_owned());
+                None
+            }
+            _ => bail!("unknown query"),
+        })
+    }
+
+    fn block(&mut self, owner: Person, item: &Node) -> Result<Node> {
+        let jid = item.jid("jid")?;
+        ensure!(jid.is_lid(), "the blocklist takes LIDs");
+        let person = self.directory.by_jid(&jid).ok_or(Refusal(404))?;
+        let account = self.account(owner);
+        match &*item.text("action")? {
+            "block" => account.blocked.insert(person),
+            "unblock" => account.blocked.remove(&person),
+            other => bail!("unknown action `{other}`"),
+        };
+        Ok(account.blocklist())
+    }
+}
+
+fn category((name, value): (&&str, &&str)) -> Node {
+    node("category").attr("name", *name).attr("value", *value).build()
+}

@@ -1,0 +1,211 @@
+//! Channels: who follows them, and their posts, which are not encrypted.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Value, json};
+use whatsapp_rust::wacore::iq::mex_operations::{
+    fetch_all_newsletters_metadata, fetch_newsletter, join_newsletter, leave_newsletter,
+};
+use whatsapp_rust::wacore::send::{media_type_from_message, stanza_type_from_message};
+use whatsapp_rust::wacore_binary::Node;
+use whatsapp_rust::waproto::codec;
+
+use super::World;
+use super::iq::Refusal;
+use crate::stanza::{BuilderExt, NodeExt, new_id, node, now, parent};
+use crate::{Chat, Person, Post, wa};
+
+const FIRST_ID: u64 = 120363000000900001;
+/// The number that the server gives a channel's first post.
+const FIRST_SERIAL: usize = 100;
+
+#[derive(Clone, Debug)]
+pub struct Channel {
+    pub chat: Chat,
+    pub name: String,
+    /// Only they may post.
+    pub owner: Person,
+    pub followers: BTreeSet<Person>,
+    /// The end of its link.
+    pub invite: String,
+    created: i64,
+}
+
+/// What a device did in a channel.
+#[derive(Clone, Debug)]
+pub enum ChannelWrite {
+    Post(Post),
+    /// The new content, under the id of the post.
+    Edit(Post),
+    Revoke {
+        id: String,
+    },
+    /// An empty one takes the last away.
+    Reaction {
+        id: String,
+        emoji: String,
+    },
+}
+
+impl Channel {
+    pub fn link(&self) -> String {
+        format!("https://whatsapp.com/channel/{}", self.invite)
+    }
+
+    fn role(&self, viewer: Person) -> &'static str {
+        match viewer {
+            _ if viewer == self.owner => "OWNER",
+            _ if self.followers.contains(&viewer) => "SUBSCRIBER",
+            _ => "GUEST",
+        }
+    }
+
+    /// Enumerations are in upper case, as whatsmeow and Baileys expect. whatsapp-rust 0.7 reads
+    /// `role` only in lower case, so its `NewsletterMetadata::role` stays empty.
+    fn metadata(&self, viewer: Person) -> Value {
+        let text = |text: &str| json!({ "id": "1", "text": text, "update_time": "0" });
+        json!({
+            "id": self.chat.id(),
+            "state": { "type": "ACTIVE" },
+            "thread_metadata": {
+                "creation_time": self.created.to_string(),
+                "name": text(&self.name),
+                "description": text(&format!("News from {}", self.owner.name)),
+                "invite": self.invite,
+                "subscribers_count": self.followers.len().to_string(),
+                "verification": "UNVERIFIED",
+            },
+            "viewer_metadata": { "mute": "OFF", "role": self.role(viewer) },
+        })
+    }
+}
+
+impl World {
+    pub fn create_channel(&mut self, owner: Person, name: &str) -> Channel {
+        self.directory.add(owner);
+        let channel = Channel {
+            chat: Chat::Channel(FIRST_ID + self.channels.len() as u64),
+            name: name.to_owned(),
+            owner,
+            followers: [owner].into(),
+            invite: new_id(),
+            created: now(),
+        };
+        self.channels.insert(channel.chat, channel.clone());
+        channel
+    }
+
+    pub fn channel(&mut self, chat: Chat) -> Result<&mut Channel> {
+        Ok(self.channels.get_mut(&chat).ok_or(Refusal(404))?)
+    }
+
+    /// The number that the server gave a channel's post.
+    pub(super) fn channel_serial(&self, chat: Chat, id: &str) -> usize {
+        FIRST_SERIAL + self.history.posts(chat).take_while(|earlier| earlier.id != id).count()
+    }
+
+    pub(super) fn answer_channel_graphql(
+        &mut self,
+        viewer: Person,
+        query: &str,
+        variables: &Value,
+    ) -> Result<Value> {
+        let mut channels = self.channels.values_mut();
+        Ok(match query {
+            fetch_all_newsletters_metadata::DOC_ID => {
+                let followed = channels.filter(|channel| channel.followers.contains(&viewer));
+                let list: Value = followed.map(|channel| channel.metadata(viewer)).collect();
+                json!({ "xwa2_newsletter_subscribed": list })
+            }
+            fetch_newsletter::DOC_ID => {
+                let input = &variables["input"];
+                let found = channels.find(|channel| match input["type"].as_str() {
+                    Some("INVITE") => input["key"] == channel.invite,
+                    _ => input["key"] == channel.chat.id(),
+                });
+                json!({ "xwa2_newsletter": found.map(|channel| channel.metadata(viewer)) })
+            }
+            join_newsletter::DOC_ID | leave_newsletter::DOC_ID => {
+                let found =
+                    channels.find(|channel| variables["newsletter_id"] == channel.chat.id());
+                let channel = found.ok_or(Refusal(404))?;
+                if query == join_newsletter::DOC_ID {
+                    channel.followers.insert(viewer);
+                    json!({ "xwa2_newsletter_join_v2": channel.metadata(viewer) })
+                } else {
+                    ensure!(viewer != channel.owner, Refusal(405));
+                    channel.followers.remove(&viewer);
+                    json!({ "xwa2_newsletter_leave_v2": channel.metadata(viewer) })
+                }
+            }
+            _ => bail!("unknown GraphQL query {query}"),
+        })
+    }
+
+    pub(super) fn answer_channel_request(&mut self, viewer: Person, iq: &Node) -> Result<Node> {
+        let chat = self.chat(&iq.jid("to")?)?;
+        self.channel(chat)?;
+        match (&*iq.text("type")?, iq.topic()) {
+            ("set", "live_updates") => Ok(node("live_updates").attr("duration", 90).build()),
+            ("get", "messages") => {
+                let request = iq.child("messages")?;
+                let before = request.get("before").map_or(Ok(usize::MAX), |text| text.parse())?;
+                let posts: Vec<_> = (FIRST_SERIAL..before).zip(self.history.posts(chat)).collect();
+                let newest = &posts[posts.len().saturating_sub(request.text("count")?.parse()?)..];
+                let entry = |(serial, post): &(usize, &Post)| {
+                    let entry = node("message").attr("id", &post.id).attr("server_id", *serial);
+                    entry
+                        .attr("t", post.time)
+                        .attr("type", stanza_type_from_message(&post.message))
+                        .maybe("is_sender", (post.from == viewer).then_some("true"))
+                        .children([plaintext(&post.message)])
+                        .build()
+                };
+                Ok(parent("messages", newest.iter().map(entry)))
+            }
+            _ => bail!("unknown query"),
+        }
+    }
+
+    /// Takes a `message` stanza for a channel, and returns the number of the post it is about.
+    pub(super) fn write_to_channel(
+        &mut self,
+        from: Person,
+        chat: Chat,
+        stanza: &Node,
+    ) -> Result<usize> {
+        let (mut id, owner) = (stanza.text("id")?.into_owned(), self.channel(chat)?.owner);
+        let content = || -> Result<Post> {
+            let message = codec::message_decode(stanza.child_bytes("plaintext")?)?;
+            Ok(Post::new(from, message).in_chat(chat).with_id(stanza.text("id")?))
+        };
+        let exists = self.history.posts(chat).any(|post| post.id == id);
+        let write = match (stanza.child("reaction"), stanza.get("edit").as_deref()) {
+            (Ok(reaction), _) => {
+                let position =
+                    stanza.text("server_id")?.parse::<usize>()?.checked_sub(FIRST_SERIAL);
+                let post = self.history.posts(chat).nth(position.context("no such post")?);
+                id.clone_from(&post.ok_or(Refusal(404))?.id);
+                let emoji = reaction.get("code").unwrap_or_default().into_owned();
+                ChannelWrite::Reaction { id: id.clone(), emoji }
+            }
+            _ if from != owner => bail!(Refusal(401)),
+            (_, None) => ChannelWrite::Post(content()?),
+            _ if !exists => bail!(Refusal(404)),
+            (_, Some("3")) => ChannelWrite::Edit(content()?),
+            (_, Some("8")) => ChannelWrite::Revoke { id: id.clone() },
+            (_, Some(other)) => bail!("unknown kind of edit `{other}`"),
+        };
+        if let (ChannelWrite::Post(post), false) = (&write, exists) {
+            self.history.remember(post.clone().into());
+        }
+        self.log.channel_writes.push(write);
+        Ok(self.channel_serial(chat, &id))
+    }
+}
+
+pub fn plaintext(message: &wa::Message) -> Node {
+    let body = node("plaintext").maybe("mediatype", media_type_from_message(message));
+    body.bytes(codec::message_to_vec(message)).build()
+}
