@@ -7,6 +7,7 @@ pub mod paths;
 pub mod permissions;
 pub mod preview;
 pub mod reason;
+pub mod schema;
 pub mod settings;
 pub mod step;
 pub mod time;

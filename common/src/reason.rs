@@ -106,6 +106,7 @@ reasons! {
     InputTooLarge "input.too-large" Validation FINAL "The input is past a limit."
     OutputTooLarge "output.too-large" Validation FINAL "The output is past `--max-output-bytes`."
     OutputOneObject "output.one-object" Validation FINAL "The answer is one object, so `--jsonl` does not apply."
+    OutputUnwritable "output.unwritable" Validation FINAL "The output cannot be written, as on a full disk."
     OperationConflict "operation.conflict" Validation FINAL "The operation id already names another write."
     OtherAccount "session.other-account" Validation FINAL "The profile belongs to another account."
 

@@ -1,1 +1,20 @@
-fn main() {}
+//! `wa`: reads a command line, runs it against the daemon, and prints the answer.
+//!
+//! The command table in `wa-proto` drives all of it, so most commands have no code here. One that
+//! needs work on this side is bound in [`drivers`], and a result type's view in [`views`].
+
+mod app;
+mod console;
+mod daemon;
+mod drivers;
+mod job;
+mod line;
+mod reference;
+mod views;
+
+fn main() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.expect("the system provides an event queue");
+    // Exiting here does not wait for a thread that is still blocked on stdin or stdout.
+    std::process::exit(runtime.block_on(app::run()).into());
+}

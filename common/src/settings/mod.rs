@@ -1,5 +1,6 @@
 //! Reads the settings file: `[defaults]`, and `[profiles.NAME]` on top of it.
 
+pub mod edit;
 mod keys;
 
 use std::collections::BTreeMap;

@@ -1,0 +1,178 @@
+//! JSON Schemas (2020-12) of a command's arguments and result, derived from the command table.
+
+use serde_json::{Map, Value, json};
+use wa_proto::table::Arguments;
+use wa_proto::v1::Lifetime;
+use wa_proto::{Arg, Command, Field, Kind, Type};
+
+use crate::arguments::fill_defaults;
+use crate::time::{DURATION_FORMS, TIME_FORMS};
+
+const DIALECT: &str = "https://json-schema.org/draft/2020-12/schema";
+
+pub type Schema = Map<String, Value>;
+
+/// The arguments as one object, by field name.
+pub fn arguments(command: &Command) -> Schema {
+    let mut types = Types::default();
+    let mut defaults = Arguments::new();
+    // A default that does not parse fails every call of the command, and so its tests.
+    fill_defaults(command, &mut defaults).ok();
+    let property = |arg: &Arg| {
+        let mut schema = types.argument(arg);
+        if let Some(default) = defaults.remove(arg.field.name) {
+            schema["default"] = default;
+        }
+        (arg.field.name.to_owned(), schema)
+    };
+    let properties: Schema = command.args.iter().map(property).collect();
+    let required = command.args.iter().filter(|arg| arg.required).map(|arg| arg.field.name);
+    types.document(json!({
+        "type": "object",
+        "properties": properties,
+        "required": required.collect::<Vec<_>>(),
+        "additionalProperties": false,
+    }))
+}
+
+/// What `--json` prints: the envelope, or each line of a persistent command.
+///
+/// Objects stay open, because a later release may add fields.
+pub fn result(command: &Command) -> Schema {
+    let mut types = Types::default();
+    let root = match command.item_type().filter(|_| command.lifetime == Lifetime::Persistent) {
+        Some(line) => types.object(line),
+        None => {
+            let mut envelope = types.object(command.result);
+            envelope["required"] = command.result.fields.iter().map(|field| field.name).collect();
+            envelope
+        }
+    };
+    types.document(root)
+}
+
+/// Whether [`result`] describes every value, with no free-form JSON left open.
+pub fn covers_result(command: &Command) -> bool {
+    let mut types = Types::default();
+    types.object(command.result);
+    !types.has_free_json
+}
+
+/// The named types that a schema refers to.
+#[derive(Default)]
+struct Types {
+    definitions: Schema,
+    has_free_json: bool,
+}
+
+impl Types {
+    fn document(self, root: Value) -> Schema {
+        let mut document = Schema::from_iter([("$schema".to_owned(), DIALECT.into())]);
+        document.extend(root.as_object().cloned().unwrap_or_default());
+        if !self.definitions.is_empty() {
+            document.insert("$defs".to_owned(), self.definitions.into());
+        }
+        document
+    }
+
+    fn object(&mut self, of: &Type) -> Value {
+        let property = |field: &Field| {
+            let value = self.value(&field.kind);
+            (field.name.to_owned(), described(field, value))
+        };
+        let properties: Schema = of.fields.iter().map(property).collect();
+        let required = of.fields.iter().filter(|field| !field.optional).map(|field| field.name);
+        json!({
+            "type": "object",
+            "description": of.doc,
+            "properties": properties,
+            "required": required.collect::<Vec<_>>(),
+        })
+    }
+
+    fn value(&mut self, kind: &Kind) -> Value {
+        match kind {
+            Kind::Bool => json!({ "type": "boolean" }),
+            Kind::Integer => json!({ "type": "integer" }),
+            Kind::Number => json!({ "type": "number" }),
+            Kind::Text | Kind::Span => json!({ "type": "string" }),
+            Kind::Time => json!({ "type": "string", "format": "date-time" }),
+            Kind::Enum(names) => {
+                let names: Vec<_> = names.iter().map(|(_, name)| name).collect();
+                json!({ "type": "string", "enum": names })
+            }
+            Kind::Json => {
+                self.has_free_json = true;
+                json!({})
+            }
+            Kind::Object(inner) => {
+                if !self.definitions.contains_key(inner.name) {
+                    // Taking the place first ends the descent into a type that holds itself.
+                    self.definitions.insert(inner.name.to_owned(), Value::Null);
+                    self.definitions[inner.name] = self.object(inner);
+                }
+                json!({ "$ref": format!("#/$defs/{}", inner.name) })
+            }
+        }
+    }
+
+    fn argument(&mut self, arg: &Arg) -> Value {
+        let forms = match arg.field.kind {
+            Kind::Time => Some(TIME_FORMS),
+            Kind::Span => Some(DURATION_FORMS),
+            _ => None,
+        };
+        let value =
+            forms.map_or_else(|| self.value(&arg.field.kind), |_| json!({"type": "string"}));
+        let mut schema = described(&arg.field, value);
+        if let Some(forms) = forms {
+            schema["description"] = format!("{} Such as {forms}.", arg.field.doc).into();
+        }
+        let keywords = match arg.field.kind {
+            _ if arg.field.repeated => ["minItems", "maxItems"],
+            Kind::Text => ["minLength", "maxLength"],
+            _ => ["minimum", "maximum"],
+        };
+        for (keyword, bound) in keywords.into_iter().zip([arg.min, arg.max]) {
+            if let Some(bound) = bound {
+                schema[keyword] = bound.into();
+            }
+        }
+        schema
+    }
+}
+
+fn described(field: &Field, value: Value) -> Value {
+    let mut schema =
+        if field.repeated { json!({ "type": "array", "items": value }) } else { value };
+    if !field.doc.is_empty() {
+        schema["description"] = field.doc.into();
+    }
+    schema
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arguments_carry_their_bounds_and_defaults() {
+        let schema = Value::from(arguments(Command::by_path("messages list").unwrap()));
+        assert_eq!(schema["required"], json!(["chat"]));
+        let limit = &schema["properties"]["limit"];
+        assert_eq!((&limit["default"], &limit["minimum"]), (&json!(20), &json!(1)));
+    }
+
+    #[test]
+    fn a_persistent_command_is_described_by_its_lines() {
+        let schema = Value::from(result(Command::by_path("watch").unwrap()));
+        assert_eq!(schema["properties"]["message"]["$ref"], "#/$defs/Message");
+        assert_eq!(schema["$defs"]["Message"]["properties"]["id"]["type"], "string");
+    }
+
+    #[test]
+    fn free_json_makes_the_coverage_partial() {
+        assert!(covers_result(Command::by_path("messages list").unwrap()));
+        assert!(!covers_result(Command::by_path("config show").unwrap()));
+    }
+}

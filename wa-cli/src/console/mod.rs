@@ -1,0 +1,225 @@
+//! The three standard streams: answers to stdout; notes, progress, questions and errors to stderr.
+
+mod fields;
+mod json;
+mod person;
+mod report;
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use serde_json::Value;
+use tokio::io::AsyncWriteExt;
+use wa_common::{Error, Reason, Result};
+use wa_proto::Command;
+
+pub use self::fields::Fields;
+use crate::views::{self, Screen};
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Format {
+    /// Text at a terminal, and JSON anywhere else.
+    #[default]
+    Automatic,
+    Json,
+    Jsonl,
+}
+
+impl Format {
+    pub fn chosen(json: bool, jsonl: bool) -> Self {
+        match (json, jsonl) {
+            (_, true) => Self::Jsonl,
+            (true, false) => Self::Json,
+            (false, false) => Self::Automatic,
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub format: Format,
+    pub fields: Option<Fields>,
+    pub quiet: bool,
+    pub debug: bool,
+    pub no_input: bool,
+    /// The most JSON to print.
+    pub max_bytes: Option<u64>,
+}
+
+impl Options {
+    /// Enough to print an error about a line that does not parse.
+    pub fn glance(words: &[OsString]) -> Self {
+        let flags =
+            || words.iter().filter_map(|word| word.to_str()).take_while(|word| *word != "--");
+        let has = |name| flags().any(|word| word.split('=').next() == Some(name));
+        Self {
+            format: Format::chosen(has("--json"), has("--jsonl")),
+            debug: has("--debug"),
+            ..Self::default()
+        }
+    }
+}
+
+pub struct Console {
+    options: Options,
+    is_terminal: bool,
+    /// The JSON printed so far.
+    printed: AtomicU64,
+    /// The reader has closed the pipe, and wants no more output and no complaint.
+    is_abandoned: AtomicBool,
+    bar: Mutex<Option<indicatif::ProgressBar>>,
+}
+
+impl Console {
+    pub fn new(options: Options) -> Self {
+        Self {
+            options,
+            is_terminal: io::stdout().is_terminal(),
+            printed: AtomicU64::new(0),
+            is_abandoned: AtomicBool::new(false),
+            bar: Mutex::new(None),
+        }
+    }
+
+    /// Whether a program reads the output.
+    pub fn is_machine(&self) -> bool {
+        self.options.format != Format::Automatic || !self.is_terminal
+    }
+
+    /// Whether items are printed as they come, without their envelope.
+    pub fn wants_lines(&self) -> bool {
+        self.options.format == Format::Jsonl
+    }
+
+    /// Prints a command's whole answer.
+    pub async fn answer(&self, command: &'static Command, mut envelope: Value) -> Result<()> {
+        if let Some(fields) = &self.options.fields {
+            fields.note_unknown(command, &mut envelope);
+        }
+        if !self.is_machine() {
+            self.draw(|screen| views::answer(screen, command, &envelope)).await?;
+        } else if self.wants_lines() {
+            self.lines(command, items_of(&mut envelope), Counted::Together).await?;
+        } else {
+            let envelope = self.selected(envelope);
+            let text = json::line(&envelope, self.is_terminal);
+            self.check_size(text.len(), Counted::Together)?;
+            return self.write(text.as_bytes()).await;
+        }
+        self.notes(&envelope);
+        Ok(())
+    }
+
+    /// Prints items without an envelope: those of a persistent command, or of one page of many.
+    pub async fn lines(
+        &self,
+        command: &'static Command,
+        items: &[Value],
+        counted: Counted,
+    ) -> Result<()> {
+        if !self.is_machine() {
+            return self.draw(|screen| views::lines(screen, command, items)).await;
+        }
+        let mut text = String::new();
+        let fitted = items.iter().try_for_each(|item| {
+            let line = self.item_line(item);
+            self.check_size(line.len(), counted).map(|()| text += &line)
+        });
+        self.write(text.as_bytes()).await?;
+        fitted
+    }
+
+    /// Refuses early a list that is being gathered and can no longer fit. `size` is its size so far.
+    pub fn check_growth(&self, size: &mut u64, items: &[Value]) -> Result<()> {
+        let Some(limit) =
+            self.options.max_bytes.filter(|_| self.is_machine() && !self.wants_lines())
+        else {
+            return Ok(());
+        };
+        *size += items.iter().map(|item| self.item_line(item).len() as u64).sum::<u64>();
+        if *size > limit { Err(too_large(limit, false)) } else { Ok(()) }
+    }
+
+    fn item_line(&self, item: &Value) -> String {
+        match &self.options.fields {
+            Some(fields) => json::line(&fields.select(item), false),
+            None => json::line(item, false),
+        }
+    }
+
+    fn selected(&self, mut envelope: Value) -> Value {
+        if let Some(fields) = &self.options.fields {
+            items_of(&mut envelope).iter_mut().for_each(|item| *item = fields.select(item));
+        }
+        envelope
+    }
+
+    fn check_size(&self, bytes: usize, counted: Counted) -> Result<()> {
+        let before = self.printed.fetch_add(bytes as u64, Ordering::Relaxed);
+        let size = bytes as u64 + if counted == Counted::Together { before } else { 0 };
+        match self.options.max_bytes {
+            Some(limit) if size > limit => Err(too_large(limit, before > 0 || self.wants_lines())),
+            _ => Ok(()),
+        }
+    }
+
+    /// Prints text for a person to stdout.
+    pub async fn draw(&self, view: impl FnOnce(&mut Screen)) -> Result<()> {
+        let mut screen = Screen::of(io::stdout());
+        view(&mut screen);
+        self.write(screen.into_text().as_bytes()).await
+    }
+
+    /// Writes bytes to stdout as they are, outside the output limit.
+    pub async fn write(&self, bytes: &[u8]) -> Result<()> {
+        self.clear_progress();
+        // Not on this thread: a reader that has stalled must not keep a signal from being seen.
+        let mut stdout = tokio::io::stdout();
+        let written = async { stdout.write_all(bytes).await.and(stdout.flush().await) };
+        written.await.map_err(|cause| {
+            self.is_abandoned.store(cause.kind() == io::ErrorKind::BrokenPipe, Ordering::Relaxed);
+            Error::new(Reason::OutputUnwritable, format!("The output cannot be written: {cause}."))
+        })
+    }
+
+    /// Waits until the reader closes the pipe, which a quiet feed would otherwise never notice.
+    pub async fn reader_gone(&self) {
+        // With no event asked for, only an error or a hang-up ends the wait.
+        let wait = || {
+            poll(&mut [PollFd::new(io::stdout().as_fd(), PollFlags::empty())], PollTimeout::NONE)
+        };
+        while tokio::task::spawn_blocking(wait).await.is_ok_and(|woken| woken.is_err()) {}
+    }
+}
+
+/// How lines count against the output limit.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Counted {
+    Together,
+    EachAlone,
+}
+
+/// The `items` of an envelope, or its one `item`.
+pub fn items_of(envelope: &mut Value) -> &mut [Value] {
+    if envelope.get("items").is_some() {
+        return envelope["items"].as_array_mut().map(Vec::as_mut_slice).unwrap_or_default();
+    }
+    envelope.get_mut("item").map(std::slice::from_mut).unwrap_or_default()
+}
+
+fn too_large(limit: u64, is_partial: bool) -> Error {
+    let printed = if is_partial {
+        "The output is partial, and each line of it is whole"
+    } else {
+        "Nothing was printed"
+    };
+    let message = format!(
+        "The answer is larger than {limit} bytes. {printed}. Ask for less with --limit or \
+         --json=FIELDS, or raise --max-output-bytes (0 is no limit)."
+    );
+    Error::new(Reason::OutputTooLarge, message).detail("limit", limit).detail("partial", is_partial)
+}

@@ -1,0 +1,148 @@
+//! Starts `wad`, and waits for it to come or go.
+
+use std::fs::{File, OpenOptions, TryLockError};
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, io};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tokio::time::sleep;
+use wa_common::paths::{CONFIG_DIR_VAR, STATE_DIR_VAR, create_private};
+use wa_common::step::step;
+use wa_common::{Error, Exit, Paths, Reason, Result};
+
+use super::{Daemon, log};
+use crate::job::Job;
+
+pub const POLL: Duration = Duration::from_millis(5);
+const PATIENCE: Duration = Duration::from_secs(25);
+
+/// The daemon outlives its first caller and serves all others, so it gets none of that caller's
+/// secrets, profile or lock.
+const INHERITED: [&str; 4] = ["HOME", "TMPDIR", "TZDIR", "WA_LOG"];
+
+/// Starts the daemon in the background. Of racing callers, one starts it and the others connect.
+pub async fn start(job: &Job) -> Result<Daemon> {
+    Ok(launch(job, Tie::Detached).await?.0)
+}
+
+/// Whether the daemon outlives this process.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tie {
+    Detached,
+    Foreground,
+}
+
+/// A `wad` that this process started. Dropping one in the foreground stops it, and waits.
+pub struct Started {
+    pub child: Child,
+    tie: Tie,
+}
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        if self.tie == Tie::Foreground && matches!(self.child.try_wait(), Ok(None)) {
+            kill(Pid::from_raw(self.child.id().cast_signed()), Signal::SIGTERM).ok();
+            self.child.wait().ok();
+        }
+    }
+}
+
+/// Gives the process too, unless another daemon came first.
+pub async fn launch(job: &Job, tie: Tie) -> Result<(Daemon, Option<Started>)> {
+    create_private(&job.paths.state)?;
+    let turn = private_file(&job.paths.state.join("start.lock")).map_err(unstartable)?;
+    let (began, mut has_turn, mut child) = (Instant::now(), false, None::<Started>);
+    while began.elapsed() < PATIENCE {
+        has_turn = has_turn || is_acquired(turn.try_lock())?;
+        if let Some(daemon) = Daemon::running(job).await? {
+            return Ok((daemon, child));
+        }
+        match child.as_mut().map(|it| it.child.try_wait()).transpose().map_err(unstartable)? {
+            None if has_turn => {
+                job.trail.enter("starting wad".to_owned());
+                child =
+                    Some(Started { child: wad(&job.paths)?.spawn().map_err(unstartable)?, tie });
+            }
+            // Another daemon holds the state folder: it is still stopping, or about to listen.
+            Some(Some(status)) if status.code() == Some(Exit::Unavailable.code().into()) => {
+                child = None;
+                sleep(20 * POLL).await;
+            }
+            Some(Some(status)) => return Err(died(&job.paths, status)),
+            _ => sleep(POLL).await,
+        }
+    }
+    Err(unavailable("The daemon was started, and does not answer."))
+}
+
+/// Waits until no daemon holds the state folder.
+pub async fn ended(paths: &Paths) -> Result<()> {
+    let Ok(lock) = File::open(paths.daemon_lock()) else { return Ok(()) };
+    while !is_acquired(lock.try_lock_shared())? {
+        sleep(POLL).await;
+    }
+    Ok(())
+}
+
+/// `wad` lies beside `wa`, so that the two are of one release.
+pub fn program() -> Result<PathBuf> {
+    let path = env::current_exe().map_err(unstartable)?.with_file_name("wad");
+    if path.is_file() {
+        return Ok(path);
+    }
+    let message = format!("The daemon {} is missing. Install wad beside wa.", path.display());
+    Err(Error::new(Reason::DaemonUnavailable, message))
+}
+
+fn wad(paths: &Paths) -> Result<Command> {
+    let mut wad = Command::new(program()?);
+    wad.arg("--log-file")
+        .arg(paths.log_file())
+        .env_clear()
+        .envs(INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?))))
+        .env(STATE_DIR_VAR, &paths.state)
+        .env(CONFIG_DIR_VAR, &paths.config)
+        .current_dir("/")
+        // Ctrl-C at the terminal is for `wa`.
+        .process_group(0)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(private_file(&paths.log_file()).map_err(unstartable)?);
+    Ok(wad)
+}
+
+fn private_file(path: &Path) -> io::Result<File> {
+    OpenOptions::new().create(true).append(true).mode(0o600).open(path)
+}
+
+fn is_acquired(attempt: Result<(), TryLockError>) -> Result<bool> {
+    match attempt {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(cause)) => Err(unstartable(cause)),
+    }
+}
+
+pub fn died(paths: &Paths, status: ExitStatus) -> Error {
+    let last_words = log::tail(paths, 1).ok().and_then(|mut tail| tail.lines.pop());
+    let last_words = last_words.map(|line| format!(" Its last words: {line}")).unwrap_or_default();
+    unavailable(&format!("The daemon ended ({status}).{last_words}"))
+}
+
+fn unstartable(cause: io::Error) -> Error {
+    Error::new(Reason::DaemonUnavailable, format!("The daemon cannot be started: {cause}."))
+}
+
+fn unavailable(problem: &str) -> Error {
+    Error::new(Reason::DaemonUnavailable, problem).next(step(
+        None,
+        "daemon logs",
+        &[],
+        "To see why",
+    ))
+}

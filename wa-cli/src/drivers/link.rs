@@ -1,0 +1,74 @@
+//! `session start` and `setup`: shows the codes that link a phone.
+
+use std::path::Path;
+
+use wa_common::step::step;
+use wa_common::{Error, Reason, Result};
+use wa_proto::v1::{LinkAnswer, LinkMethod, LinkRequest};
+
+use super::{Reply, qr};
+use crate::daemon::{self, Daemon};
+use crate::job::Job;
+use crate::views::Style;
+
+const ON_THE_PHONE: &str =
+    "On the phone, open WhatsApp > Settings > Linked devices > Link a device";
+
+pub async fn run(job: &Job) -> Result<Reply> {
+    let request: LinkRequest = job.request()?;
+    let mut job = job.clone();
+    job.arguments.remove("qr_file");
+    // Without a number, the daemon only checks a link that exists.
+    if !job.console.is_interactive() {
+        job.arguments.remove("number");
+    }
+    let image = request.qr_file.as_deref().map(Path::new);
+    let daemon = Daemon::reach(&job).await?;
+    match link(&daemon, &job, image).await {
+        Err(error)
+            if error.is(Reason::MissingArgument) && request.method() == LinkMethod::Phone => {}
+        outcome => return outcome,
+    }
+    if !job.console.is_interactive() {
+        let message = "A pairing code needs a person at a terminal.";
+        let by_qr =
+            step(job.profile.as_ref(), "session start", &["qr"], "To link by QR code instead");
+        return Err(Error::new(Reason::TerminalRequired, message).next(by_qr));
+    }
+    let number = job.console.prompt("The account's phone number, with its country code:").await;
+    job.arguments.insert("number".to_owned(), number.into());
+    link(&daemon, &job, image).await
+}
+
+async fn link(daemon: &Daemon, job: &Job, image: Option<&Path>) -> Result<Reply> {
+    let mut frames = daemon.open(job).await?;
+    let mut answer = LinkAnswer::default();
+    let mut has_shown = false;
+    while let Some(frame) = frames.next().await? {
+        answer = daemon::typed(frame)?;
+        if let Some(text) = &answer.qr {
+            let code = qr::Code::new(text)?;
+            image.map(|path| code.save(path)).transpose()?;
+            job.console.tell(|screen| {
+                match std::mem::replace(&mut has_shown, true) {
+                    true => screen.paragraph(&[], "That code has expired. Scan this one:"),
+                    false => screen.paragraph(&[], format!("{ON_THE_PHONE}, and scan this code:")),
+                }
+                code.draw(screen);
+                if !job.console.is_interactive() {
+                    screen.line([format!("QR text: {text}")]);
+                }
+            });
+        }
+        if let Some(code) = &answer.pairing_code {
+            job.console.tell(|screen| {
+                screen.paragraph(
+                    &[],
+                    format!("{ON_THE_PHONE} > Link with phone number instead, and type:"),
+                );
+                screen.line([Style::Bold.on(format!("    {code}"))]);
+            });
+        }
+    }
+    Reply::of(&answer)
+}

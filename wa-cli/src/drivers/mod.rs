@@ -1,0 +1,130 @@
+//! Binds each command to the code that runs it on this side.
+//!
+//! A command that only calls the daemon needs no entry. One that opens files, runs programs or
+//! makes several calls gets a file in this folder and a line in [`of`]. A driver is dropped on a
+//! signal or when its time is up, so it cleans up in `Drop`.
+
+mod catalogue;
+mod config;
+mod doctor;
+mod lifecycle;
+mod link;
+mod logs;
+mod qr;
+mod remote;
+mod serve;
+mod watch;
+
+use futures::future::BoxFuture;
+use serde::Serialize;
+use serde_json::Value;
+use wa_common::{Error, Exit, Reason, Result, permissions};
+use wa_proto::table::Arguments;
+use wa_proto::v1::Lifetime;
+use wa_proto::{Command, Rpc, rpc};
+
+use crate::job::Job;
+
+/// Makes a [`Driver`] of an `async fn(&Job) -> Result<Reply>`.
+macro_rules! driver {
+    ($run:path) => {
+        Driver { run: |job| Box::pin($run(job)), lifetime: |_| None, wants_stdin: |_| true }
+    };
+}
+
+pub fn of(command: &Command) -> Driver {
+    match wa_proto::COMMANDS.element_offset(command).unwrap_or(usize::MAX) {
+        rpc::Commands::INDEX => driver!(catalogue::list),
+        rpc::CommandsInfo::INDEX => driver!(catalogue::info),
+        rpc::ConfigShow::INDEX => driver!(config::show),
+        rpc::ConfigSet::INDEX => driver!(config::set),
+        rpc::ConfigUnset::INDEX => driver!(config::unset),
+        rpc::DaemonStatus::INDEX => driver!(lifecycle::status),
+        rpc::DaemonStart::INDEX => driver!(lifecycle::start),
+        rpc::DaemonStop::INDEX => driver!(lifecycle::stop),
+        rpc::DaemonRestart::INDEX => driver!(lifecycle::restart),
+        rpc::DaemonLogs::INDEX => Driver { lifetime: logs::lifetime, ..driver!(logs::run) },
+        rpc::Doctor::INDEX => driver!(doctor::run),
+        rpc::MessagesList::INDEX => driver!(remote::run_backwards),
+        rpc::Serve::INDEX => driver!(serve::run),
+        rpc::SessionStart::INDEX | rpc::Setup::INDEX => driver!(link::run),
+        rpc::Watch::INDEX => Driver { lifetime: watch::lifetime, ..driver!(watch::run) },
+        _ => driver!(remote::run),
+    }
+}
+
+/// The hooks see the arguments as they were typed.
+pub struct Driver {
+    run: for<'j> fn(&'j Job) -> BoxFuture<'j, Result<Reply>>,
+    /// The lifetime, where the arguments change the declared one.
+    lifetime: fn(&Arguments) -> Option<Lifetime>,
+    /// Whether the command's `stdin` argument is read when it is left out.
+    wants_stdin: fn(&Arguments) -> bool,
+}
+
+impl Driver {
+    pub fn lifetime_of(&self, command: &Command, typed: &Arguments) -> Lifetime {
+        (self.lifetime)(typed).unwrap_or(command.lifetime)
+    }
+
+    pub fn wants_stdin(&self, typed: &Arguments) -> bool {
+        (self.wants_stdin)(typed)
+    }
+}
+
+/// How a command ends, unless with an error.
+pub struct Reply {
+    /// `None` if the driver has printed all there is.
+    pub envelope: Option<Value>,
+    pub exit: Exit,
+}
+
+impl Reply {
+    pub const PRINTED: Self = Self { envelope: None, exit: Exit::Ok };
+
+    /// `answer` is of the command's response type.
+    pub fn of(answer: &impl Serialize) -> Result<Self> {
+        serde_json::to_value(answer).map(Self::from).map_err(Error::bug)
+    }
+}
+
+impl From<Value> for Reply {
+    fn from(envelope: Value) -> Self {
+        Self { envelope: Some(envelope), exit: Exit::Ok }
+    }
+}
+
+/// Runs the job within its time limit. Where it needs a yes, `ask` puts the question.
+pub async fn run<A: Future<Output = bool>>(
+    job: &mut Job,
+    ask: Option<impl FnOnce(String) -> A>,
+) -> Result<Reply> {
+    let refusal = match attempt(job).await {
+        Err(error) if error.is(Reason::ConfirmationRequired) => error,
+        outcome => return outcome,
+    };
+    job.trail.withdraw();
+    let details = refusal.details();
+    let question = details.get("question").and_then(Value::as_str);
+    let Some((ask, question)) = ask.zip(question) else { return Err(refusal) };
+    let answer = job.clock.paused(ask(question.to_owned()));
+    if !job.in_time(async { Ok(answer.await) }).await? {
+        let declined =
+            Error::new(Reason::ConfirmationRequired, "The answer was no, so nothing was done.");
+        return Err(declined.detail("permission", details.get("permission")));
+    }
+    job.call.yes = true;
+    job.call.allow_dangerous |= details.get("flag").is_some_and(|flag| flag == "--allow-dangerous");
+    attempt(job).await
+}
+
+async fn attempt(job: &Job) -> Result<Reply> {
+    let Job { command, call, .. } = job;
+    job.trail.enter(format!("running `{}`", command.path));
+    // The daemon guards the commands that it serves.
+    if command.local {
+        permissions::permit(command, job.profile.as_ref(), call, &job.settings()?)?
+            .confirm(command, call, "")?;
+    }
+    job.in_time((of(command).run)(job)).await
+}

@@ -1,0 +1,73 @@
+//! The usual driver: one call to the daemon, or one for each page under `--all`.
+
+use serde_json::Value;
+use wa_common::Result;
+
+use super::Reply;
+use crate::console::{Counted, items_of};
+use crate::daemon::{self, Daemon};
+use crate::job::Job;
+
+const PAGE_SIZE_FOR_ALL: u64 = 1000;
+
+pub async fn run(job: &Job) -> Result<Reply> {
+    read(job, Pages::Forwards).await
+}
+
+/// For a list whose cursor leads to earlier items, so that `--all` gives them in one order.
+pub async fn run_backwards(job: &Job) -> Result<Reply> {
+    read(job, Pages::Backwards).await
+}
+
+#[derive(PartialEq)]
+enum Pages {
+    Forwards,
+    Backwards,
+}
+
+async fn read(job: &Job, order: Pages) -> Result<Reply> {
+    let daemon = Daemon::reach(job).await?;
+    if !job.all_pages {
+        return Ok(daemon.answer(job).await?.into());
+    }
+    let mut job = job.clone();
+    let most = job.command.arg("limit").and_then(|limit| limit.max).unwrap_or(u64::MAX);
+    job.arguments.entry("limit").or_insert(PAGE_SIZE_FOR_ALL.min(most).into());
+
+    // Pages wait in their encoded form, which takes a tenth of the memory.
+    let (mut held, mut items, mut missing, mut size) = (Vec::new(), Vec::new(), Vec::new(), 0);
+    let mut last = loop {
+        let frame = daemon.open(&job).await?.last().await?;
+        let mut page = daemon::decode(&job, &frame)?;
+        job.console.check_growth(&mut size, items_of(&mut page))?;
+        for entry in page["missing"].as_array().into_iter().flatten() {
+            if !missing.contains(entry) {
+                missing.push(entry.clone());
+            }
+        }
+        match order {
+            Pages::Forwards => deliver(&job, &mut page, &mut items).await?,
+            Pages::Backwards => held.push(frame),
+        }
+        match page["page"].get("cursor").filter(|_| page["page"]["has_more"] == true) {
+            Some(cursor) => job.arguments.insert("cursor".to_owned(), cursor.clone()),
+            None => break page,
+        };
+    };
+    for frame in held.iter().rev() {
+        deliver(&job, &mut daemon::decode(&job, frame)?, &mut items).await?;
+    }
+    last["items"] = items.into();
+    last["missing"] = missing.into();
+    Ok(last.into())
+}
+
+/// Prints a page's items as lines, or adds them to those of the one answer.
+async fn deliver(job: &Job, page: &mut Value, gathered: &mut Vec<Value>) -> Result<()> {
+    let items = items_of(page);
+    if job.console.wants_lines() {
+        return job.console.lines(job.command, items, Counted::Together).await;
+    }
+    gathered.extend(items.iter_mut().map(Value::take));
+    Ok(())
+}

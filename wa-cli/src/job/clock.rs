@@ -1,0 +1,157 @@
+//! A command's time limit.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
+use wa_common::time::describe;
+use wa_common::{Error, Reason};
+use wa_proto::Span;
+use wa_proto::v1::Lifetime;
+
+const USUAL: Duration = Duration::from_secs(30);
+const UNATTENDED_LINK: Duration = Duration::from_secs(5 * 60);
+
+/// How long past the limit the daemon's verdict is awaited. Only it knows whether a write left.
+const GRACE: Duration = Duration::from_secs(2);
+
+pub struct Clock {
+    limit: Limit,
+    state: watch::Sender<State>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Limit {
+    None,
+    /// `--timeout`, which nothing extends.
+    Given(Duration),
+    /// The default, which does not count the time that a person takes to answer.
+    Usual(Duration),
+    /// So long without progress.
+    Idle(Duration),
+}
+
+#[derive(Clone, Copy)]
+struct State {
+    /// `None` while the clock stands still.
+    since: Option<Instant>,
+    calls: u32,
+}
+
+impl Clock {
+    pub fn start(lifetime: Lifetime, timeout: Option<Duration>, is_attended: bool) -> Self {
+        let limit = match (timeout, lifetime) {
+            (Some(given), _) => Limit::Given(Span::from(given).duration()),
+            (None, Lifetime::OneShot) => Limit::Usual(USUAL),
+            (None, Lifetime::Long) => Limit::Idle(USUAL),
+            (None, Lifetime::Link) if !is_attended => Limit::Usual(UNATTENDED_LINK),
+            (None, Lifetime::Link | Lifetime::Persistent) => Limit::None,
+        };
+        Self { limit, state: watch::Sender::new(State { since: Some(Instant::now()), calls: 0 }) }
+    }
+
+    /// The time that the daemon may take, where the limit is a fixed one.
+    pub fn left(&self) -> Option<Duration> {
+        let (Limit::Given(length) | Limit::Usual(length)) = self.limit else { return None };
+        Some(
+            length.saturating_sub(
+                self.state.borrow().since.map_or(Duration::ZERO, |it| it.elapsed()),
+            ),
+        )
+    }
+
+    /// Tells the clock that work has moved on.
+    pub fn progressed(&self) {
+        if matches!(self.limit, Limit::Idle(_)) {
+            self.state.send_modify(|state| state.since = state.since.map(|_| Instant::now()));
+        }
+    }
+
+    /// Waits for something slow that is not `wa`'s work, such as a person. A default limit then starts anew.
+    pub async fn paused<T>(&self, wait: impl Future<Output = T>) -> T {
+        if matches!(self.limit, Limit::Given(_)) {
+            return wait.await;
+        }
+        self.state.send_modify(|state| state.since = None);
+        let outcome = wait.await;
+        self.state.send_modify(|state| state.since = Some(Instant::now()));
+        outcome
+    }
+
+    /// Marks a call to the daemon as under way, until the turn is dropped.
+    pub fn turn(self: &Arc<Self>) -> Turn {
+        self.state.send_modify(|state| state.calls += 1);
+        Turn(self.clone())
+    }
+
+    pub async fn expired(&self) -> Error {
+        let mut changes = self.state.subscribe();
+        loop {
+            let state = *changes.borrow_and_update();
+            let length = match self.limit {
+                Limit::None => None,
+                Limit::Idle(length) => Some(length),
+                Limit::Given(length) | Limit::Usual(length) if state.calls > 0 => {
+                    Some(length + GRACE)
+                }
+                Limit::Given(length) | Limit::Usual(length) => Some(length),
+            };
+            let deadline = state.since.zip(length).map(|(since, length)| since + length);
+            tokio::select! {
+                _ = changes.changed() => {}
+                () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {
+                    return self.error();
+                }
+            }
+        }
+    }
+
+    pub fn error(&self) -> Error {
+        let problem = match self.limit {
+            Limit::Idle(length) => format!("Nothing moved for {}.", describe(length)),
+            Limit::Given(length) | Limit::Usual(length) => {
+                format!("The time limit of {} ran out.", describe(length))
+            }
+            Limit::None => "Time ran out.".to_owned(),
+        };
+        Error::new(Reason::TimedOut, format!("{problem} --timeout gives a command longer."))
+    }
+}
+
+pub struct Turn(Arc<Clock>);
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.0.state.send_modify(|state| state.calls -= 1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_lifetime_has_its_limit() {
+        let limit = |lifetime, is_attended| Clock::start(lifetime, None, is_attended).limit;
+        assert!(limit(Lifetime::OneShot, true) == Limit::Usual(Duration::from_secs(30)));
+        assert!(limit(Lifetime::Long, false) == Limit::Idle(Duration::from_secs(30)));
+        assert!(limit(Lifetime::Link, false) == Limit::Usual(Duration::from_secs(300)));
+        assert!(limit(Lifetime::Link, true) == Limit::None);
+        assert!(limit(Lifetime::Persistent, false) == Limit::None);
+    }
+
+    #[tokio::test]
+    async fn neither_progress_nor_a_pause_extends_a_given_limit() {
+        let clock = Clock::start(Lifetime::Long, Some(Duration::from_millis(20)), true);
+        let busy = clock.paused(async {
+            loop {
+                clock.progressed();
+                tokio::task::yield_now().await;
+            }
+        });
+        let error =
+            tokio::select! { error = clock.expired() => error, () = busy => unreachable!() };
+        assert!(error.is(Reason::TimedOut));
+    }
+}

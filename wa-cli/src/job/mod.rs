@@ -1,0 +1,141 @@
+//! One command being run: what was asked, and what a driver needs to carry it out.
+
+mod clock;
+pub mod input;
+mod trail;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use wa_common::{
+    Error, OperationId, Paths, ProfileName, Reason, Result, RunId, Settings, arguments,
+};
+use wa_proto::Command;
+use wa_proto::table::Arguments;
+use wa_proto::v1::{Call, Lifetime};
+
+pub use self::clock::{Clock, Turn};
+pub use self::trail::Trail;
+use crate::console::Console;
+use crate::drivers;
+
+/// What a caller asks for, however it reached `wa`.
+#[derive(Clone)]
+pub struct Request {
+    pub command: &'static Command,
+    pub profile: Option<ProfileName>,
+    /// As they were typed.
+    pub arguments: Arguments,
+    pub call: Call,
+    pub timeout: Option<Duration>,
+    pub all_pages: bool,
+    pub max_input_bytes: Option<u64>,
+}
+
+/// Clones share the console, the clock and the trail.
+#[derive(Clone)]
+pub struct Job {
+    pub command: &'static Command,
+    pub profile: Option<ProfileName>,
+    /// Checked and in their JSON form by the time that a driver sees them. Defaults are left out.
+    pub arguments: Arguments,
+    pub call: Call,
+    pub lifetime: Lifetime,
+    pub all_pages: bool,
+    pub max_input_bytes: Option<u64>,
+    pub paths: Paths,
+    pub console: Arc<Console>,
+    pub clock: Arc<Clock>,
+    pub trail: Arc<Trail>,
+    started: Instant,
+}
+
+impl Job {
+    pub fn new(request: Request, paths: Paths, console: Arc<Console>) -> Self {
+        let Request { command, profile, arguments, mut call, timeout, .. } = request;
+        call.profile = profile.as_ref().map(ProfileName::to_string).unwrap_or_default();
+        call.profile_lock =
+            env::var_os("WA_PROFILE_LOCK").unwrap_or_default().display().to_string();
+        call.time_zone = time_zone_name().unwrap_or_default();
+        // Made on this side, so that it is known even if the daemon dies.
+        if command.is_write() && call.operation_id.is_empty() {
+            call.operation_id = OperationId::generate().to_string();
+        }
+        let lifetime = drivers::of(command).lifetime_of(command, &arguments);
+        Self {
+            clock: Arc::new(Clock::start(lifetime, timeout, console.is_interactive())),
+            trail: Arc::new(Trail::new(profile.clone())),
+            all_pages: request.all_pages,
+            max_input_bytes: request.max_input_bytes,
+            started: Instant::now(),
+            command,
+            profile,
+            arguments,
+            call,
+            lifetime,
+            paths,
+            console,
+        }
+    }
+
+    /// Another command, run for the same caller and within the same time.
+    pub fn with(&self, command: &'static Command, arguments: Arguments) -> Self {
+        Self { command, arguments, all_pages: false, ..self.clone() }
+    }
+
+    /// The arguments, with their defaults, as the command's request type.
+    pub fn request<R: DeserializeOwned>(&self) -> Result<R> {
+        let mut arguments = self.arguments.clone();
+        arguments::fill_defaults(self.command, &mut arguments)?;
+        serde_json::from_value(arguments.into()).map_err(Error::bug)
+    }
+
+    /// The settings. A command that helps to mend the file gets the built-in ones while it is invalid.
+    pub fn settings(&self) -> Result<Settings> {
+        match Settings::load(&self.paths.settings_file()) {
+            Err(error) if self.command.diagnostic && error.is(Reason::ConfigInvalid) => {
+                Ok(Settings::default())
+            }
+            loaded => loaded,
+        }
+    }
+
+    /// Gives up on `work` when the time limit runs out.
+    pub async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            biased;
+            done = work => done,
+            error = self.clock.expired() => Err(self.trail.timed_out(error)),
+        }
+    }
+
+    /// Gives an answer that `wa` made by itself the notes that the daemon's answers have.
+    pub fn finish(&self, mut envelope: Value) -> Value {
+        for list in ["next", "missing"] {
+            if envelope[list].is_null() {
+                envelope[list] = json!([]);
+            }
+        }
+        if envelope["meta"].is_null() {
+            envelope["meta"] = json!({
+                "run_id": RunId::generate(Timestamp::now()).as_str(),
+                "duration_ms": self.started.elapsed().as_millis(),
+            });
+        }
+        envelope
+    }
+}
+
+/// Opening the time zone database would cost a read command a good part of its run time, and the
+/// usual case needs only the name in a link.
+fn time_zone_name() -> Option<String> {
+    if env::var_os("TZ").is_some() {
+        return jiff::tz::TimeZone::system().iana_name().map(str::to_owned);
+    }
+    let file = fs::read_link("/etc/localtime").ok()?;
+    Some(file.to_str()?.rsplit_once("zoneinfo/")?.1.to_owned())
+}

@@ -1,0 +1,41 @@
+//! The list of chats.
+
+use wa_proto::Named;
+use wa_proto::v1::Chat;
+
+use super::screen::{Screen, Style};
+use super::table::{Fit, table};
+
+pub fn list(screen: &mut Screen, chats: &[Chat]) {
+    let row = |chat: &Chat| {
+        let unread = match chat.unread_count {
+            0 if chat.marked_unread => "•".to_owned(),
+            0 => String::new(),
+            count => count.to_string(),
+        };
+        let states = [(chat.pinned, "pinned"), (chat.muted, "muted"), (chat.archived, "archived")];
+        let states: Vec<_> =
+            states.iter().filter(|(holds, _)| *holds).map(|(_, name)| *name).collect();
+        vec![
+            if unread.is_empty() { Style::Plain } else { Style::Bold }.on(&chat.title),
+            Style::Good.on(unread),
+            chat.last_message_at
+                .map(|time| screen.when(time.timestamp()))
+                .unwrap_or_default()
+                .into(),
+            Style::Dim.on(&chat.id),
+            chat.kind().name().into(),
+            states.join(", ").into(),
+        ]
+    };
+    let rows: Vec<_> = chats.iter().map(row).collect();
+    let columns = [
+        ("CHAT", Fit::Text),
+        ("UNREAD", Fit::Number),
+        ("LAST", Fit::Whole),
+        ("ID", Fit::Whole),
+        ("KIND", Fit::Whole),
+        ("STATE", Fit::Whole),
+    ];
+    table(screen, &columns, &rows);
+}

@@ -1,0 +1,82 @@
+//! Text for a person at a terminal.
+//!
+//! A result type without a view of its own is drawn from its description in the command table.
+//! One that deserves better gets a function in this folder and a line in [`own_view`].
+
+mod account;
+mod chats;
+mod generic;
+mod help;
+mod local;
+mod messages;
+mod report;
+mod screen;
+mod table;
+mod text;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use wa_proto::Command;
+
+pub use self::help::help;
+pub use self::report::{error, notes};
+pub use self::screen::{Screen, Style};
+pub use self::text::{is_hazard, one_line};
+
+/// Draws items by the name of their type, and by whether they are a list. `None` leaves them to
+/// the generic view.
+fn own_view(screen: &mut Screen, command: &Command, items: &[Value]) -> Option<()> {
+    match (command.item_type()?.name, command.is_list()) {
+        ("Account", false) => each(screen, items, account::one),
+        ("Account", true) => all(screen, items, account::list),
+        ("Catalogue", _) => each(screen, items, help::catalogue),
+        ("Change", _) => each(screen, items, messages::change),
+        ("Chat", true) => all(screen, items, chats::list),
+        ("CommandInfo", _) => each(screen, items, local::json),
+        ("DaemonStatus", _) => each(screen, items, account::daemon),
+        ("Diagnosis", _) => each(screen, items, local::diagnosis),
+        ("LogLine", _) => each(screen, items, local::log_line),
+        ("Message", false) => each(screen, items, messages::one),
+        ("Message", true) => all(screen, items, messages::list),
+        ("Poll", _) => each(screen, items, messages::poll),
+        ("Sent", _) => each(screen, items, messages::sent),
+        ("Unread", _) => all(screen, items, messages::inbox),
+        _ => None,
+    }
+}
+
+/// A view of all the items at once. Items from a newer daemon may not fit their type.
+fn all<T: DeserializeOwned>(
+    screen: &mut Screen,
+    items: &[Value],
+    view: impl FnOnce(&mut Screen, &[T]),
+) -> Option<()> {
+    let items = items.iter().map(|item| T::deserialize(item).ok()).collect::<Option<Vec<_>>>()?;
+    view(screen, &items);
+    Some(())
+}
+
+fn each<T: DeserializeOwned>(
+    screen: &mut Screen,
+    items: &[Value],
+    view: fn(&mut Screen, &T),
+) -> Option<()> {
+    all(screen, items, |screen, items| items.iter().for_each(|item| view(screen, item)))
+}
+
+pub fn answer(screen: &mut Screen, command: &Command, envelope: &Value) {
+    match envelope["items"].as_array() {
+        Some(items) if items.is_empty() => screen.line([Style::Dim.on("Nothing to show.")]),
+        Some(items) => lines(screen, command, items),
+        None => lines(screen, command, std::slice::from_ref(&envelope["item"])),
+    }
+}
+
+pub fn lines(screen: &mut Screen, command: &Command, items: &[Value]) {
+    if own_view(screen, command, items).is_none() {
+        generic::items(screen, command, items);
+    }
+}
+
+#[cfg(test)]
+mod tests;
