@@ -114,6 +114,12 @@ impl Error {
     }
 }
 
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self(Box::new(failure))
+    }
+}
+
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
         let code: Code = error.exit().status();

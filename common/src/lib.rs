@@ -11,6 +11,7 @@ pub mod schema;
 pub mod settings;
 pub mod step;
 pub mod time;
+pub mod workflow;
 
 pub use error::{Error, Result};
 pub use ids::{OperationId, ProfileName, RunId};

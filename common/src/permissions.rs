@@ -155,6 +155,10 @@ pub fn permit(
         return Err(Error::new(Reason::ProfileLocked, message).detail("profile_lock", lock));
     }
 
+    if command.continues {
+        return Ok(Decision { key: command.key(), level: Level::Allow });
+    }
+
     // A locked caller stays under its profile's permissions when it names no profile.
     let governing = profile.map(ProfileName::as_str).or(locked);
     let own = settings.of(governing).permissions.decide(command);

@@ -43,6 +43,7 @@ exits! {
     Unavailable 12 "provider_unavailable" Unavailable "The daemon or the device cannot serve now."
     InvalidResponse 13 "invalid_response" DataLoss "WhatsApp's answer made no sense."
     OutcomeUnknown 14 "outcome_unknown" Unknown "A write left, and whether it took effect is not known."
+    WorkflowBlocked 15 "workflow_blocked" FailedPrecondition "A workflow waits at a gate; the scope is on stdout."
     Cancelled 130 "cancelled" Cancelled "The command was interrupted."
 }
 
@@ -109,6 +110,19 @@ reasons! {
     OutputUnwritable "output.unwritable" Validation FINAL "The output cannot be written, as on a full disk."
     OperationConflict "operation.conflict" Validation FINAL "The operation id already names another write."
     OtherAccount "session.other-account" Validation FINAL "The profile belongs to another account."
+    WorkflowInvalid "workflow.invalid" Validation FINAL "The workflow file is wrong, or one of its templates cannot be evaluated."
+    WorkflowAmbiguous "workflow.ambiguous" Validation FINAL "Several scopes or gates fit, and none was named."
+    WorkflowConflict "workflow.conflict" Validation FINAL "The scope belongs to another workflow, or was started with another input."
+    WorkflowCancelled "workflow.cancelled" Validation FINAL "The scope was cancelled."
+    WorkflowCompleted "workflow.completed" Validation FINAL "The scope has completed, and cannot be cancelled."
+    WorkflowNotAbandoned "workflow.not-abandoned" Validation FINAL "No runner holds the scope, so there is nothing to reclaim."
+    ProgramFailed "workflow.program-failed" Validation FINAL "A workflow's program failed. If it gave an exit code other than 15, wa exits with that."
+    GateInvalidAnswer "gate.invalid-answer" Validation FINAL "The input does not fit the gate's schema."
+    GateAnswered "gate.answered" Validation FINAL "The gate has its answer; `--reopen` corrects it."
+    GateNotAnswered "gate.not-answered" Validation FINAL "The gate has no answer to reopen."
+    GateNotWaiting "gate.not-waiting" Validation FINAL "The walk is not at the gate."
+    GatePassed "gate.passed" Validation FINAL "The walk has passed the gate, so its answer is final."
+    GateBoundArgument "gate.bound-argument" Validation FINAL "The gate fixes that argument of its tool."
 
     ConfigInvalid "config.invalid" Configuration FINAL "The settings file or a variable is wrong."
     StoreDamaged "store.damaged" Configuration FINAL "A store of the profile cannot be read or written."
@@ -131,6 +145,9 @@ reasons! {
     NotOnWhatsapp "contact.not-on-whatsapp" NotFound FINAL "The number has no WhatsApp account."
     OperationNotFound "operation.not-found" NotFound FINAL "The journal holds no such operation."
     RunNotFound "run.not-found" NotFound FINAL "No such run is recorded."
+    WorkflowNotFound "workflow.not-found" NotFound FINAL "There is no such scope or workflow."
+    GateNotFound "gate.not-found" NotFound FINAL "The workflow has no such gate."
+    GateToolNotFound "gate.tool-not-found" NotFound FINAL "No waiting gate offers the tool."
 
     ConfirmationRequired "confirmation.required" Confirmation FINAL "The permission level is `ask`, and nobody said yes."
     RecipientNotListed "recipient.not-listed" Confirmation FINAL "The chat is not on the recipient list."
@@ -154,6 +171,9 @@ reasons! {
     DeviceReplaced "device.replaced" Unavailable FINAL "Another program connected with this device's keys."
     EngineStopped "engine.stopped" Unavailable RETRY "The connection's engine stopped."
     ClientOutdated "client.outdated" Unavailable FINAL "WhatsApp no longer accepts this version."
+    LeaseHeld "workflow.lease-held" Unavailable RETRY "Another runner walks the scope."
+    LeaseLost "workflow.lease-lost" Unavailable FINAL "The scope was reclaimed or cancelled while this runner walked it."
+    WorkflowAbandoned "workflow.abandoned" Unavailable FINAL "The scope's runner fell silent; `workflows reclaim` frees it."
 
     InvalidResponse "provider.invalid-response" InvalidResponse FINAL "WhatsApp's answer could not be understood."
 

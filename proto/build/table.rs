@@ -53,7 +53,7 @@ fn command(command: &Command) -> String {
         let names = options.names(option).into_iter();
         names.map(|name| format!("v1::{kind}::{},", name.to_upper_camel_case())).collect::<String>()
     };
-    let switches = ["no_profile", "local", "report", "hidden", "asks", "diagnostic"];
+    let switches = ["no_profile", "local", "report", "hidden", "asks", "diagnostic", "continues"];
     format!(
         "Command {{ path: {path:?}, help: {help:?}, examples: &{examples:?}, effects: &[{effects}],
             lifetime: {lifetime} {switches} method: {method:?}, streams: {streams},
@@ -78,7 +78,8 @@ fn command(command: &Command) -> String {
 fn arg(declared: &FieldDescriptor) -> String {
     let options = Options::arg(declared);
     let text = |name| Some(options.text(name)).filter(|text| !text.is_empty());
-    let switches = ["required", "stdin", "sensitive", "target", "incidental", "client"];
+    let switches =
+        ["required", "stdin", "sensitive", "target", "incidental", "client", "value_optional"];
     format!(
         "Arg {{ field: {field} flag: {flag:?}, position: {position:?}, {switches}
             default: {default:?}, value_name: {value_name:?}, min: {min:?}, max: {max:?} }},",

@@ -26,6 +26,7 @@ pub struct Command {
     pub hidden: bool,
     pub asks: bool,
     pub diagnostic: bool,
+    pub continues: bool,
     /// The gRPC path, such as `/wa.v1.Messages/Send`.
     pub method: &'static str,
     /// The daemon sends frames before the final answer.
@@ -100,6 +101,7 @@ pub struct Arg {
     pub target: bool,
     pub incidental: bool,
     pub client: bool,
+    pub value_optional: bool,
     pub default: Option<&'static str>,
     pub value_name: Option<&'static str>,
     pub min: Option<u64>,

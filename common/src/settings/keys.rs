@@ -52,6 +52,7 @@ settings! {
     keep_events = 200_000, from 1, "How many changes the feed keeps for `watch --after`.";
     keepalive_seconds = 20, from 1, "After this much silence the server is pinged; after as much again the connection is replaced.";
     min_free_megabytes = 64, from 0, "With less free disk, the profile disconnects and messages wait at WhatsApp.";
+    workflow_lease = 300, from 1, "After this many seconds without word from its runner, a workflow's scope is abandoned.";
 }
 
 /// The server that a profile connects to.
