@@ -29,7 +29,7 @@ pub struct Phone {
     last_prekey_id: u32,
     sessions: Sessions,
     /// One sender key per chat and receiving device, because each device's mail is encrypted
-    /// only when it is first sent.
+    /// apart.
     own_sender_keys: SenderKeys,
     their_sender_keys: SenderKeys,
 }

@@ -68,6 +68,16 @@ impl Post {
         Self::new(from, wa::Message { poll_creation_message, ..Default::default() }).with_secret()
     }
 
+    /// `from` sets a private chat's disappearing timer, in seconds; 0 turns it off.
+    pub fn timer(from: Person, seconds: u32) -> Self {
+        let setting = wa::message::ProtocolMessage {
+            r#type: Some(wa::message::protocol_message::Type::EPHEMERAL_SETTING),
+            ephemeral_expiration: Some(seconds),
+            ..Default::default()
+        };
+        Self::new(from, protocol_message(setting))
+    }
+
     /// What a linked device gets in place of a view-once message: a stanza with no content.
     pub fn view_once_stub(from: Person) -> Self {
         Self { form: Form::ViewOnceStub, ..Self::new(from, wa::Message::default()) }

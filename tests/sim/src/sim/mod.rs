@@ -263,6 +263,11 @@ impl Sim {
         self.shared.read(|world| world.log.problems.clone())
     }
 
+    /// Returns the problems and forgets them, for a test that causes one on purpose.
+    pub fn take_problems(&self) -> Vec<String> {
+        self.shared.change(|world| std::mem::take(&mut world.log.problems))
+    }
+
     /// Calls `report` with each problem as it arises.
     pub fn on_problem(&self, report: fn(&str)) {
         self.shared.change(|world| world.log.on_problem = Some(report));

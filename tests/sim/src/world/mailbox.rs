@@ -12,7 +12,7 @@ use crate::{ACCOUNT, Person, Post};
 
 #[derive(Clone)]
 pub enum Mail {
-    /// Encrypted when it is first sent, because the device may have no keys before that.
+    /// Not encrypted yet, because the device may have no keys.
     /// `retry` counts the device's requests for it.
     Post {
         post: Arc<Post>,
@@ -29,6 +29,8 @@ pub struct Mailbox {
     cursor: u64,
     /// The positions of those entries, by the class and id that acknowledge them.
     sent: HashMap<(String, String), VecDeque<u64>>,
+    /// Whether a post waits unencrypted. Later ones then wait too, to keep their order.
+    has_plain_posts: bool,
     phase: Phase,
 }
 
@@ -81,14 +83,19 @@ impl World {
     pub(super) fn mail(
         &mut self,
         device: DeviceId,
-        mail: Mail,
+        mut mail: Mail,
         on_ack: Option<Step>,
     ) -> Result<()> {
         let Some(companion) = self.companions.get_mut(&device) else { return Ok(()) };
-        if let Mail::Post { post, .. } = &mail {
+        if let Mail::Post { post, retry } = &mail {
             companion.posts.insert(post.id.clone(), Arc::clone(post));
+            companion.mailbox.has_plain_posts |= companion.bundle.is_none();
+            // Encrypting now keeps the phones' work out of the time that a backlog takes.
+            if !companion.mailbox.has_plain_posts {
+                mail = Mail::Stanza(self.seal(device, post, *retry)?.into());
+            }
         }
-        let mailbox = &mut companion.mailbox;
+        let mailbox = &mut self.companion(device)?.mailbox;
         mailbox.entries.insert(mailbox.next_position, Entry { mail, on_ack });
         mailbox.next_position += 1;
         self.send_live_mail(device)
@@ -159,6 +166,7 @@ impl World {
         let unsent = mailbox.entries.range(mailbox.cursor..);
         let unsent: Vec<_> = unsent.map(|(at, entry)| (*at, entry.mail.clone())).collect();
         mailbox.cursor = mailbox.next_position;
+        mailbox.has_plain_posts = false;
         let count = unsent.len();
         for (position, mail) in unsent {
             let mut stanza = match mail {

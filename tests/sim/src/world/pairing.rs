@@ -52,7 +52,7 @@ impl World {
             ("iq", Some(tag @ "pair-device-sign")) => self.finish_pairing(link, stanza.child(tag)?),
             ("iq", Some("error")) => bail!("the device refused to be linked"),
             ("iq", None) if stanza.is("type", "result") => Ok(()),
-            ("ack", _) | ("ib", Some("unified_session")) => Ok(()),
+            ("ack" | "presence", _) | ("ib", Some("unified_session")) => Ok(()),
             _ => bail!("unknown stanza from a device that is not linked"),
         }
     }

@@ -2,6 +2,7 @@
 
 mod account;
 mod channels;
+mod command;
 mod connection;
 mod device;
 mod groups;

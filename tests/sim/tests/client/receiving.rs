@@ -55,6 +55,13 @@ fn a_garbled_message_comes_again_when_asked_for() {
 }
 
 #[test]
+fn a_timer_arrives_as_a_setting() {
+    let device = Device::ready();
+    let setting = device.message(&device.sim.deliver(&Post::timer(BOB, 604_800)));
+    assert_eq!(setting.message.protocol_message.ephemeral_expiration, Some(604_800));
+}
+
+#[test]
 fn a_view_once_message_is_only_a_stub() {
     let device = Device::ready();
     device.sim.deliver(&Post::view_once_stub(ALICE));
