@@ -96,8 +96,7 @@ async fn received(kind: SignalKind) {
 }
 
 async fn perform(mut job: Job, invocation: &Invocation) -> Result<Exit> {
-    let (console, timer) = (job.console.clone(), job.clone());
-    timer.in_time(input::complete(&mut job)).await?;
+    job.clone().in_time(input::complete(&mut job)).await?;
     if invocation.dry_run {
         let Job { command, profile, call, arguments, .. } = &job;
         let settings = job.settings()?;
@@ -105,8 +104,7 @@ async fn perform(mut job: Job, invocation: &Invocation) -> Result<Exit> {
         let reply = Reply::of(&PreviewAnswer { item: Some(item), notes: None })?;
         return print(&job, rpc::Preview::command(), reply).await;
     }
-    let ask = |question: String| async { console.confirm(question).await };
-    let reply = drivers::run(&mut job, console.is_interactive().then_some(ask)).await?;
+    let reply = drivers::run(&mut job).await?;
     print(&job, job.command, reply).await
 }
 

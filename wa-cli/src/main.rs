@@ -9,6 +9,7 @@ mod daemon;
 mod drivers;
 mod job;
 mod line;
+mod mcp;
 mod reference;
 mod views;
 

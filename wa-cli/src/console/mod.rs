@@ -8,8 +8,8 @@ mod report;
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use serde_json::Value;
@@ -72,6 +72,8 @@ pub struct Console {
     /// The reader has closed the pipe, and wants no more output and no complaint.
     is_abandoned: AtomicBool,
     bar: Mutex<Option<indicatif::ProgressBar>>,
+    /// Set where the streams belong to another protocol: the lines that would have been printed.
+    kept: Option<Mutex<Vec<Value>>>,
 }
 
 impl Console {
@@ -82,7 +84,39 @@ impl Console {
             printed: AtomicU64::new(0),
             is_abandoned: AtomicBool::new(false),
             bar: Mutex::new(None),
+            kept: None,
         }
+    }
+
+    /// A console that leaves the three streams alone, for one call of an MCP tool.
+    pub fn detached(fields: Option<Fields>, max_bytes: Option<u64>) -> Self {
+        let options =
+            Options { format: Format::Json, fields, max_bytes, quiet: true, ..Options::default() };
+        Self { kept: Some(Mutex::default()), ..Self::new(options) }
+    }
+
+    /// Whether a command may use stdin and stdout.
+    pub fn has_streams(&self) -> bool {
+        self.kept.is_none()
+    }
+
+    pub fn max_bytes(&self) -> Option<u64> {
+        self.options.max_bytes
+    }
+
+    /// The lines that a detached console was given.
+    pub fn take_lines(&self) -> Vec<Value> {
+        self.kept
+            .iter()
+            .flat_map(|kept| {
+                std::mem::take(&mut *kept.lock().unwrap_or_else(PoisonError::into_inner))
+            })
+            .collect()
+    }
+
+    /// Whether JSON was asked for by a flag, and not merely by a pipe.
+    pub fn insists_on_json(&self) -> bool {
+        self.options.format != Format::Automatic
     }
 
     /// Whether a program reads the output.
@@ -97,18 +131,16 @@ impl Console {
 
     /// Prints a command's whole answer.
     pub async fn answer(&self, command: &'static Command, mut envelope: Value) -> Result<()> {
-        if let Some(fields) = &self.options.fields {
-            fields.note_unknown(command, &mut envelope);
-        }
         if !self.is_machine() {
             self.draw(|screen| views::answer(screen, command, &envelope)).await?;
         } else if self.wants_lines() {
+            self.options
+                .fields
+                .iter()
+                .for_each(|fields| fields.note_unknown(command, &mut envelope));
             self.lines(command, items_of(&mut envelope), Counted::Together).await?;
         } else {
-            let envelope = self.selected(envelope);
-            let text = json::line(&envelope, self.is_terminal);
-            self.check_size(text.len(), Counted::Together)?;
-            return self.write(text.as_bytes()).await;
+            return self.write(self.json(command, &mut envelope)?.as_bytes()).await;
         }
         self.notes(&envelope);
         Ok(())
@@ -123,6 +155,10 @@ impl Console {
     ) -> Result<()> {
         if !self.is_machine() {
             return self.draw(|screen| views::lines(screen, command, items)).await;
+        }
+        if let Some(kept) = &self.kept {
+            kept.lock().unwrap_or_else(PoisonError::into_inner).extend_from_slice(items);
+            return Ok(());
         }
         let mut text = String::new();
         let fitted = items.iter().try_for_each(|item| {
@@ -151,11 +187,14 @@ impl Console {
         }
     }
 
-    fn selected(&self, mut envelope: Value) -> Value {
+    /// Cuts the envelope down to the chosen fields, and gives its text if that is within the limit.
+    pub fn json(&self, command: &Command, envelope: &mut Value) -> Result<String> {
         if let Some(fields) = &self.options.fields {
-            items_of(&mut envelope).iter_mut().for_each(|item| *item = fields.select(item));
+            fields.note_unknown(command, envelope);
+            items_of(envelope).iter_mut().for_each(|item| *item = fields.select(item));
         }
-        envelope
+        let text = json::line(envelope, self.is_terminal && self.has_streams());
+        self.check_size(text.len(), Counted::Together).and(Ok(text))
     }
 
     fn check_size(&self, bytes: usize, counted: Counted) -> Result<()> {
@@ -176,6 +215,12 @@ impl Console {
 
     /// Writes bytes to stdout as they are, outside the output limit.
     pub async fn write(&self, bytes: &[u8]) -> Result<()> {
+        if !self.has_streams() {
+            return Err(Error::new(
+                Reason::MissingArgument,
+                "There is no stdout here. Name a file to write to.",
+            ));
+        }
         self.clear_progress();
         // Not on this thread: a reader that has stalled must not keep a signal from being seen.
         let mut stdout = tokio::io::stdout();

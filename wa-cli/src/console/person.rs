@@ -29,7 +29,7 @@ impl Console {
         typed.ok().flatten().unwrap_or_default().trim().to_owned()
     }
 
-    pub async fn confirm(&self, question: String) -> bool {
+    pub async fn confirm(&self, question: &str) -> bool {
         let answer = self.prompt(&format!("{question} [y/N]")).await;
         ["y", "yes"].contains(&answer.to_lowercase().as_str())
     }

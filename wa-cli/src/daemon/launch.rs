@@ -15,7 +15,7 @@ use wa_common::paths::{CONFIG_DIR_VAR, STATE_DIR_VAR, create_private};
 use wa_common::step::step;
 use wa_common::{Error, Exit, Paths, Reason, Result};
 
-use super::{Daemon, log};
+use super::{Daemon, log, systemd};
 use crate::job::Job;
 
 pub const POLL: Duration = Duration::from_millis(5);
@@ -27,6 +27,12 @@ const INHERITED: [&str; 4] = ["HOME", "TMPDIR", "TZDIR", "WA_LOG"];
 
 /// Starts the daemon in the background. Of racing callers, one starts it and the others connect.
 pub async fn start(job: &Job) -> Result<Daemon> {
+    if systemd::is_installed(&job.paths) && !is_running(&job.paths)? {
+        // Without a user manager, as in some cron jobs, the daemon is started directly after all.
+        if let Err(cause) = systemd::control(&["start", systemd::SOCKET, systemd::SERVICE]).await {
+            job.trail.enter(format!("passing over systemd: {cause}"));
+        }
+    }
     Ok(launch(job, Tie::Detached).await?.0)
 }
 
@@ -59,7 +65,7 @@ pub async fn launch(job: &Job, tie: Tie) -> Result<(Daemon, Option<Started>)> {
     let (began, mut has_turn, mut child) = (Instant::now(), false, None::<Started>);
     while began.elapsed() < PATIENCE {
         has_turn = has_turn || is_acquired(turn.try_lock())?;
-        if let Some(daemon) = Daemon::running(job).await? {
+        if let Some(daemon) = Daemon::connect(job).await? {
             return Ok((daemon, child));
         }
         match child.as_mut().map(|it| it.child.try_wait()).transpose().map_err(unstartable)? {
@@ -82,11 +88,16 @@ pub async fn launch(job: &Job, tie: Tie) -> Result<(Daemon, Option<Started>)> {
 
 /// Waits until no daemon holds the state folder.
 pub async fn ended(paths: &Paths) -> Result<()> {
-    let Ok(lock) = File::open(paths.daemon_lock()) else { return Ok(()) };
-    while !is_acquired(lock.try_lock_shared())? {
+    while is_running(paths)? {
         sleep(POLL).await;
     }
     Ok(())
+}
+
+/// Whether a daemon holds the state folder. It may not listen yet, or no longer.
+pub fn is_running(paths: &Paths) -> Result<bool> {
+    File::open(paths.daemon_lock())
+        .map_or(Ok(false), |lock| Ok(!is_acquired(lock.try_lock_shared())?))
 }
 
 /// `wad` lies beside `wa`, so that the two are of one release.

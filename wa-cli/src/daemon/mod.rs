@@ -2,6 +2,7 @@
 
 pub mod launch;
 pub mod log;
+pub mod systemd;
 
 use std::{env, io};
 
@@ -30,7 +31,7 @@ pub struct Daemon(Channel);
 impl Daemon {
     /// Connects, and starts the daemon if none runs.
     pub async fn reach(job: &Job) -> Result<Self> {
-        if let Some(daemon) = Self::running(job).await? {
+        if let Some(daemon) = Self::connect(job).await? {
             return Ok(daemon);
         }
         if env::var_os("WA_AUTOSTART").is_some_and(|value| value == "0") {
@@ -41,8 +42,12 @@ impl Daemon {
         launch::start(job).await
     }
 
-    /// Connects if a daemon runs.
+    /// Connects if a daemon runs. Where systemd holds the socket, connecting alone would start one.
     pub async fn running(job: &Job) -> Result<Option<Self>> {
+        if launch::is_running(&job.paths)? { Self::connect(job).await } else { Ok(None) }
+    }
+
+    async fn connect(job: &Job) -> Result<Option<Self>> {
         job.trail.enter(format!("connecting to {}", job.paths.socket().display()));
         let Some(socket) = open_socket(&job.paths).await? else { return Ok(None) };
         let mut socket = Some(socket);

@@ -3,16 +3,22 @@
 //! A command that only calls the daemon needs no entry. One that opens files, runs programs or
 //! makes several calls gets a file in this folder and a line in [`of`]. A driver is dropped on a
 //! signal or when its time is up, so it cleans up in `Drop`.
+//!
+//! MCP runs the same drivers. It confines an argument whose placeholder is `FILE` or `DIR` to its
+//! roots; a driver that comes by a path in any other way asks `job.files`.
 
-mod catalogue;
+pub mod catalogue;
+mod complete;
 mod config;
 mod doctor;
+mod documents;
 mod lifecycle;
 mod link;
 mod logs;
 mod qr;
 mod remote;
 mod serve;
+mod units;
 mod watch;
 
 use futures::future::BoxFuture;
@@ -23,7 +29,8 @@ use wa_proto::table::Arguments;
 use wa_proto::v1::Lifetime;
 use wa_proto::{Command, Rpc, rpc};
 
-use crate::job::Job;
+use crate::job::{Job, Question};
+use crate::mcp;
 
 /// Makes a [`Driver`] of an `async fn(&Job) -> Result<Reply>`.
 macro_rules! driver {
@@ -36,6 +43,7 @@ pub fn of(command: &Command) -> Driver {
     match wa_proto::COMMANDS.element_offset(command).unwrap_or(usize::MAX) {
         rpc::Commands::INDEX => driver!(catalogue::list),
         rpc::CommandsInfo::INDEX => driver!(catalogue::info),
+        rpc::Complete::INDEX => driver!(complete::run),
         rpc::ConfigShow::INDEX => driver!(config::show),
         rpc::ConfigSet::INDEX => driver!(config::set),
         rpc::ConfigUnset::INDEX => driver!(config::unset),
@@ -44,10 +52,17 @@ pub fn of(command: &Command) -> Driver {
         rpc::DaemonStop::INDEX => driver!(lifecycle::stop),
         rpc::DaemonRestart::INDEX => driver!(lifecycle::restart),
         rpc::DaemonLogs::INDEX => Driver { lifetime: logs::lifetime, ..driver!(logs::run) },
+        rpc::DaemonInstall::INDEX => driver!(units::install),
+        rpc::DaemonUninstall::INDEX => driver!(units::uninstall),
         rpc::Doctor::INDEX => driver!(doctor::run),
+        rpc::Manual::INDEX => driver!(documents::manual),
+        rpc::Mcp::INDEX => driver!(mcp::serve),
+        rpc::McpConfig::INDEX => driver!(documents::mcp_config),
         rpc::MessagesList::INDEX => driver!(remote::run_backwards),
         rpc::Serve::INDEX => driver!(serve::run),
         rpc::SessionStart::INDEX | rpc::Setup::INDEX => driver!(link::run),
+        rpc::SkillInstall::INDEX => driver!(documents::install_skill),
+        rpc::SkillShow::INDEX => driver!(documents::skill),
         rpc::Watch::INDEX => Driver { lifetime: watch::lifetime, ..driver!(watch::run) },
         _ => driver!(remote::run),
     }
@@ -94,27 +109,19 @@ impl From<Value> for Reply {
     }
 }
 
-/// Runs the job within its time limit. Where it needs a yes, `ask` puts the question.
-pub async fn run<A: Future<Output = bool>>(
-    job: &mut Job,
-    ask: Option<impl FnOnce(String) -> A>,
-) -> Result<Reply> {
+/// Runs the job. Where it needs a yes and a person is there, it asks them and runs again.
+pub async fn run(job: &mut Job) -> Result<Reply> {
     let refusal = match attempt(job).await {
         Err(error) if error.is(Reason::ConfirmationRequired) => error,
         outcome => return outcome,
     };
     job.trail.withdraw();
-    let details = refusal.details();
-    let question = details.get("question").and_then(Value::as_str);
-    let Some((ask, question)) = ask.zip(question) else { return Err(refusal) };
-    let answer = job.clock.paused(ask(question.to_owned()));
-    if !job.in_time(async { Ok(answer.await) }).await? {
-        let declined =
-            Error::new(Reason::ConfirmationRequired, "The answer was no, so nothing was done.");
-        return Err(declined.detail("permission", details.get("permission")));
-    }
-    job.call.yes = true;
-    job.call.allow_dangerous |= details.get("flag").is_some_and(|flag| flag == "--allow-dangerous");
+    let Some(question) = Question::of(&refusal).filter(|_| job.console.is_interactive()) else {
+        return Err(refusal);
+    };
+    let answer = job.clock.paused(job.console.confirm(&question.text));
+    let is_yes = job.in_time(async { Ok(answer.await) }).await?;
+    question.settle(is_yes, &mut job.call)?;
     attempt(job).await
 }
 

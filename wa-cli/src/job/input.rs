@@ -15,7 +15,7 @@ pub async fn complete(job: &mut Job) -> Result<()> {
     let command = job.command;
     // What is wrong already must not wait for stdin, or start a daemon.
     permissions::permit(command, job.profile.as_ref(), &job.call, &Settings::default())?;
-    if let Some(arg) = command.args.iter().find(|arg| arg.stdin) {
+    if let Some(arg) = command.args.iter().find(|arg| arg.stdin && job.console.has_streams()) {
         let given = job.arguments.get(arg.field.name);
         let wanted = || drivers::of(command).wants_stdin(&job.arguments);
         if given.map_or_else(wanted, |given| given == "-") {

@@ -1,7 +1,9 @@
 //! One command being run: what was asked, and what a driver needs to carry it out.
 
 mod clock;
+mod files;
 pub mod input;
+mod question;
 mod trail;
 
 use std::sync::Arc;
@@ -19,6 +21,8 @@ use wa_proto::table::Arguments;
 use wa_proto::v1::{Call, Lifetime};
 
 pub use self::clock::{Clock, Turn};
+pub use self::files::Files;
+pub use self::question::Question;
 pub use self::trail::Trail;
 use crate::console::Console;
 use crate::drivers;
@@ -48,6 +52,8 @@ pub struct Job {
     pub all_pages: bool,
     pub max_input_bytes: Option<u64>,
     pub paths: Paths,
+    /// A driver passes each path that a caller names through this.
+    pub files: Files,
     pub console: Arc<Console>,
     pub clock: Arc<Clock>,
     pub trail: Arc<Trail>,
@@ -71,6 +77,7 @@ impl Job {
             trail: Arc::new(Trail::new(profile.clone())),
             all_pages: request.all_pages,
             max_input_bytes: request.max_input_bytes,
+            files: Files::anywhere(),
             started: Instant::now(),
             command,
             profile,

@@ -1,5 +1,6 @@
 //! Describes the commands and their options, for `wa commands`, the help and the manual alike.
 
+pub mod man;
 #[cfg(test)]
 mod page;
 

@@ -32,9 +32,7 @@ pub fn object(screen: &mut Screen, of: &Type, item: &Value) {
     screen.pairs(0, &pairs);
     for (name, of, items) in &tables {
         screen.gap();
-        if tables.len() > 1 {
-            screen.line([Style::Bold.on(name)]);
-        }
+        screen.line([Style::Bold.on(name)]);
         rows(screen, of, items);
     }
 }

@@ -1,0 +1,138 @@
+//! `complete`: a shell's script, and the candidates that the script asks for.
+
+use std::env;
+use std::time::Duration;
+
+use wa_common::{ProfileName, Result};
+use wa_proto::table::Arguments;
+use wa_proto::v1::{ChatList, CompleteRequest, Shell};
+use wa_proto::{Arg, Command, Kind, Rpc, rpc};
+
+use super::Reply;
+use super::documents::document;
+use crate::daemon::Daemon;
+use crate::job::Job;
+use crate::line::flags;
+use crate::line::route::Route;
+use crate::reference;
+use crate::views::is_hazard;
+
+/// A person waits with a finger on the Tab key.
+const PATIENCE: Duration = Duration::from_secs(1);
+const MAX_CHATS: u32 = 2000;
+
+pub async fn run(job: &Job) -> Result<Reply> {
+    let request: CompleteRequest = job.request()?;
+    let shell = request.shell();
+    let Some((typed, before)) = request.words.split_last() else {
+        let script = match shell {
+            Shell::Bash | Shell::Unspecified => {
+                include_str!("../../../packaging/completions/wa.bash")
+            }
+            Shell::Zsh => include_str!("../../../packaging/completions/_wa"),
+            Shell::Fish => include_str!("../../../packaging/completions/wa.fish"),
+        };
+        return document(job, script.to_owned()).await;
+    };
+    let before: Vec<_> = before.iter().map(String::as_str).collect();
+    let start = typed.trim_start_matches(['\'', '"']).replace('\\', "").to_lowercase();
+    let mut fitting = candidates(job, &before, start.starts_with('-')).await;
+    fitting.retain(|word| word.to_lowercase().starts_with(&start) && !word.contains(is_hazard));
+    let line = |word: &String| if shell == Shell::Bash { for_bash(word, typed) } else { word.clone() } + "\n";
+    document(job, fitting.iter().map(line).collect()).await
+}
+
+async fn candidates(job: &Job, before: &[&str], wants_flag: bool) -> Vec<String> {
+    let route = Route::find(before, &job.paths);
+    let command = route.command();
+    if wants_flag {
+        let own = command.map(|command| reference::describe(command).options).unwrap_or_default();
+        return own
+            .into_iter()
+            .chain(reference::global_options())
+            .filter_map(|option| option.flag)
+            .collect();
+    }
+    if before.last().is_some_and(|word| flags::takes_word(word)) {
+        return Vec::new();
+    }
+    let mut words = Vec::new();
+    if route.stray.is_none() || route.path.is_empty() {
+        words.extend(reference::next_words(&route.path).into_iter().map(str::to_owned));
+    }
+    if route.path.is_empty() && route.profile.is_none() {
+        words.extend(job.paths.profiles().iter().map(ProfileName::to_string));
+    }
+    match command.and_then(|command| awaited(command, &route.rest)) {
+        Some(Arg { field, .. }) if let Kind::Enum(names) = field.kind => {
+            words.extend(names.iter().map(|(_, name)| (*name).to_owned()));
+        }
+        Some(arg) if arg.target || ["chat", "person", "from"].contains(&arg.field.name) => {
+            let profile = route.profile.map(str::to_owned).or(env::var("WA_PROFILE").ok());
+            let titles = tokio::time::timeout(PATIENCE, chat_titles(job, profile)).await;
+            words.extend(titles.ok().flatten().unwrap_or_default());
+        }
+        _ => {}
+    }
+    words
+}
+
+/// The argument that the next word would give a value.
+fn awaited(command: &Command, rest: &[&str]) -> Option<&'static Arg> {
+    let valued = |word: &str| {
+        let mut own = command.args.iter().filter(|arg| !matches!(arg.field.kind, Kind::Bool));
+        own.find(|arg| word.strip_prefix("--") == Some(arg.flag))
+    };
+    let (mut words, mut given) = (rest.iter(), 0);
+    while let Some(word) = words.next() {
+        if valued(word).is_some() || flags::takes_word(word) {
+            if words.next().is_none() {
+                return valued(word);
+            }
+        } else if !word.starts_with('-') {
+            given += 1;
+        }
+    }
+    let fits = |arg: &&Arg| {
+        arg.position.is_some_and(|at| at == given + 1 || (at <= given && arg.field.repeated))
+    };
+    command.args.iter().find(fits)
+}
+
+/// Pressing Tab starts no daemon.
+async fn chat_titles(job: &Job, profile: Option<String>) -> Option<Vec<String>> {
+    let mut job = job.with(
+        rpc::ChatsList::command(),
+        Arguments::from_iter([("limit".to_owned(), MAX_CHATS.into())]),
+    );
+    job.call.profile = profile?;
+    let chats: ChatList = Daemon::running(&job).await.ok()??.ask(&job).await.ok()?;
+    Some(chats.items.into_iter().map(|chat| chat.title).collect())
+}
+
+/// bash inserts a candidate as it is, and other people choose chat titles.
+fn for_bash(word: &str, typed: &str) -> String {
+    let escaped = |is_special: fn(char) -> bool| {
+        word.chars()
+            .flat_map(|c| is_special(c).then_some('\\').into_iter().chain([c]))
+            .collect::<String>()
+    };
+    match typed.chars().next() {
+        Some('\'') => word.replace('\'', r"'\''"),
+        Some('"') => escaped(|c| "\"$`\\".contains(c)).replace('!', r#""\!""#),
+        _ => escaped(|c| c.is_ascii() && !c.is_ascii_alphanumeric() && !"-_./+@".contains(c)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_title_stays_one_plain_word_however_it_was_begun() {
+        let title = r#"Bob's "club" $(echo x) `echo y`; \ ! *"#;
+        for quote in ["", "'", "\""] {
+            let script = format!("printf '[%s]' {quote}{}{quote}", super::for_bash(title, quote));
+            let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
+            assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("[{title}]"));
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! The question that a command at the permission level `ask` needs answered.
+
+use serde_json::Value;
+use wa_common::{Error, Reason, Result};
+use wa_proto::v1::Call;
+
+pub struct Question {
+    pub text: String,
+    permission: Option<Value>,
+    is_dangerous: bool,
+}
+
+impl Question {
+    /// The question in a refusal, if a yes would lift that.
+    pub fn of(refusal: &Error) -> Option<Self> {
+        let mut details = refusal.is(Reason::ConfirmationRequired).then(|| refusal.details())?;
+        Some(Self {
+            text: details.get("question")?.as_str()?.to_owned(),
+            is_dangerous: details.get("flag").is_some_and(|flag| flag == "--allow-dangerous"),
+            permission: details.remove("permission"),
+        })
+    }
+
+    /// Puts a yes into the call, and makes a no the error.
+    pub fn settle(self, is_yes: bool, call: &mut Call) -> Result<()> {
+        if !is_yes {
+            return Err(self.refusal("The answer was no, so nothing was done."));
+        }
+        call.yes = true;
+        call.allow_dangerous |= self.is_dangerous;
+        Ok(())
+    }
+
+    pub fn refusal(self, message: &str) -> Error {
+        Error::new(Reason::ConfirmationRequired, message).detail("permission", self.permission)
+    }
+}

@@ -1,0 +1,216 @@
+//! Runs one tool call, and gives the envelope or the error object that the command line would.
+
+use std::sync::Arc;
+
+use rmcp::RoleServer;
+use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock};
+use rmcp::service::RequestContext;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use wa_common::time::parse_duration;
+use wa_common::{Error, OperationId, Reason, Result};
+use wa_proto::table::Arguments;
+use wa_proto::v1::{Effect, Lifetime};
+use wa_proto::{Rpc, rpc};
+
+use super::consent::Answer;
+use super::tools::{DATA_NOTICE, Tool, input_schema};
+use super::{Server, offer};
+use crate::console::{Console, Fields};
+use crate::drivers::{self, catalogue};
+use crate::job::{Job, Question, Request, input};
+use crate::line;
+
+/// The arguments of `wa_read` and `wa_write`.
+#[derive(Deserialize, Default)]
+#[serde(deny_unknown_fields)]
+struct Run {
+    command: String,
+    arguments: Option<Arguments>,
+    fields: Option<String>,
+    timeout: Option<String>,
+    operation_id: Option<String>,
+}
+
+/// The arguments of `wa_commands`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Find {
+    query: Option<String>,
+    command: Option<String>,
+}
+
+impl Server {
+    pub(super) async fn respond(
+        &self,
+        tool: Tool,
+        request: CallToolRequestParams,
+        context: &RequestContext<RoleServer>,
+    ) -> CallToolResponse {
+        // A client checks structured content against the tool's schema, which an error does not fit.
+        self.try_respond(tool, &request, context).await.unwrap_or_else(|error| {
+            let object = json!({ "error": error.failure() });
+            CallToolResult::error(vec![ContentBlock::text(object.to_string())]).into()
+        })
+    }
+
+    async fn try_respond(
+        &self,
+        tool: Tool,
+        request: &CallToolRequestParams,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse> {
+        let given = request.arguments.clone().unwrap_or_default();
+        let run = match tool {
+            Tool::Commands => return self.find(parse(given)?).map(Into::into),
+            Tool::Typed(command) => {
+                Run { command: command.path.to_owned(), arguments: Some(given), ..Run::default() }
+            }
+            Tool::Read | Tool::Write => parse(given)?,
+        };
+        let mut asked = self.request(tool, run)?;
+        if let Some((question, is_yes)) = self.consents.redeem(request) {
+            question.settle(is_yes, &mut asked.0.call)?;
+        }
+        let refusal = match self.perform(&asked).await {
+            Ok(result) => return Ok(result.into()),
+            Err(error) => error,
+        };
+        let question = Question::of(&refusal).ok_or(refusal)?;
+        match self.consents.ask(question, request, context).await? {
+            Answer::Later(response) => Ok(response),
+            Answer::Now(question, is_yes) => {
+                question.settle(is_yes, &mut asked.0.call)?;
+                self.perform(&asked).await.map(Into::into)
+            }
+        }
+    }
+
+    fn request(&self, tool: Tool, run: Run) -> Result<(Request, Option<Fields>)> {
+        let command = line::command_at(&run.command)?;
+        let mut arguments = run.arguments.unwrap_or_default();
+        arguments.retain(|_, value| !value.is_null());
+        offer::admit(command, &mut arguments, &self.terms.files)?;
+        if !tool.runs(command) {
+            let message = format!(
+                "`{}` does not run through {}. Use {}.",
+                command.path,
+                tool.name(),
+                Tool::of(command).name()
+            );
+            return Err(Error::new(Reason::InvalidValue, message));
+        }
+        let inner_id = command.is_write().then(|| arguments.remove("operation_id")).flatten();
+        let id = inner_id.map(parse).transpose()?.or(run.operation_id);
+        let mut call = self.call();
+        // A command that is no write has no journal entry, and ignoring the id would promise one.
+        match id.as_deref().map(OperationId::parse).transpose()? {
+            Some(_) if !command.is_write() => {
+                return Err(invalid(format!("`{}` takes no operation_id", command.path)));
+            }
+            id => call.operation_id = id.map(|id| id.to_string()).unwrap_or_default(),
+        }
+        let timeout = run
+            .timeout
+            .map(|typed| parse_duration(&typed).ok_or_else(|| invalid("timeout is no duration")));
+        let fields = run.fields.map(|typed| {
+            Fields::parse(&typed).ok_or_else(|| invalid("fields is no list of fields"))
+        });
+        let profile = self.job.profile.clone();
+        let request = Request {
+            command,
+            profile,
+            arguments,
+            call,
+            timeout: timeout.transpose()?,
+            all_pages: false,
+            max_input_bytes: None,
+        };
+        Ok((request, fields.transpose()?))
+    }
+
+    async fn perform(
+        &self,
+        (request, fields): &(Request, Option<Fields>),
+    ) -> Result<CallToolResult> {
+        let mut job = self.job_for(request.clone(), fields.clone());
+        if job.lifetime == Lifetime::Persistent {
+            let message = format!("`{}` would never end. Give it a `count`.", job.command.path);
+            return Err(Error::new(Reason::MissingArgument, message));
+        }
+        input::complete(&mut job).await?;
+        let outcome = drivers::run(&mut job).await;
+        // The lines that a feed gave before its time ran out are an answer, and hold the cursor.
+        let lines = job.console.take_lines();
+        let envelope = match outcome {
+            Err(error) if lines.is_empty() || !error.is(Reason::TimedOut) => return Err(error),
+            outcome => outcome.ok().and_then(|reply| reply.envelope),
+        };
+        result(&job, envelope.unwrap_or_else(|| list(lines)))
+            .map_err(|error| job.trail.after_success(error))
+    }
+
+    fn job_for(&self, request: Request, fields: Option<Fields>) -> Job {
+        let console = Console::detached(fields, self.job.console.max_bytes());
+        let mut job = Job::new(request, self.job.paths.clone(), Arc::new(console));
+        job.files = self.terms.files.clone();
+        job
+    }
+
+    fn find(&self, Find { query, command }: Find) -> Result<CallToolResult> {
+        let offered = self.offered()?;
+        let envelope = if let Some(path) = command {
+            let command = line::command_at(&path)?;
+            if !offered.iter().any(|it| it.path == command.path) {
+                let message = format!("`{}` is not available to this client.", command.path);
+                return Err(Error::new(Reason::PermissionDenied, message)
+                    .detail("permission", command.key()));
+            }
+            let mut item = json!(catalogue::info_of(command));
+            item["input_schema"] = input_schema(command).into();
+            item["tool"] = Tool::of(command).name().into();
+            json!({ "item": item })
+        } else {
+            let query = query.unwrap_or_default().to_lowercase();
+            let fitting = offered.into_iter().filter(|command| {
+                let text = format!("{} {}", command.path, command.summary()).to_lowercase();
+                query.split_whitespace().all(|word| text.contains(word))
+            });
+            list(fitting.map(|it| json!({ "path": it.path, "summary": it.summary(), "tool": Tool::of(it).name() })).collect())
+        };
+        let request = Request {
+            command: rpc::Commands::command(),
+            profile: None,
+            arguments: Arguments::new(),
+            call: self.call(),
+            timeout: None,
+            all_pages: false,
+            max_input_bytes: None,
+        };
+        result(&self.job_for(request, None), envelope)
+    }
+}
+
+fn result(job: &Job, envelope: Value) -> Result<CallToolResult> {
+    let mut envelope = job.finish(envelope);
+    let text = job.console.json(job.command, &mut envelope)?;
+    let notice = job.command.has(Effect::ShowsMessages).then_some(DATA_NOTICE);
+    let mut result = CallToolResult::success(
+        [text.trim_end()].into_iter().chain(notice).map(ContentBlock::text).collect(),
+    );
+    result.structured_content = Some(envelope);
+    Ok(result)
+}
+
+fn list(items: Vec<Value>) -> Value {
+    json!({ "page": { "limit": items.len(), "has_more": false }, "items": items })
+}
+
+fn parse<T: DeserializeOwned>(given: impl Into<Value>) -> Result<T> {
+    serde_json::from_value(given.into()).map_err(invalid)
+}
+
+fn invalid(problem: impl std::fmt::Display) -> Error {
+    Error::new(Reason::InvalidValue, format!("The tool's arguments are wrong: {problem}."))
+}

@@ -1,0 +1,117 @@
+//! Which commands and arguments an agent gets.
+
+use std::path::Path;
+
+use serde_json::Value;
+use wa_common::error::quoted;
+use wa_common::{Error, Reason, Result, permissions};
+use wa_proto::table::Arguments;
+use wa_proto::v1::{Call, Effect};
+use wa_proto::{Arg, Command};
+
+use super::Server;
+use crate::job::Files;
+use crate::reference;
+
+/// An agent may look at what limits it, and never change that.
+const GUARDS: [&str; 4] = ["config", "daemon", "flood", "recipients"];
+
+/// The placeholders of arguments that name something on disk.
+const FILE: &str = "FILE";
+const FOLDER: &str = "DIR";
+
+impl Server {
+    /// What every call carries. It holds no yes, not even where `wa mcp` was given `--yes`.
+    pub(super) fn call(&self) -> Call {
+        let profile_lock = self.job.call.profile_lock.clone();
+        Call { permissions: self.terms.permissions.clone(), profile_lock, ..Call::default() }
+    }
+
+    /// The commands that the settings allow at this moment.
+    pub(super) fn offered(&self) -> Result<Vec<&'static Command>> {
+        let (settings, call) = (self.job.settings()?, self.call());
+        let is_allowed = |command| {
+            permissions::permit(command, self.job.profile.as_ref(), &call, &settings).is_ok()
+        };
+        Ok(reference::listed()
+            .filter(|command| is_served(command) && is_allowed(command))
+            .collect())
+    }
+}
+
+pub fn is_served(command: &Command) -> bool {
+    let is_guard = GUARDS.iter().any(|guard| command.path.split(' ').next() == Some(guard));
+    match is_guard {
+        true => is_read_only(command) && command.path != "daemon logs",
+        false => {
+            !command.no_profile && !command.has(Effect::Link) && !command.path.starts_with("mcp")
+        }
+    }
+}
+
+pub fn is_read_only(command: &Command) -> bool {
+    !command.changes_anything()
+        && !command.has(Effect::Process)
+        && !command.args.iter().any(is_path)
+}
+
+fn is_path(arg: &Arg) -> bool {
+    [FILE, FOLDER].contains(&arg.placeholder().as_str())
+}
+
+pub fn is_withheld(command: &Command, argument: &str) -> bool {
+    match command.path {
+        // A connection that succeeds lifts the hold of a ban.
+        "doctor" => argument == "online",
+        // Each `--wf-*` flag but one stands for a verb that is a tool of its own.
+        "workflows run" | "workflows resume" => {
+            argument == "wait" || (argument.starts_with("wf_") && argument != "wf_run_id")
+        }
+        _ => false,
+    }
+}
+
+/// Refuses what is not served, and confines each path to the roots, whatever the command's driver does.
+pub fn admit(command: &Command, arguments: &mut Arguments, files: &Files) -> Result<()> {
+    let withheld = arguments.keys().find(|name| is_withheld(command, name));
+    if !is_served(command) || withheld.is_some() {
+        let with = withheld.map(|name| format!(" with `{name}`")).unwrap_or_default();
+        let message = format!(
+            "`{}`{with} is not available over MCP. The account's owner can run it at a terminal.",
+            command.path
+        );
+        return Err(
+            Error::new(Reason::PermissionDenied, message).detail("permission", command.key())
+        );
+    }
+    for arg in command.args.iter().filter(|arg| is_path(arg)) {
+        // Otherwise the default would be the server's working folder.
+        if arg.placeholder() == FOLDER {
+            arguments.entry(arg.field.name).or_insert(".".into());
+        }
+        let values = match arguments.get_mut(arg.field.name) {
+            Some(Value::Array(values)) => values.as_mut_slice(),
+            value => value.map(std::slice::from_mut).unwrap_or_default(),
+        };
+        for value in values {
+            let named = value.as_str().unwrap_or_default();
+            match command.path {
+                "workflows run" => check_workflow_name(named)?,
+                _ => *value = files.permit(named)?.to_string_lossy().into(),
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A workflow can run programs, so an agent starts only those that the owner has put in their folder.
+fn check_workflow_name(name: &str) -> Result<()> {
+    if Path::new(name).file_stem().is_some_and(|stem| stem == name) {
+        return Ok(());
+    }
+    let message = format!(
+        "{} is a path. Give the name of a workflow in the `workflows` folder.",
+        quoted(name)
+    );
+    Err(Error::new(Reason::FileDenied, message))
+}
