@@ -61,7 +61,9 @@ const jobs = {
 
 const [name, folder, ...words] = process.argv.slice(2)
 if (!Object.hasOwn(jobs, name) || !folder || words.length !== jobs[name].length - 1) {
-  console.error('usage: bench.js link FOLDER | send FOLDER ID TEXT | backlog FOLDER COUNT | idle FOLDER SECONDS')
+  console.error(
+    'usage: bench.js link FOLDER | send FOLDER ID TEXT | backlog FOLDER COUNT | idle FOLDER SECONDS',
+  )
   process.exit(2)
 }
 if (name === 'link') await link(folder, ACCOUNT, 'qr')

@@ -9,7 +9,16 @@ import { after, before, test } from 'node:test'
 import { downloadMediaMessage } from 'baileys'
 
 import { Peer } from './lib/peer.js'
-import { ACCOUNT, ALICE, BOB, BOOK_CLUB, STRANGER, control, waitFor } from './lib/sim.js'
+import {
+  ACCOUNT,
+  ALICE,
+  BOB,
+  BOOK_CLUB,
+  STRANGER,
+  assertNoTrouble,
+  control,
+  waitFor,
+} from './lib/sim.js'
 
 const server = spawn('wa-sim', ['serve'], { stdio: ['ignore', 'pipe', 'inherit'] })
 /** @type {Peer} */
@@ -37,9 +46,14 @@ test('the history and the address book arrive', async () => {
   assert(contacts.some(contact => contact.id === ALICE.pn && contact.name === ALICE.name))
 })
 
-for (const [chat, to] of [[null, ALICE.lid], [BOOK_CLUB, BOOK_CLUB]]) {
+for (const [chat, to] of [
+  [null, ALICE.lid],
+  [BOOK_CLUB, BOOK_CLUB],
+]) {
   test(`a simulated phone writes and reads in ${to}`, async () => {
-    const [id] = await control({ Say: { from: ALICE.name, chat, addressing: 'Lid', texts: ['hi'] } })
+    const [id] = await control({
+      Say: { from: ALICE.name, chat, addressing: 'Lid', texts: ['hi'] },
+    })
     const { key, message, pushName } = await own.message(id)
     assert.deepEqual([key.remoteJid, message.conversation, pushName], [to, 'hi', ALICE.name])
     const sent = await own.send(String(to), { text: 'hello' })
@@ -66,7 +80,10 @@ test('a group is made, joined and run', async () => {
   assert.equal((await own.socket.groupRequestParticipantsList(id))[0].jid, BOB.lid)
   await own.socket.groupRequestParticipantsUpdate(id, [BOB.lid], 'approve')
   const added = await own.socket.groupParticipantsUpdate(id, [ALICE.lid, STRANGER.pn], 'add')
-  assert.deepEqual(added.map(result => result.status), ['409', '200'])
+  assert.deepEqual(
+    added.map(result => result.status),
+    ['409', '200'],
+  )
   const { subject, desc, participants } = await bob.socket.groupMetadata(id)
   assert.deepEqual([subject, desc, participants.length], ['Chess', 'Fridays', 4])
   await bob.socket.groupLeave(id)
@@ -86,7 +103,4 @@ test('the account and its chats are changed', async () => {
   ])
 })
 
-test('the simulator knew all that Baileys sent, and nothing had to be sent again', async () => {
-  assert.deepEqual(await control('Problems'), [])
-  assert.deepEqual((await control('Wire')).filter(line => line.includes('"type":"retry"')), [])
-})
+test('nothing went wrong on the way', assertNoTrouble)

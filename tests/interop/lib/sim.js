@@ -32,10 +32,12 @@ export function simUrl() {
 
 // Baileys downloads over https, from WhatsApp's own host unless a message names another.
 const realFetch = globalThis.fetch
-globalThis.fetch = (url, options) => {
+/** @type {typeof realFetch} */
+const redirected = (url, options) => {
   const { pathname, search } = new URL(String(url))
   return realFetch(simUrl().origin + pathname + search, options)
 }
+globalThis.fetch = redirected
 
 /** Takes Baileys' uploads to the simulator, without TLS. */
 export const uploadAgent = new https.Agent()
@@ -69,4 +71,13 @@ export async function waitFor(what, find) {
     if (found) return found
   }
   assert.fail(`gave up waiting for ${what}; problems: ${await control('Problems')}`)
+}
+
+/** The simulator knew every stanza, and no client asked for a message again. */
+export async function assertNoTrouble() {
+  assert.deepEqual(await control('Problems'), [])
+  assert.deepEqual(
+    (await control('Wire')).filter(line => line.includes('"type":"retry"')),
+    [],
+  )
 }
