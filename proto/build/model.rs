@@ -29,6 +29,8 @@ impl Api {
         let mut commands: Vec<_> = pool
             .services()
             .flat_map(|service| service.methods().collect::<Vec<_>>())
+            // What streams from the caller is a transfer that serves commands, and is none itself.
+            .filter(|method| !method.is_client_streaming())
             .map(|method| Command { options: Options::of(method.options(), "command"), method })
             .collect();
         // The sort is stable, so the actions of a resource keep the order of their declaration.

@@ -1,1 +1,21 @@
+//! The test bed: the real `wa` and `wad` in throw-away folders, against a simulator of their own.
 
+mod bed;
+pub mod binaries;
+mod process;
+
+pub use bed::{Bed, PROFILE};
+pub use process::{Ran, Running};
+use serde_json::Value;
+
+/// One field of each item of a list, as text.
+#[track_caller]
+pub fn column(list: &Value, field: &str) -> Vec<String> {
+    let items = list["items"].as_array().unwrap_or_else(|| panic!("not a list: {list}"));
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    items.iter().map(|item| text(&item[field])).collect()
+}
+
+pub fn now() -> i64 {
+    jiff::Timestamp::now().as_second()
+}

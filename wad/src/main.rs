@@ -1,1 +1,5 @@
-fn main() {}
+//! The `wad` binary.
+
+fn main() -> std::process::ExitCode {
+    wad::launch::main()
+}

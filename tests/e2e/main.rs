@@ -1,0 +1,3 @@
+//! The real `wa`, `wad` and engine against the simulator. One binary, so that it links once.
+
+mod spine;

@@ -1,0 +1,218 @@
+//! Edits, deletions, reactions, votes and receipts: who may make them, and how they wait for a
+//! message that has not come.
+
+use prost::Message;
+use redb::{KeyRange, ReadableTable};
+use wa_proto::v1::{CallOutcome, ChangeKind, MessageKind};
+
+use super::facts::Sealed;
+use super::records::{Action, Addon, Mark, Roster, Row};
+use super::tables::{IdKey, ME, NOBODY, PartyNo, Place, id_hash, id_range};
+use super::writer::Writer;
+use crate::ids::ChatId;
+use crate::store::{TxResult, decoded};
+
+/// A stranger can invent add-ons without end; a real message has a few per person.
+const MAX_WAITING_PER_MESSAGE: usize = 4096;
+
+#[derive(PartialEq, Eq)]
+enum Verdict {
+    Done,
+    /// It may apply later: its message, a secret or an identity is not known yet.
+    Keep,
+}
+
+impl Writer<'_> {
+    pub(super) fn addon(&mut self, chat: PartyNo, addon: &Addon) -> TxResult<()> {
+        if self.apply(chat, addon)? == Verdict::Keep {
+            self.keep_waiting(chat, addon)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn keep_waiting(&mut self, chat: PartyNo, addon: &Addon) -> TxResult<()> {
+        let encoded = addon.encode_to_vec();
+        for (index, entry) in self.waiting.range(id_range(chat, &addon.target))?.enumerate() {
+            if entry?.1.value() == encoded || index >= MAX_WAITING_PER_MESSAGE {
+                return Ok(());
+            }
+        }
+        let key = (chat, id_hash(&addon.target), self.next_seq()?);
+        self.waiting.insert(key, encoded.as_slice())?;
+        Ok(())
+    }
+
+    pub(super) fn waiting_in(&self, keys: impl KeyRange<IdKey>) -> TxResult<Vec<(IdKey, Addon)>> {
+        let entries = self.waiting.range(keys)?;
+        entries
+            .map(|entry| {
+                let (key, value) = entry?;
+                Ok((key.value(), Addon::decode(value.value())?))
+            })
+            .collect()
+    }
+
+    pub(super) fn retry_waiting(&mut self, keys: impl KeyRange<IdKey>) -> TxResult<()> {
+        for (key, addon) in self.waiting_in(keys)? {
+            if self.apply(key.0, &addon)? == Verdict::Done {
+                self.waiting.remove(key)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, chat: PartyNo, addon: &Addon) -> TxResult<Verdict> {
+        let Some(action) = &addon.action else { return Ok(Verdict::Keep) };
+        let Some((place, mut row)) = self.target(chat, addon)? else { return Ok(Verdict::Keep) };
+        let (before, at_ms) = (row.clone(), addon.at_ms);
+        let by_author = self.is_same(row.sender, addon.actor)?;
+        let kind = row.content.kind();
+        let change = match action {
+            Action::Hide(()) => {
+                self.remove(place)?;
+                self.announce(ChangeKind::Delete, chat, ME, Some(&row))?;
+                // It stays behind, so that no later copy brings the message back.
+                return Ok(Verdict::Keep);
+            }
+            Action::Read(()) => {
+                if self.read_through(place)? {
+                    self.announce(ChangeKind::Chat, chat, ME, None)?;
+                }
+                return Ok(Verdict::Done);
+            }
+            Action::Deliver(delivery) => {
+                if row.sender == ME {
+                    row.delivery = row.delivery.max(*delivery);
+                }
+                ChangeKind::Receipt
+            }
+            Action::Star(on) => {
+                row.starred.get_or_insert_default().set(at_ms, (*on).into());
+                ChangeKind::Update
+            }
+            Action::Pin(until) => {
+                row.pinned.get_or_insert_default().set(at_ms, *until);
+                ChangeKind::Update
+            }
+            _ if row.deleted => return Ok(Verdict::Done),
+            Action::Revoke(()) | Action::Edit(_) if !by_author => {
+                let actor = self.party(addon.actor)?.clone();
+                let undecided = self.party(row.sender)?.may_be(&actor);
+                return Ok(if undecided { Verdict::Keep } else { Verdict::Done });
+            }
+            Action::RevokeAsAdmin(()) | Action::Revoke(()) => {
+                match if by_author { Some(true) } else { self.is_admin(chat, addon.actor)? } {
+                    Some(true) if kind != MessageKind::Event => row.erase(),
+                    Some(_) => return Ok(Verdict::Done),
+                    None => return Ok(Verdict::Keep),
+                }
+                ChangeKind::Delete
+            }
+            Action::React(emoji) => {
+                let mark = Mark { by: addon.actor, at_ms, emoji: emoji.clone(), choices: vec![] };
+                self.mark(&mut row.reactions, mark)?;
+                ChangeKind::Reaction
+            }
+            _ if kind == MessageKind::Undecryptable => return Ok(Verdict::Keep),
+            Action::Edit(new) => {
+                use MessageKind::{Document, Image, Text, Video};
+                if matches!(kind, Text | Image | Video | Document)
+                    && Some(at_ms) >= row.edited_at_ms
+                {
+                    row.edited_at_ms = Some(at_ms);
+                    row.content.text.clone_from(&new.text);
+                    row.content.mentions.clone_from(&new.mentions);
+                    row.content.truncated = new.truncated;
+                }
+                ChangeKind::Edit
+            }
+            Action::Vote(choices) => {
+                if kind == MessageKind::Poll {
+                    let choices = choices.hashes.clone();
+                    let vote = Mark { by: addon.actor, at_ms, emoji: String::new(), choices };
+                    self.mark(&mut row.votes, vote)?;
+                }
+                ChangeKind::Vote
+            }
+            Action::EndCall(end) => {
+                // The outcomes are ordered by how much they tell: a caller also hangs up a call
+                // that was answered on the phone.
+                if let Some(call) = &mut row.content.call {
+                    call.set_outcome(call.outcome().max(end.outcome()).max(CallOutcome::Rang));
+                    call.seconds = call.seconds.max(end.seconds);
+                }
+                ChangeKind::Update
+            }
+            Action::Sealed(bytes) => {
+                return match self.open(bytes, addon, &row)? {
+                    action @ Some(_) => self.apply(chat, &Addon { action, ..addon.clone() }),
+                    None => Ok(Verdict::Keep),
+                };
+            }
+        };
+        if row != before {
+            self.put(place, &row)?;
+            self.announce(change, chat, addon.actor, Some(&row))?;
+        }
+        Ok(Verdict::Done)
+    }
+
+    /// The row that an add-on means. Where senders share an id, its claim of an author decides.
+    fn target(&mut self, chat: PartyNo, addon: &Addon) -> TxResult<Option<(Place, Row)>> {
+        let mut rows = self.rows_with_id(chat, &addon.target)?;
+        for index in 1..rows.len() {
+            if addon.author != NOBODY && self.is_same(rows[index].1.sender, addon.author)? {
+                return Ok(Some(rows.swap_remove(index)));
+            }
+        }
+        Ok(rows.into_iter().next())
+    }
+
+    /// Keeps the latest mark of each person.
+    fn mark(&mut self, marks: &mut Vec<Mark>, new: Mark) -> TxResult<()> {
+        for mark in marks.iter_mut() {
+            if self.is_same(mark.by, new.by)? {
+                if new.at_ms >= mark.at_ms {
+                    *mark = Mark { by: mark.by, ..new };
+                }
+                return Ok(());
+            }
+        }
+        marks.push(new);
+        Ok(())
+    }
+
+    /// `None` while that cannot be told.
+    fn is_admin(&mut self, chat: PartyNo, person: PartyNo) -> TxResult<Option<bool>> {
+        match self.party(chat)?.chat_id().server() {
+            crate::ids::Server::Group => {}
+            // Only its admins can write to a channel at all.
+            server => return Ok(Some(server == crate::ids::Server::Channel)),
+        }
+        let Some(roster) = decoded::<Roster>(self.rosters.get(chat)?)? else { return Ok(None) };
+        let (person, mut verdict) = (self.party(person)?.clone(), Some(false));
+        for admin in roster.admins {
+            let admin = self.party(admin)?;
+            if admin.no == person.no {
+                return Ok(Some(true));
+            }
+            verdict = verdict.filter(|_| !admin.may_be(&person));
+        }
+        Ok(verdict)
+    }
+
+    fn open(&mut self, bytes: &[u8], addon: &Addon, row: &Row) -> TxResult<Option<Action>> {
+        let Some(secret) = &row.content.secret else { return Ok(None) };
+        let mut ids_of = |no| -> TxResult<Vec<ChatId>> {
+            let party = self.party(no)?;
+            let phone = party.phone_id.as_ref().filter(|&phone| *phone != party.id);
+            Ok([&party.id].into_iter().chain(phone).map(|id| ChatId::stored(id)).collect())
+        };
+        let mut author_ids = ids_of(row.sender)?;
+        author_ids.extend(ids_of(addon.author)?.into_iter().filter(ChatId::is_person));
+        author_ids.dedup();
+        let actor_ids = ids_of(addon.actor)?;
+        let sealed = Sealed { bytes, secret, target: &row.id, author_ids, actor_ids };
+        Ok((self.unseal)(&sealed).filter(|action| !matches!(action, Action::Sealed(_))))
+    }
+}

@@ -1,0 +1,156 @@
+//! What the archive can be told. Facts may come in any order, and any number of times.
+
+use wa_proto::v1::Delivery;
+
+use super::records::{Action, Content, Draft};
+use crate::ids::{ChatId, MessageId};
+
+/// How facts reached the archive. Only the first two appear in the feed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Live,
+    Backlog,
+    History,
+    Import,
+}
+
+impl Source {
+    pub fn is_news(self) -> bool {
+        matches!(self, Self::Live | Self::Backlog)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Who {
+    Me,
+    Other(ChatId),
+    Unknown,
+}
+
+#[derive(Clone, Debug)]
+pub enum Fact {
+    /// One of the account's own ids.
+    OwnId(ChatId),
+    SamePerson {
+        phone: ChatId,
+        lid: ChatId,
+    },
+    /// WhatsApp answered a lookup of `typed` with an id that has other digits.
+    Spelling {
+        typed: ChatId,
+        id: ChatId,
+    },
+    Message(Box<NewMessage>),
+    Addon(NewAddon),
+    /// `at_ms` is 0 where the time is not known, so that any dated change wins.
+    Party {
+        id: ChatId,
+        at_ms: i64,
+        change: PartyChange,
+    },
+    Chunk {
+        id: MessageId,
+        state: ChunkState,
+    },
+    /// `None` forgets the draft.
+    Draft {
+        id: MessageId,
+        draft: Option<Draft>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct NewMessage {
+    pub chat: ChatId,
+    pub id: MessageId,
+    pub sender: Who,
+    pub time: i64,
+    pub content: Content,
+    pub delivery: Delivery,
+    /// Only the notice of its deletion is left.
+    pub deleted: bool,
+}
+
+impl NewMessage {
+    pub fn new(chat: ChatId, id: MessageId, sender: Who, time: i64, content: Content) -> Self {
+        Self { chat, id, sender, time, content, delivery: Delivery::Unspecified, deleted: false }
+    }
+}
+
+impl From<NewMessage> for Fact {
+    fn from(message: NewMessage) -> Self {
+        Self::Message(Box::new(message))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct NewAddon {
+    pub chat: ChatId,
+    pub target: MessageId,
+    pub actor: Who,
+    /// Who wrote the target, as the actor claims.
+    pub author: Who,
+    pub at_ms: i64,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug)]
+pub enum PartyChange {
+    /// An empty name takes the name away.
+    Alias(String),
+    BookName(String),
+    PushName(String),
+    Title(String),
+    Description(String),
+    /// The chat exists, and was active at this time.
+    Active(i64),
+    /// Muted until this time; 0 is not muted.
+    Muted(i64),
+    Archived(bool),
+    Pinned(bool),
+    /// The seconds after which new messages disappear; 0 is never.
+    Timer(u32),
+    MarkedUnread(bool),
+    ReadThrough(i64),
+    /// The phone's count, as of the message at `at_ms`.
+    UnreadCount(u32),
+    Cleared {
+        through: i64,
+        keep_starred: bool,
+    },
+    Deleted {
+        through: i64,
+    },
+    /// Whether the phone has older messages than it sent.
+    MoreOnPhone(bool),
+    /// All of a group's people, and whether each is an admin.
+    Roster(Vec<(ChatId, bool)>),
+    Member(ChatId, Membership),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Membership {
+    Gone,
+    Member,
+    Admin,
+}
+
+#[derive(Clone, Debug)]
+pub enum ChunkState {
+    Announced { pointer: Vec<u8>, at: i64 },
+    Stored { messages: u64, progress: Option<u32> },
+    Lost,
+}
+
+/// What opening an [`Action::Sealed`] takes. The key is derived from the ids as their writer saw
+/// them, so every known id of both people is offered.
+pub struct Sealed<'a> {
+    pub bytes: &'a [u8],
+    pub secret: &'a [u8],
+    pub target: &'a str,
+    pub author_ids: Vec<ChatId>,
+    pub actor_ids: Vec<ChatId>,
+}
+
+/// The engine's way to open a sealed action.
+pub type Unseal = fn(&Sealed<'_>) -> Option<Action>;

@@ -1,0 +1,100 @@
+//! The mirror of the account: messages, chats, identities and the change feed, in one redb file.
+
+mod addons;
+pub mod facts;
+pub mod feed;
+mod identity;
+mod ingest;
+pub mod names;
+mod parties;
+mod present;
+mod queue;
+mod reader;
+pub mod records;
+pub mod resolve;
+pub mod tables;
+#[cfg(test)]
+mod tests;
+mod unread;
+mod writer;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use facts::{Fact, Source, Unseal};
+pub use queue::Ticket;
+pub use reader::Reader;
+use tokio::sync::{mpsc, watch};
+use wa_common::Result;
+pub use writer::Writer;
+
+use crate::store::{Store, TxResult};
+
+pub struct Archive {
+    store: Store,
+    unseal: Unseal,
+    queue: mpsc::UnboundedSender<queue::Job>,
+    commits: watch::Sender<()>,
+    keep_changes: AtomicU64,
+}
+
+impl Archive {
+    pub fn open(path: &Path, unseal: Unseal) -> Result<Arc<Self>> {
+        let (queue, jobs) = mpsc::unbounded_channel();
+        let archive = Arc::new(Self {
+            store: Store::open(path, &tables::LAYOUT)?,
+            unseal,
+            queue,
+            commits: watch::Sender::new(()),
+            keep_changes: AtomicU64::new(u64::MAX),
+        });
+        tokio::spawn(queue::drain(Arc::downgrade(&archive), jobs));
+        Ok(archive)
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Runs `work` on one snapshot. Keep it short: the file grows while a snapshot lives.
+    pub fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> TxResult<T>) -> Result<T> {
+        self.store.read(|tx| work(&Reader::new(tx)?))
+    }
+
+    /// Runs `work` in a transaction of its own. Facts go through [`Archive::submit`] instead.
+    pub fn write<T>(&self, work: impl FnOnce(&mut Writer<'_>) -> TxResult<T>) -> Result<T> {
+        let value = self.store.write(|tx| {
+            let mut writer = Writer::new(tx, self.unseal)?;
+            let value = work(&mut writer)?;
+            writer.finish(self.keep_changes.load(Ordering::Relaxed))?;
+            Ok(value)
+        })?;
+        self.commits.send_replace(());
+        Ok(value)
+    }
+
+    /// Queues facts, which are stored in the order of these calls, whether or not the ticket is
+    /// awaited.
+    pub fn submit(&self, source: Source, facts: Vec<Fact>) -> Ticket {
+        let (job, ticket) = queue::Job::new(source, facts);
+        // The queue's task ends only when the archive is dropped.
+        drop(self.queue.send(job));
+        ticket
+    }
+
+    /// Waits until all that was submitted so far is stored.
+    pub async fn flush(&self) -> Result<()> {
+        self.submit(Source::Live, Vec::new()).stored().await.map(drop)
+    }
+
+    /// Changes after every commit. Subscribe before reading, so that none is missed.
+    pub fn commits(&self) -> watch::Receiver<()> {
+        self.commits.subscribe()
+    }
+
+    /// Sets how many lines the feed keeps.
+    pub fn keep_changes(&self, count: u32) {
+        self.keep_changes.store(count.into(), Ordering::Relaxed);
+    }
+}

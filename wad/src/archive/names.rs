@@ -1,0 +1,41 @@
+//! Names in the form in which they are compared: without case, accents or punctuation.
+
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+use super::records::Party;
+use super::tables::{ME, NameKey};
+
+/// Ends each of a party's four names in the table. Folding leaves none in a name.
+const END: char = '\n';
+
+/// The words of `name`, with one space between them.
+pub fn fold(name: &str) -> String {
+    let plain = name.nfkd().filter(|&c| !is_combining_mark(c)).flat_map(char::to_lowercase);
+    let spaced: String = plain.map(|c| if c.is_ascii_punctuation() { ' ' } else { c }).collect();
+    spaced.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A party's folded names.
+pub struct Names<'a> {
+    /// The alias and the address book's name.
+    pub given: [&'a str; 2],
+    /// The push name and the title.
+    pub claimed: [&'a str; 2],
+}
+
+impl<'a> Names<'a> {
+    pub fn parse(entry: &'a str) -> Self {
+        let mut names = entry.split(END);
+        let mut next = || names.next().unwrap_or_default();
+        Self { given: [next(), next()], claimed: [next(), next()] }
+    }
+}
+
+/// A party's entry in the table of names. The account has none: it is `me`.
+pub fn entry(party: &Party) -> Option<(NameKey, String)> {
+    party.given_name().or(party.claimed_name()).filter(|_| party.no != ME)?;
+    let names = [&party.alias, &party.book_name, &party.push_name, &party.title];
+    let folded = names.iter().map(|name| format!("{}{END}", fold(&name.value))).collect();
+    Some(((party.chat.listed || party.given_name().is_some(), party.no), folded))
+}

@@ -1,0 +1,95 @@
+//! People: the address book, aliases, and who has a number.
+
+use std::sync::Arc;
+
+use wa_common::error::quoted;
+use wa_common::{Error, Reason, Result};
+use wa_proto::{rpc, v1};
+
+use crate::archive::facts::{Fact, PartyChange, Source};
+use crate::archive::tables::PartyNo;
+use crate::ids::ChatId;
+use crate::now_ms;
+use crate::pipeline::paging::Pager;
+use crate::pipeline::{Context, Handler};
+
+fn answer(cx: &Context, person: &str) -> Result<v1::ContactAnswer> {
+    let contact = cx.read(|reader| Ok(reader.resolve_person(person)?.contact()))?;
+    Ok(v1::ContactAnswer { item: Some(contact), notes: None })
+}
+
+/// The id of a number that an argument must be.
+pub fn number(text: &str) -> Result<ChatId> {
+    let id = ChatId::of_number(text).or_else(|| ChatId::parse(text.trim()));
+    id.filter(|id| id.phone().is_some()).ok_or_else(|| {
+        let message = format!(
+            "{} is no phone number. Write it with its country code, as +15550100002.",
+            quoted(text)
+        );
+        Error::new(Reason::InvalidValue, message)
+    })
+}
+
+impl Handler for rpc::ContactsList {
+    async fn handle(
+        cx: &Arc<Context>,
+        request: v1::ListContactsRequest,
+    ) -> Result<v1::ContactList> {
+        // The cursor names the last person and not their name, which is a user's text.
+        let pager = Pager::<PartyNo>::new(request.paging.as_ref())?;
+        let found = cx.read(|reader| {
+            let all = reader.contacts(request.name())?;
+            let last = pager.after.and_then(|after| all.iter().position(|(_, no)| *no == after));
+            let page = all.iter().skip(last.map_or(0, |last| last + 1)).take(pager.wanted());
+            page.map(|&(_, no)| Ok((no, reader.party(no)?.contact()))).collect()
+        })?;
+        let (items, page) = pager.finish(cx, found);
+        Ok(v1::ContactList { items, page, notes: None })
+    }
+}
+
+impl Handler for rpc::ContactsShow {
+    async fn handle(cx: &Arc<Context>, request: v1::ContactRequest) -> Result<v1::ContactAnswer> {
+        answer(cx, &request.person)
+    }
+}
+
+impl Handler for rpc::ContactsLookup {
+    async fn handle(cx: &Arc<Context>, request: v1::LookupRequest) -> Result<v1::ContactAnswer> {
+        let number = number(&request.number)?;
+        let person = cx.session().await?.look_up(&number).await?;
+        answer(cx, person.id.as_str())
+    }
+}
+
+impl Handler for rpc::ContactsAlias {
+    async fn handle(cx: &Arc<Context>, request: v1::AliasRequest) -> Result<v1::ContactAnswer> {
+        let name = match (request.name.as_deref().map(str::trim), request.remove) {
+            (Some(name), false) if name.eq_ignore_ascii_case("me") => {
+                return Err(Error::new(
+                    Reason::InvalidValue,
+                    "`me` is the account. Choose another alias.",
+                ));
+            }
+            (Some(name), false) => name,
+            (None, true) => "",
+            (None, false) => {
+                return Err(Error::new(Reason::MissingArgument, "Give a NAME, or --remove."));
+            }
+            (Some(_), true) => {
+                return Err(Error::new(
+                    Reason::ConflictingOptions,
+                    "Give a NAME or --remove, not both.",
+                ));
+            }
+        };
+        let id = cx.read(|reader| Ok(reader.resolve_person(&request.person)?.chat_id()))?;
+        let fact = Fact::Party {
+            id: id.clone(),
+            at_ms: now_ms(),
+            change: PartyChange::Alias(name.to_owned()),
+        };
+        cx.profile()?.archive.submit(Source::Live, vec![fact]).stored().await?;
+        answer(cx, id.as_str())
+    }
+}

@@ -1,0 +1,15 @@
+//! The handlers, one file per resource. The pipeline has checked every request that they get.
+
+mod account;
+mod chats;
+mod contacts;
+mod daemon;
+mod doctor;
+mod feed;
+mod flood;
+mod history;
+mod journal;
+pub mod messages;
+mod recipients;
+pub mod send;
+mod session;

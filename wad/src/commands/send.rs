@@ -1,0 +1,91 @@
+//! Sending a message, and the answer that every sent message gets.
+
+use wa_common::{Error, Reason, Result};
+use wa_proto::v1::{self, Awaited, Delivery};
+use wa_proto::{Named, rpc};
+
+use crate::archive::resolve::Target;
+use crate::archive::tables::ME;
+use crate::engine::Outgoing;
+use crate::pipeline::{Attempt, Context, Done, Repeat, Write};
+
+impl Write for rpc::MessagesSend {
+    type Plan = Outgoing;
+    const REPEAT: Repeat = Repeat::SameMessageId;
+
+    fn prepare(_: &Context, request: &v1::SendRequest, _: &[Target]) -> Result<Outgoing> {
+        let missing =
+            || Error::new(Reason::MissingArgument, "Give the text as an argument or on stdin.");
+        request.text.clone().map(Outgoing::text).ok_or_else(missing)
+    }
+
+    async fn perform(attempt: &Attempt, message: Outgoing) -> Result<Vec<u8>> {
+        message.send(attempt, &attempt.chat()?.id).await?;
+        Ok(Vec::new())
+    }
+
+    async fn answer(
+        cx: &Context,
+        request: v1::SendRequest,
+        mut done: Done,
+    ) -> Result<v1::SendAnswer> {
+        match request.wait() {
+            Awaited::Unspecified => {}
+            Awaited::Delivered => await_receipt(cx, &mut done, Delivery::Delivered).await?,
+            Awaited::Read => await_receipt(cx, &mut done, Delivery::Read).await?,
+        }
+        sent(cx, done)
+    }
+}
+
+/// The answer to a write that made a message in its first target.
+pub fn sent(cx: &Context, done: Done) -> Result<v1::SendAnswer> {
+    let Done { operation, targets, replayed } = done;
+    let (chat, id) =
+        (targets.first().ok_or_else(|| Error::bug("no chat"))?, operation.message_id());
+    let stored = cx.profile()?.archive.read(|reader| {
+        let Some(party) = reader.party_of(&chat.id)? else { return Ok(None) };
+        let own = reader.rows_with_id(party.no, id)?.into_iter().find(|(_, row)| row.sender == ME);
+        own.map(|(place, row)| reader.message(place, row)).transpose()
+    });
+    // The send happened, whatever has become of its row.
+    let message = stored.ok().flatten().unwrap_or_else(|| {
+        cx.missing("message.text", "The archive does not hold the message.", None);
+        let (chat_id, chat_title) = (chat.id.to_string(), chat.title.clone());
+        v1::Message {
+            id: id.to_owned(),
+            chat_id,
+            chat_title,
+            outgoing: true,
+            ..v1::Message::default()
+        }
+    });
+    let delivery = operation.delivery.max(message.delivery);
+    let message = Some(v1::Message { delivery, ..message });
+    let item = v1::Sent { operation_id: operation.id, delivery, replayed, message };
+    Ok(v1::SendAnswer { item: Some(item), notes: None })
+}
+
+async fn await_receipt(cx: &Context, done: &mut Done, wanted: Delivery) -> Result<()> {
+    let profile = cx.profile()?;
+    let mut progress = profile.outbox.progress();
+    let receipt = async {
+        while done.operation.delivery() < wanted {
+            match profile.outbox.operation(&done.operation.id)? {
+                Some(newer) if newer != done.operation => done.operation = newer,
+                _ => drop(progress.changed().await),
+            }
+        }
+        Ok(())
+    };
+    let patience = cx.time_left().unwrap_or_default();
+    if !tokio::time::timeout(patience, cx.bounded(receipt)).await.is_ok_and(|came| came.is_ok()) {
+        let why = format!("The message was sent, and is not {} yet.", wanted.name());
+        cx.missing(
+            "delivery",
+            why,
+            Some(cx.step("sends show", &[&done.operation.id], "To look again")),
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,140 @@
+//! Linking a profile to a phone, and unlinking it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use wa_common::{Error, Reason, Result};
+use wa_proto::rpc;
+use wa_proto::v1::{self, HistoryDepth, LinkMethod};
+
+use crate::engine::{LinkEvent, LinkOrder};
+use crate::pipeline::{Context, Handler};
+use crate::profile::Profile;
+
+/// After this much silence from the phone, `setup` stops waiting. The daemon does not.
+const HISTORY_PATIENCE: Duration = Duration::from_secs(20);
+/// The phone sends its first chunks one by one, so having all that were announced means little.
+const HISTORY_LULL: Duration = Duration::from_millis(1500);
+
+/// Returns whether a new link was made.
+async fn link(cx: &Context, request: &v1::LinkRequest) -> Result<(Arc<Profile>, bool)> {
+    let number = request.number.as_deref().map(super::contacts::number).transpose()?;
+    let lacks_number = request.method() == LinkMethod::Phone && number.is_none();
+    let no_number =
+        || Error::new(Reason::MissingArgument, "A pairing code needs the account's --number.");
+    let profile = match lacks_number {
+        true => cx.profile().map_err(|_| no_number())?,
+        false => cx.daemon.profile_or_new(cx.name()?)?,
+    };
+    profile.engine.resume().await?;
+    match cx.session().await {
+        Ok(_) => return Ok((profile, false)),
+        Err(error) if !error.is(Reason::SessionMissing) && !error.is(Reason::LoggedOut) => {
+            return Err(error);
+        }
+        Err(_) if lacks_number => return Err(no_number()),
+        Err(_) => {}
+    }
+    let (events, mut heard) = mpsc::unbounded_channel();
+    profile.engine.link(LinkOrder {
+        full_history: request.history() == HistoryDepth::Full,
+        number,
+        events,
+    });
+    loop {
+        let frame = match heard.recv().await {
+            Some(LinkEvent::Qr(text)) => v1::LinkAnswer { qr: Some(text), ..Default::default() },
+            Some(LinkEvent::Code(code)) => {
+                v1::LinkAnswer { pairing_code: Some(code), ..Default::default() }
+            }
+            Some(LinkEvent::Ended(outcome)) => return outcome.map(|()| (profile, true)),
+            None => {
+                return Err(Error::new(Reason::EngineStopped, "Linking was cut off. Try again."));
+            }
+        };
+        cx.emit(&frame).await;
+    }
+}
+
+fn linked(cx: &Context, profile: &Profile) -> Result<v1::LinkAnswer> {
+    cx.suggest(cx.step("chats list", &[], "To see the chats"));
+    cx.suggest(cx.step("messages send", &["me", "hello"], "To send yourself a note"));
+    cx.suggest(cx.step("watch", &[], "To follow new messages"));
+    Ok(v1::LinkAnswer { item: Some(profile.account()?), ..Default::default() })
+}
+
+impl Handler for rpc::SessionStart {
+    async fn handle(cx: &Arc<Context>, request: v1::LinkRequest) -> Result<v1::LinkAnswer> {
+        linked(cx, &link(cx, &request).await?.0)
+    }
+}
+
+impl Handler for rpc::Setup {
+    async fn handle(cx: &Arc<Context>, request: v1::LinkRequest) -> Result<v1::LinkAnswer> {
+        let (profile, is_new) = link(cx, &request).await?;
+        let mut commits = profile.archive.commits();
+        let totals =
+            || profile.archive.read(|reader| Ok((reader.header()?.history, reader.row_count()?)));
+        loop {
+            let seen @ (history, _) = totals()?;
+            let label = format!("History from the phone: {} messages", seen.1);
+            let (done, total) = (history.progress.unwrap_or(0).min(100).into(), Some(100));
+            cx.progress::<v1::LinkAnswer>(v1::Progress { label, done, total, bytes: false });
+            let is_caught_up = history.pending == 0 && (history.stored > 0 || !is_new);
+            let is_whole = is_caught_up && history.progress.is_none_or(|percent| percent >= 100);
+            let patience = match (is_caught_up, is_whole) {
+                (true, _) if !is_new => break,
+                (_, true) => HISTORY_LULL,
+                _ => HISTORY_PATIENCE,
+            };
+            let grown = async {
+                while commits.changed().await.is_ok() && totals().is_ok_and(|now| now.0 == history)
+                {
+                }
+            };
+            let patience = cx.time_left().map_or(patience, |left| left.min(patience));
+            if tokio::time::timeout(patience, grown).await.is_err() {
+                if !is_whole {
+                    let why = "The phone has more history to send. It keeps arriving while WhatsApp is open there.";
+                    cx.missing(
+                        "history",
+                        why,
+                        Some(cx.step("account show", &[], "To see how far it has come")),
+                    );
+                }
+                break;
+            }
+        }
+        linked(cx, &profile)
+    }
+}
+
+impl Handler for rpc::SessionEnd {
+    async fn handle(
+        cx: &Arc<Context>,
+        request: v1::EndSessionRequest,
+    ) -> Result<v1::AccountAnswer> {
+        let profile = cx.profile()?;
+        if !request.local {
+            let unlinked = async { cx.session().await?.unlink().await }.await;
+            // WhatsApp may end the connection instead of answering.
+            let unlinked = match unlinked {
+                Err(lost) if lost.is(Reason::Unreachable) => cx.session().await.and(Err(lost)),
+                unlinked => unlinked,
+            };
+            match unlinked {
+                Err(error) if error.is(Reason::SessionMissing) => return Err(error),
+                Err(error) if !error.is(Reason::LoggedOut) => {
+                    let local =
+                        cx.step("session end", &["--local"], "To delete the keys without WhatsApp");
+                    return Err(error.next(local));
+                }
+                _ => {}
+            }
+        }
+        profile.engine.forget().await?;
+        cx.suggest(cx.step("session start", &[], "To link again"));
+        Ok(v1::AccountAnswer { item: Some(profile.account()?), notes: None })
+    }
+}

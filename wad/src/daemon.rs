@@ -1,0 +1,108 @@
+//! What all requests share: the paths, the settings and the open profiles.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use tokio::task::block_in_place;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use wa_common::{Paths, ProfileName, Result};
+use wa_proto::v1;
+
+use crate::engine::not_linked;
+use crate::locked;
+use crate::profile::Profile;
+use crate::settings::SettingsFile;
+
+/// Holds a profile once it is open. Opening one keeps no other waiting.
+#[derive(Default)]
+struct Slot {
+    opening: Mutex<()>,
+    open: OnceLock<Arc<Profile>>,
+}
+
+pub struct Daemon {
+    pub paths: Paths,
+    pub settings: Arc<SettingsFile>,
+    /// Cancelled when the daemon is told to stop.
+    pub stopping: CancellationToken,
+    /// The requests and writes that a stop waits for.
+    pub tasks: TaskTracker,
+    profiles: Mutex<BTreeMap<ProfileName, Arc<Slot>>>,
+}
+
+impl Daemon {
+    pub fn new(paths: Paths) -> Arc<Self> {
+        Arc::new(Self {
+            settings: Arc::new(SettingsFile::new(paths.settings_file())),
+            paths,
+            stopping: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            profiles: Mutex::default(),
+        })
+    }
+
+    /// A profile that exists. One that fails to open is tried again by the next request.
+    pub fn profile(&self, name: &ProfileName) -> Result<Arc<Profile>> {
+        if !self.paths.profile(name).is_dir() {
+            let known: Vec<_> =
+                self.paths.profiles().iter().take(20).map(|it| it.to_string()).collect();
+            return Err(not_linked(name).detail("profiles", known));
+        }
+        self.open(name)
+    }
+
+    pub fn profile_or_new(&self, name: &ProfileName) -> Result<Arc<Profile>> {
+        if !self.paths.profile(name).is_dir() {
+            name.check_new()?;
+        }
+        self.open(name)
+    }
+
+    pub fn opened(&self, name: &ProfileName) -> Option<Arc<Profile>> {
+        locked(&self.profiles).get(name)?.open.get().cloned()
+    }
+
+    fn open(&self, name: &ProfileName) -> Result<Arc<Profile>> {
+        if let Some(open) = self.opened(name) {
+            return Ok(open);
+        }
+        let slot = Arc::clone(locked(&self.profiles).entry(name.clone()).or_default());
+        block_in_place(|| {
+            let _alone = locked(&slot.opening);
+            let open = match slot.open.get() {
+                Some(open) => Arc::clone(open),
+                None => Profile::open(&self.paths, name.clone(), Arc::clone(&self.settings))?,
+            };
+            Ok(Arc::clone(slot.open.get_or_init(|| open)))
+        })
+    }
+
+    /// Connects every linked profile.
+    pub fn open_all(&self) {
+        for name in self.paths.profiles().iter().take_while(|_| !self.stopping.is_cancelled()) {
+            if let Err(error) = self.open(name) {
+                tracing::error!(profile = %name, reason = error.reason(), "{error}");
+            }
+        }
+    }
+
+    /// The state of a profile, also of one whose stores cannot be opened.
+    pub fn account(&self, name: &ProfileName) -> v1::Account {
+        self.profile(name).and_then(|profile| profile.account()).unwrap_or_else(|error| {
+            v1::Account {
+                profile: name.to_string(),
+                connection: v1::Connection::Stopped.into(),
+                reason: Some(error.reason().to_owned()),
+                problem: Some(error.message().to_owned()),
+                ..v1::Account::default()
+            }
+        })
+    }
+
+    pub async fn close(&self) {
+        let slots: Vec<_> = locked(&self.profiles).values().cloned().collect();
+        let open: Vec<_> = slots.iter().filter_map(|slot| slot.open.get()).collect();
+        futures::future::join_all(open.iter().map(|profile| profile.close())).await;
+    }
+}

@@ -1,0 +1,139 @@
+//! Builds one whatsapp-rust client, with the defaults that would lose data put right.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use wa_common::settings::Endpoint;
+use wa_common::{Error, Reason, Result};
+use whatsapp_rust::store::persistence_manager::PersistenceManager;
+use whatsapp_rust::transport::{
+    TokioWebSocketTransportFactory, Transport, TransportEvent, TransportFactory,
+};
+use whatsapp_rust::wacore::noise::HandshakeUtils;
+use whatsapp_rust::wacore::types::events::Subscription;
+use whatsapp_rust::waproto::buffa::{Message, MessageField};
+use whatsapp_rust::waproto::whatsapp as wa;
+use whatsapp_rust::{
+    CacheConfig, Client, ClientBuilder, RawNodeLease, TokioRuntime, async_channel, async_trait,
+};
+
+use super::http::Fenced;
+use super::listener::{Listener, Signal};
+use super::{Shared, history, upkeep};
+
+/// A peer's phone can be off for this long, and then ask for a message again.
+const KEEP_SENT_FOR: Duration = Duration::from_secs(14 * 24 * 3600);
+const DIAL_PATIENCE: Duration = Duration::from_secs(15);
+
+/// A client with all that must live exactly as long as it does.
+pub struct Running {
+    pub client: Arc<Client>,
+    pub listener: Arc<Listener>,
+    pub signals: mpsc::UnboundedReceiver<Signal>,
+    tasks: JoinSet<()>,
+    _events: (Subscription, RawNodeLease),
+}
+
+impl Running {
+    pub async fn build(
+        shared: &Arc<Shared>,
+        keys: &Arc<PersistenceManager>,
+        endpoint: &Endpoint,
+    ) -> Result<Self> {
+        if *endpoint == Endpoint::WhatsApp && !verifies_certificates() {
+            let message = "This wad was built without the check of the server's certificate, so it \
+                           connects only to a loopback endpoint. Install a normal build.";
+            return Err(Error::new(Reason::ConfigInvalid, message));
+        }
+        let (signal, signals) = mpsc::unbounded_channel();
+        let (drain, drains) = mpsc::unbounded_channel();
+        let listener = Arc::new(Listener::new(Arc::clone(shared), signal.clone(), drain));
+        let dialer = TokioWebSocketTransportFactory::new().with_url(endpoint.url());
+        let built = ClientBuilder::new()
+            .with_runtime(TokioRuntime)
+            .with_persistence_manager(Arc::clone(keys))
+            .with_transport_factory(Dialer { inner: dialer, signal })
+            .with_http_client(Fenced::new(endpoint.clone(), Arc::clone(keys)))
+            .with_cache_config(CacheConfig {
+                sent_message_ttl_secs: KEEP_SENT_FOR.as_secs(),
+                // The archive keeps these.
+                seed_msg_secrets_from_history: false,
+                ..CacheConfig::default()
+            })
+            .with_inbound_durability_hook_arc(listener.clone())
+            .with_background_saver_interval(Duration::from_secs(5))
+            .build()
+            .await;
+        let (client, sync_tasks) = built.map_err(Error::bug)?.into_parts();
+        let events =
+            (client.subscribe_handler(listener.clone()), client.acquire_raw_node_forwarding());
+        let mut tasks = JoinSet::new();
+        tasks.spawn(history::take_pointers(
+            Arc::clone(&client),
+            Arc::clone(&listener),
+            sync_tasks,
+            drains,
+        ));
+        tasks.spawn(upkeep::stay_unavailable(Arc::clone(&client)));
+        Ok(Self { client, listener, signals, tasks, _events: events })
+    }
+
+    pub fn dial(&mut self) {
+        let (client, listener) = (Arc::clone(&self.client), Arc::clone(&self.listener));
+        self.tasks.spawn(async move {
+            client.run().await;
+            listener.signal(Signal::GaveUp);
+        });
+    }
+
+    /// Lets the engine store and acknowledge what it holds, then ends its tasks.
+    pub async fn stop(mut self) {
+        drop(tokio::time::timeout(Duration::from_secs(12), self.client.disconnect()).await);
+        self.listener.close();
+        self.tasks.shutdown().await;
+    }
+}
+
+/// Tells the supervisor of each dial, since the engine raises no event for a failed one.
+struct Dialer {
+    inner: TokioWebSocketTransportFactory,
+    signal: mpsc::UnboundedSender<Signal>,
+}
+
+#[async_trait]
+impl TransportFactory for Dialer {
+    async fn create_transport(
+        &self,
+    ) -> anyhow::Result<(Arc<dyn Transport>, async_channel::Receiver<TransportEvent>)> {
+        drop(self.signal.send(Signal::Dialling));
+        let dialled = tokio::time::timeout(DIAL_PATIENCE, self.inner.create_transport()).await;
+        let dialled = dialled.map_err(anyhow::Error::from).flatten();
+        if let Err(cause) = &dialled {
+            let cause = format!("WhatsApp cannot be reached ({})", cause.root_cause());
+            drop(self.signal.send(Signal::Down(cause)));
+        }
+        dialled
+    }
+}
+
+/// Cargo can switch the check off from anywhere in the build, so the only proof is to try it on a
+/// chain that nobody signed.
+pub fn verifies_certificates() -> bool {
+    use wa::cert_chain::{NoiseCertificate, noise_certificate::Details};
+    let key = [7; 32];
+    let unsigned = |serial: u32| {
+        let details = Details {
+            serial: Some(serial),
+            issuer_serial: Some(serial - 1),
+            key: Some(key.to_vec()),
+            not_before: Some(0),
+            not_after: Some(u32::MAX.into()),
+        };
+        let (details, signature) = (Some(details.encode_to_vec()), Some(vec![0; 64]));
+        MessageField::some(NoiseCertificate { details, signature })
+    };
+    let chain = wa::CertChain { intermediate: unsigned(1), leaf: unsigned(2) };
+    HandshakeUtils::verify_server_cert(&chain.encode_to_vec(), &key).is_err()
+}

@@ -1,0 +1,152 @@
+//! Messages and events as the server delivers them.
+
+use wa_proto::v1::{CallOutcome, MessageKind};
+use whatsapp_rust::Jid;
+use whatsapp_rust::wacore::types::call::{
+    CallAction, ElsewhereOutcome, IncomingCall, MissedReason,
+};
+use whatsapp_rust::wacore::types::events::{DecryptFailMode, Event, UnavailableType};
+use whatsapp_rust::wacore::types::message::{MessageCategory, MessageInfo};
+use whatsapp_rust::waproto::whatsapp as wa;
+
+use super::{Envelope, chat_id, content, groups, label, same_person, state, who};
+use crate::archive::facts::{Fact, PartyChange, Source, Who};
+use crate::archive::records::{Action, Call, Content};
+use crate::ids::{ChatId, MessageId};
+
+pub fn message(info: &MessageInfo, message: &wa::Message, facts: &mut Vec<Fact>) {
+    let Some(envelope) = envelope(info, facts) else { return };
+    // Each message in a private chat repeats the chat's timer, with the time when it was set.
+    let context =
+        content::context(content::unwrap(message).message).filter(|_| envelope.chat.is_person());
+    if let Some((seconds, set_at)) =
+        context.and_then(|it| Some((it.expiration?, it.ephemeral_setting_timestamp?)))
+    {
+        facts.push(
+            Envelope { time: set_at.min(envelope.time), ..envelope.clone() }
+                .change(PartyChange::Timer(seconds)),
+        );
+    }
+    envelope.decode(message, facts);
+}
+
+/// Also adds what the stanza tells of people's ids and names.
+fn envelope(info: &MessageInfo, facts: &mut Vec<Fact>) -> Option<Envelope> {
+    if info.category == MessageCategory::Peer {
+        return None;
+    }
+    let (source, time) = (&info.source, info.timestamp.timestamp());
+    let (mut chat, sender) = (chat_id(&source.chat)?, chat_id(&source.sender));
+    if source.is_from_me {
+        let others = source.recipient_alt.iter().chain(&info.peer_recipient_pn);
+        facts.extend(others.filter_map(|other| same_person(&source.chat, other)));
+    } else {
+        facts.extend(
+            source.sender_alt.as_ref().and_then(|other| same_person(&source.sender, other)),
+        );
+        // The phone shows a message to a broadcast list in the chat with its sender.
+        if source.chat.server == whatsapp_rust::Server::Broadcast && chat != ChatId::status() {
+            chat = sender.clone()?;
+        }
+    }
+    if let Some(id) = sender.clone().filter(|id| id.is_person() && !info.push_name.is_empty()) {
+        let change = PartyChange::PushName(label(&info.push_name));
+        facts.push(Fact::Party { id, at_ms: time * 1000, change });
+    }
+    let sender = if source.is_from_me { Who::Me } else { who(sender) };
+    Some(Envelope { chat, id: MessageId::new(&info.id), sender, time })
+}
+
+/// The facts of any event but a message or a receipt.
+pub fn event(event: &Event, own: &[ChatId]) -> (Vec<Fact>, Source) {
+    let mut facts = Vec::new();
+    let is_backlog = match event {
+        Event::UndecryptableMessage(it) => {
+            let kind = match it.unavailable_type {
+                UnavailableType::ViewOnce if it.is_unavailable => MessageKind::ViewOnce,
+                _ => MessageKind::Undecryptable,
+            };
+            // The sender marks what would show nothing by itself, such as a reaction.
+            let is_shown =
+                it.decrypt_fail_mode == DecryptFailMode::Show || kind == MessageKind::ViewOnce;
+            let envelope = envelope(&it.info, &mut facts).filter(|_| is_shown);
+            facts.extend(envelope.map(|envelope| envelope.row(Content::of(kind)).into()));
+            it.info.is_offline
+        }
+        Event::GroupUpdate(update) => {
+            groups::update(update, &mut facts);
+            update.offline.is_some()
+        }
+        Event::IncomingCall(incoming) => {
+            call(incoming, &mut facts);
+            incoming.offline
+        }
+        Event::MissedCall(it) => {
+            let rang = ringing(&it.from, &it.from, &it.call_id, it.timestamp.timestamp());
+            facts.extend(
+                rang.iter()
+                    .map(|rang| rang.row(content::call(false, CallOutcome::Rang, None)).into()),
+            );
+            facts.extend(rang.map(|rang| ended(&rang, CallOutcome::Missed, None)));
+            matches!(it.reason, MissedReason::Offline)
+        }
+        Event::CallEndedElsewhere(it) => {
+            let outcome = match it.outcome {
+                ElsewhereOutcome::Accepted => CallOutcome::Answered,
+                _ => CallOutcome::Rejected,
+            };
+            let rang = ringing(&it.from, &it.from, &it.call_id, it.timestamp.timestamp());
+            facts.extend(rang.map(|rang| ended(&rang, outcome, None)));
+            false
+        }
+        Event::SelfPushNameUpdated(it) => {
+            let named = |id: &ChatId| {
+                let change = PartyChange::PushName(label(&it.new_name));
+                Fact::Party { id: id.clone(), at_ms: crate::now_ms(), change }
+            };
+            facts.extend(own.first().map(named));
+            false
+        }
+        other => {
+            state::update(other, &mut facts);
+            false
+        }
+    };
+    (facts, if is_backlog { Source::Backlog } else { Source::Live })
+}
+
+fn ringing(chat: &Jid, caller: &Jid, id: &str, time: i64) -> Option<Envelope> {
+    Some(Envelope {
+        chat: chat_id(chat)?,
+        id: MessageId::new(id),
+        sender: who(chat_id(caller)),
+        time,
+    })
+}
+
+fn ended(call: &Envelope, outcome: CallOutcome, seconds: Option<u32>) -> Fact {
+    let end = Call { video: false, outcome: outcome.into(), seconds };
+    call.addon(call.sender.clone(), call.time * 1000, Action::EndCall(end))
+}
+
+fn call(incoming: &IncomingCall, facts: &mut Vec<Fact>) -> Option<()> {
+    let (action, time) = (&incoming.action, incoming.timestamp.timestamp());
+    let at = |chat| ringing(chat, action.call_creator(), action.call_id(), time);
+    let caller = action.call_creator();
+    let fact = match action {
+        CallAction::Offer { is_video, group_jid, caller_pn, .. } => {
+            facts.extend(caller_pn.as_ref().and_then(|number| same_person(caller, number)));
+            let content = content::call(*is_video, CallOutcome::Rang, None);
+            at(group_jid.as_ref().unwrap_or(caller))?.row(content).into()
+        }
+        CallAction::Accept { .. } => ended(&at(caller)?, CallOutcome::Answered, None),
+        CallAction::Reject { .. } => ended(&at(caller)?, CallOutcome::Rejected, None),
+        CallAction::Terminate { duration: seconds @ Some(1..), .. } => {
+            ended(&at(caller)?, CallOutcome::Answered, *seconds)
+        }
+        CallAction::Terminate { .. } => ended(&at(caller)?, CallOutcome::Missed, None),
+        _ => return None,
+    };
+    facts.push(fact);
+    Some(())
+}

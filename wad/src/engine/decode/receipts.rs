@@ -1,0 +1,81 @@
+//! Receipts: how far our messages have come, and what the owner has read on another device.
+
+use wa_proto::v1::Delivery;
+use whatsapp_rust::wacore::types::events::Receipt;
+use whatsapp_rust::wacore::types::presence::ReceiptType;
+use whatsapp_rust::wacore_binary::NodeRef;
+
+use super::{chat_id, who};
+use crate::archive::facts::{Fact, NewAddon, Who};
+use crate::archive::records::Action;
+use crate::ids::{ChatId, MessageId};
+
+/// The facts of a receipt, and how far it proves a message of ours to have come.
+pub fn receipt(receipt: &Receipt, own: &[ChatId]) -> (Vec<Fact>, Option<Delivery>) {
+    use ReceiptType::{
+        Delivered, Inactive, Played, PlayedSelf, Read, ReadSelf, Retry, Sender, Sent,
+    };
+    let Some(chat) = chat_id(&receipt.source.chat) else { return (Vec::new(), None) };
+    let sender = chat_id(&receipt.source.sender);
+    let from_own_device = sender.as_ref().is_some_and(|sender| own.contains(sender));
+    let addons = |actor: Who, author: Who, action: Action| {
+        let at_ms = receipt.timestamp.timestamp_millis();
+        let addon = |id: &String| {
+            let (chat, target, action) = (chat.clone(), MessageId::new(id), action.clone());
+            Fact::Addon(NewAddon {
+                chat,
+                target,
+                actor: actor.clone(),
+                author: author.clone(),
+                at_ms,
+                action,
+            })
+        };
+        receipt.message_ids.iter().map(addon).collect()
+    };
+    let delivery = match (&receipt.r#type, from_own_device) {
+        // The event leaves out which private chat was read; `read_elsewhere` has that.
+        (ReadSelf | PlayedSelf | Read | Played, true) if own.contains(&chat) => {
+            return (Vec::new(), None);
+        }
+        (ReadSelf | PlayedSelf, _) | (Read | Played, true) => {
+            return (addons(Who::Me, Who::Unknown, Action::Read(())), None);
+        }
+        (Read | Played, false) => Delivery::Read,
+        (Delivered | Inactive, false) => Delivery::Delivered,
+        (Delivered | Inactive | Sender | Sent | Retry, _) => {
+            return (Vec::new(), Some(Delivery::Accepted));
+        }
+        _ => return (Vec::new(), None),
+    };
+    (addons(who(sender), Who::Me, Action::Deliver(delivery.into())), Some(delivery))
+}
+
+/// The facts of a receipt by which another device of the account says that it read a private chat.
+pub fn read_elsewhere(node: &NodeRef<'_>, own: &[ChatId]) -> Vec<Fact> {
+    let mut attributes = node.attrs();
+    let is_read = attributes
+        .optional_string("type")
+        .is_some_and(|it| it.starts_with("read") || it.starts_with("played"));
+    let from_own_device = attributes
+        .optional_jid("from")
+        .as_ref()
+        .and_then(chat_id)
+        .is_some_and(|it| own.contains(&it));
+    let chat = attributes.optional_jid("recipient").as_ref().and_then(chat_id);
+    let Some(chat) = chat.filter(|_| is_read && from_own_device) else { return Vec::new() };
+    let listed = node.get_optional_child("list").and_then(NodeRef::children).unwrap_or_default();
+    let ids = [node]
+        .into_iter()
+        .chain(listed)
+        .filter_map(|it| Some(MessageId::new(&it.attrs().optional_string("id")?)));
+    let read = |target| NewAddon {
+        chat: chat.clone(),
+        target,
+        actor: Who::Me,
+        author: Who::Unknown,
+        at_ms: 0,
+        action: Action::Read(()),
+    };
+    ids.map(|id| Fact::Addon(read(id))).collect()
+}

@@ -1,0 +1,106 @@
+//! Asks WhatsApp who has a number, and what a group or channel is.
+
+use wa_common::{Error, Reason, Result};
+use whatsapp_rust::Jid;
+
+use super::decode::{chat_id, groups, same_person};
+use super::{Session, errors};
+use crate::archive::facts::{Fact, PartyChange, Source};
+use crate::archive::resolve::Target;
+use crate::ids::{ChatId, Server};
+use crate::now_ms;
+
+pub(super) fn jid(id: &ChatId) -> Result<Jid> {
+    id.as_str()
+        .parse()
+        .map_err(|_| Error::new(Reason::InvalidValue, format!("{id} is no WhatsApp id.")))
+}
+
+impl Session {
+    /// Runs a request that changes nothing, until the connection is lost.
+    pub(super) async fn ask<T, E>(&self, request: impl Future<Output = Result<T, E>>) -> Result<T>
+    where
+        E: std::error::Error + 'static,
+    {
+        let answer = self.lost.run_until_cancelled(request).await.ok_or_else(errors::lost)?;
+        answer.map_err(|cause| {
+            let error = errors::of_request(&cause);
+            if error.is(Reason::SlowDown) {
+                self.shared.notify(super::Notice::Objection(error.clone()));
+            }
+            error
+        })
+    }
+
+    /// Stores what an answer told, without a line in the feed.
+    pub(super) async fn learn(&self, facts: Vec<Fact>) -> Result<()> {
+        self.shared.wiring.archive.submit(Source::History, facts).stored().await.map(drop)
+    }
+
+    /// The person behind a number, under the id that WhatsApp gives.
+    pub async fn look_up(&self, number: &ChatId) -> Result<Target> {
+        let answers = self.ask(self.client.contacts().is_on_whatsapp(&[jid(number)?])).await?;
+        // Only a clear no means that nobody has the number.
+        let answer = answers.first().filter(|answer| answer.contact_error.is_none());
+        let (answer, id) =
+            answer.and_then(|it| Some((it, chat_id(&it.jid)?))).ok_or_else(|| {
+                let message =
+                    "WhatsApp did not say whether the number has an account. Try again later.";
+                Error::new(Reason::InvalidResponse, message)
+            })?;
+        if !answer.is_registered {
+            let message = format!(
+                "+{} has no WhatsApp account. Check the number; it needs its country code, without \
+                 leading zeros.",
+                number.phone().unwrap_or_default()
+            );
+            return Err(Error::new(Reason::NotOnWhatsapp, message));
+        }
+        let others = answer.lid.iter().chain(&answer.pn_jid);
+        let mut facts: Vec<_> =
+            others.filter_map(|other| same_person(&answer.jid, other)).collect();
+        facts.push(Fact::Spelling { typed: number.clone(), id: id.clone() });
+        // As news, since the server's word on a number outranks what the archive remembers.
+        let archive = &self.shared.wiring.archive;
+        archive.submit(Source::Live, facts).stored().await?;
+        archive.read(|reader| reader.resolve_target(id.as_str()))
+    }
+
+    pub(super) async fn describe_groups(&self) -> Result<()> {
+        let at_ms = now_ms();
+        let all = self.ask(self.client.groups().get_participating()).await?;
+        self.learn(all.values().flat_map(|group| groups::metadata(group, at_ms)).collect()).await
+    }
+
+    /// Fetches the details of a group or channel of which the archive has none.
+    pub(super) async fn describe(&self, chat: &ChatId) -> Result<()> {
+        let archive = &self.shared.wiring.archive;
+        let is_known = archive.read(|reader| match reader.party_of(chat)? {
+            Some(party) if chat.server() == Server::Group => Ok(reader.roster(party.no)?.is_some()),
+            party => Ok(party.is_some_and(|party| party.title.text().is_some())),
+        })?;
+        if is_known { Ok(()) } else { self.refresh(chat).await }
+    }
+
+    /// Stores the current details of a group or channel.
+    pub async fn refresh(&self, chat: &ChatId) -> Result<()> {
+        let at_ms = now_ms();
+        let facts = match chat.server() {
+            Server::Group => groups::metadata(
+                &self.ask(self.client.groups().get_metadata(&jid(chat)?)).await?,
+                at_ms,
+            ),
+            Server::Channel => {
+                let channel = self.ask(self.client.newsletter().get_metadata(&jid(chat)?)).await?;
+                let description = PartyChange::Description(channel.description.unwrap_or_default());
+                let fact = |change| Fact::Party { id: chat.clone(), at_ms, change };
+                vec![
+                    fact(PartyChange::Title(super::decode::label(&channel.name))),
+                    fact(description),
+                ]
+            }
+            _ => return Ok(()),
+        };
+        self.learn(facts).await
+    }
+}

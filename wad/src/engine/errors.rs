@@ -1,0 +1,72 @@
+//! What the engine's failures mean to a caller.
+
+use std::time::Duration;
+
+use wa_common::{Error, Reason};
+use whatsapp_rust::ErrorChainExt;
+
+use super::status;
+
+/// The server's no to a message.
+pub fn nack(code: &str) -> Error {
+    let code = code.parse::<u16>().unwrap_or_default();
+    objection(code, None).unwrap_or_else(|| {
+        let message = format!(
+            "WhatsApp rejected the message with the code {code}, and it was not delivered. Check \
+             that the account may write to this chat."
+        );
+        Error::new(Reason::MessageRejected, message).detail("code", code)
+    })
+}
+
+/// The failure of a request that changes nothing, or that the server answered.
+pub fn of_request(cause: &(impl ErrorChainExt + std::fmt::Display + ?Sized)) -> Error {
+    let error = if let Some(refusal) = cause.server_rejection() {
+        let code = refusal.code;
+        objection(code, refusal.backoff).unwrap_or_else(|| {
+            let text = wa_common::error::shorten(refusal.text, 80);
+            Error::new(Reason::ProviderRefused, format!("WhatsApp refused: {code} {text}."))
+                .detail("code", code)
+        })
+    } else if cause.is_timeout() {
+        Error::new(Reason::TimedOut, "WhatsApp did not answer. Try again.")
+    } else if cause.is_transport_unavailable() {
+        lost()
+    } else {
+        let message = "WhatsApp's answer could not be used. Try again; --debug shows the cause.";
+        Error::new(Reason::InvalidResponse, message)
+    };
+    error.caused_by(cause)
+}
+
+/// The failure of a write that was dispatched. Only the server's no says that it did not happen.
+pub fn of_write(cause: &(impl ErrorChainExt + std::fmt::Display + ?Sized)) -> Error {
+    match cause.server_rejection() {
+        Some(_) => of_request(cause),
+        None => unknown("The request failed on its way").caused_by(cause),
+    }
+}
+
+/// An `anyhow` error in the form that the functions above take.
+pub fn plain(cause: &anyhow::Error) -> &(dyn std::error::Error + 'static) {
+    cause.as_ref()
+}
+
+pub fn lost() -> Error {
+    Error::new(Reason::Unreachable, "The connection to WhatsApp was lost. Try again.")
+}
+
+pub fn unknown(cause: &str) -> Error {
+    Error::new(Reason::OutcomeUnknown, format!("{cause}, so it may or may not have happened."))
+}
+
+/// The refusals that call for a hold.
+fn objection(code: u16, backoff_seconds: Option<u32>) -> Option<Error> {
+    let error = match code {
+        429 => status::slow_down(),
+        463 => Error::new(Reason::ReachoutRestricted, "WhatsApp bars messages to new people."),
+        _ => return None,
+    };
+    let wait = backoff_seconds.map(|seconds| Duration::from_secs(seconds.into()));
+    Some(wait.into_iter().fold(error.detail("code", code), Error::retry_after))
+}

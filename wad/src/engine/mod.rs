@@ -1,0 +1,175 @@
+//! The connection to WhatsApp. This is the only folder that names whatsapp-rust's types.
+
+mod client;
+mod decode;
+mod directory;
+mod errors;
+mod history;
+mod http;
+mod keys;
+mod link;
+mod listener;
+mod send;
+mod status;
+mod supervisor;
+mod upkeep;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+pub use decode::{facts_of_draft, unseal};
+pub use history::Anchor;
+pub use link::{LinkEvent, LinkOrder};
+pub use send::{Outgoing, new_message_id};
+pub use status::{Status, not_linked};
+use supervisor::{Order, Supervisor};
+use tokio::sync::{Notify, broadcast, mpsc, oneshot, watch};
+use tokio_util::sync::CancellationToken;
+use wa_common::settings::Endpoint;
+use wa_common::{Error, ProfileName, Reason, Result};
+use wa_proto::v1::Delivery;
+use whatsapp_rust::Client;
+
+use crate::archive::Archive;
+use crate::ids::MessageId;
+use crate::settings::SettingsFile;
+
+/// How often a caller who waits for the connection asks for a dial.
+const REDIAL_EVERY: Duration = Duration::from_secs(1);
+
+/// What an engine is connected to on our side.
+pub struct Wiring {
+    pub profile: ProfileName,
+    pub folder: PathBuf,
+    pub archive: Arc<Archive>,
+    pub settings: Arc<SettingsFile>,
+    pub notices: mpsc::UnboundedSender<Notice>,
+}
+
+/// What the outbox must hear, outside of any write.
+pub enum Notice {
+    /// WhatsApp banned the account, or asked it to slow down.
+    Objection(Error),
+    /// How far a message of ours has come, or why it was rejected.
+    Fate { message: MessageId, news: Result<Delivery> },
+}
+
+/// What the handle, the supervisor and each client's tasks share.
+struct Shared {
+    wiring: Wiring,
+    status: watch::Sender<Status>,
+    linked: AtomicBool,
+    /// The sends that wait for the server's ack, which gives its time.
+    awaited_acks: Mutex<HashMap<MessageId, oneshot::Sender<Result<Option<i64>>>>>,
+    chunk_announced: Notify,
+    /// The chats of each stored chunk of history that was asked for.
+    history_answers: broadcast::Sender<Arc<history::Answer>>,
+}
+
+impl Shared {
+    fn notify(&self, notice: Notice) {
+        drop(self.wiring.notices.send(notice));
+    }
+}
+
+/// One profile's connection.
+pub struct Engine {
+    shared: Arc<Shared>,
+    orders: mpsc::UnboundedSender<Order>,
+}
+
+/// One logged-in connection. It is not reused once it is lost.
+#[derive(Clone)]
+pub struct Session {
+    client: Arc<Client>,
+    shared: Arc<Shared>,
+    endpoint: Endpoint,
+    lost: CancellationToken,
+}
+
+impl Engine {
+    /// Connects in the background, if the profile is linked.
+    pub fn start(wiring: Wiring) -> Self {
+        let linked = keys::path(&wiring.folder).exists();
+        let shared = Arc::new(Shared {
+            wiring,
+            status: watch::Sender::new(if linked { Status::Connecting } else { Status::Unlinked }),
+            linked: linked.into(),
+            awaited_acks: Mutex::default(),
+            chunk_announced: Notify::new(),
+            history_answers: broadcast::Sender::new(16),
+        });
+        let (orders, inbox) = mpsc::unbounded_channel();
+        tokio::spawn(Supervisor::new(Arc::clone(&shared), inbox).run());
+        Self { shared, orders }
+    }
+
+    pub fn status(&self) -> Status {
+        self.shared.status.borrow().clone()
+    }
+
+    /// Whether it holds a linked device's keys.
+    pub fn is_linked(&self) -> bool {
+        self.shared.linked.load(Ordering::Relaxed)
+    }
+
+    /// Waits for the connection. It fails where waiting cannot help.
+    pub async fn session(&self) -> Result<Session> {
+        let Wiring { profile, settings, .. } = &self.shared.wiring;
+        let mut changes = self.shared.status.subscribe();
+        let mut rechecked = false;
+        loop {
+            let status = changes.borrow_and_update().clone();
+            match status {
+                Status::Connected(session)
+                    if session.endpoint != settings.of(profile)?.endpoint =>
+                {
+                    self.order(|done| Order::Recheck { done }).await?;
+                }
+                Status::Connected(session) if !session.lost.is_cancelled() => return Ok(session),
+                Status::Unlinked | Status::Linking => return Err(not_linked(profile)),
+                Status::Stopped(error) if rechecked => return Err(error),
+                // The settings or the disk may have been mended a moment ago.
+                Status::Stopped(_) => {
+                    self.order(|done| Order::Recheck { done }).await?;
+                    rechecked = true;
+                    continue;
+                }
+                Status::Offline(_) => drop(self.orders.send(Order::Hurry)),
+                Status::Connecting | Status::Connected(_) => {}
+            }
+            drop(tokio::time::timeout(REDIAL_EVERY, changes.changed()).await);
+        }
+    }
+
+    /// Dials again after a stop that a person had to look at, such as a ban.
+    pub async fn resume(&self) -> Result<()> {
+        self.order(|done| Order::Resume { done }).await
+    }
+
+    /// Starts linking, unless a working link exists.
+    pub fn link(&self, order: LinkOrder) {
+        drop(self.orders.send(Order::Link(order)));
+    }
+
+    /// Disconnects, and deletes the keys.
+    pub async fn forget(&self) -> Result<()> {
+        self.order(|done| Order::Forget { done }).await?
+    }
+
+    pub async fn stop(&self) {
+        drop(self.order(|done| Order::Stop { done }).await);
+    }
+
+    async fn order<T>(&self, order: impl FnOnce(oneshot::Sender<T>) -> Order) -> Result<T> {
+        let (done, reply) = oneshot::channel();
+        drop(self.orders.send(order(done)));
+        reply.await.map_err(|_| {
+            let restart = wa_common::step::step(None, "daemon restart", &[], "To start it again");
+            Error::new(Reason::EngineStopped, "The profile's engine has stopped.").next(restart)
+        })
+    }
+}

@@ -1,0 +1,136 @@
+//! The chores of a connection: staying invisible, noticing silence, and catching up on state.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use wa_common::Result;
+use whatsapp_rust::sync_task::MajorSyncTask;
+use whatsapp_rust::wacore::appstate::patch_decode::WAPatchName;
+use whatsapp_rust::wacore::iq::keepalive::KeepaliveSpec;
+use whatsapp_rust::{Client, ErrorChainExt, NodeFilter};
+
+use super::listener::{Listener, Signal};
+use super::{Session, history};
+use crate::archive::facts::{Fact, PartyChange};
+use crate::now_ms;
+
+/// The engine saves its place in the phone's state before we have stored what it read there. A
+/// marker file tells whether the last run ended without storing everything.
+pub struct CleanStop {
+    marker: PathBuf,
+    owes_resync: Arc<AtomicBool>,
+    knows_groups: Arc<AtomicBool>,
+}
+
+impl CleanStop {
+    pub fn check(folder: &Path) -> Self {
+        let marker = folder.join("running");
+        let owes_resync = Arc::new(marker.exists().into());
+        drop(fs::write(&marker, ""));
+        Self { marker, owes_resync, knows_groups: Arc::default() }
+    }
+
+    pub fn stopped(&self) {
+        if !self.owes_resync.load(Ordering::Relaxed) {
+            drop(fs::remove_file(&self.marker));
+        }
+    }
+}
+
+/// Starts the chores of a connection that has just come up.
+pub fn begin(session: &Session, listener: &Arc<Listener>, state: &mut CleanStop) {
+    let name = session.client.push_name();
+    if let Some(id) = listener.own_ids().and_then(<[_]>::first).filter(|_| !name.is_empty()) {
+        let change = PartyChange::PushName(name);
+        listener.store(false, vec![Fact::Party { id: id.clone(), at_ms: now_ms(), change }]);
+    }
+    let alarm = Arc::clone(listener);
+    session.spawn(|session| async move {
+        session.until_silent().await?;
+        alarm.signal(Signal::Silent);
+        Ok(())
+    });
+    session.spawn(history::fetch_chunks);
+    let (owes_resync, knows_groups) =
+        (Arc::clone(&state.owes_resync), Arc::clone(&state.knows_groups));
+    session.spawn(|session| async move {
+        if owes_resync.load(Ordering::Relaxed) {
+            use WAPatchName::{CriticalUnblockLow, RegularHigh, RegularLow};
+            for name in [CriticalUnblockLow, RegularLow, RegularHigh] {
+                let resync = MajorSyncTask::AppStateSync { name, full_sync: true };
+                session.client.process_sync_task(resync).await;
+            }
+            owes_resync.store(false, Ordering::Relaxed);
+        }
+        Ok(())
+    });
+    session.spawn(|session| async move {
+        if !knows_groups.load(Ordering::Relaxed) {
+            session.describe_groups().await?;
+            knows_groups.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    });
+}
+
+impl Session {
+    /// Runs a chore for as long as this connection lasts.
+    pub(super) fn spawn<F>(&self, chore: impl FnOnce(Self) -> F)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        let profile = self.shared.wiring.profile.clone();
+        let chore = self.lost.clone().run_until_cancelled_owned(chore(self.clone()));
+        tokio::spawn(async move {
+            if let Some(Err(error)) = chore.await {
+                tracing::warn!(%profile, reason = error.reason(), "a chore of the connection failed");
+            }
+        });
+    }
+
+    /// Returns when the server has been quiet and then ignored a ping.
+    async fn until_silent(&self) -> Result<()> {
+        let wiring = &self.shared.wiring;
+        loop {
+            let patience =
+                Duration::from_secs(wiring.settings.of(&wiring.profile)?.keepalive_seconds.into());
+            let heard = || self.client.stats().last_data_received_ms;
+            let last_heard = heard();
+            let quiet = Duration::from_millis(now_ms().unsigned_abs().saturating_sub(last_heard));
+            if quiet < patience {
+                tokio::time::sleep(patience - quiet).await;
+                continue;
+            }
+            let ping = self.client.execute(KeepaliveSpec::with_timeout(patience)).await;
+            if ping.is_err_and(|cause| cause.server_rejection().is_none()) && heard() == last_heard
+            {
+                tracing::warn!(profile = %wiring.profile, "the connection went silent");
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// The engine announces itself as available at every login, which silences the owner's phone.
+pub fn stay_unavailable(client: Arc<Client>) -> impl Future<Output = ()> {
+    let watch = |client: &Client| {
+        client.wait_for_sent_node(NodeFilter::tag("presence").attr("type", "available"))
+    };
+    // Registered before the task first runs, so that no announcement is missed.
+    let mut announced = watch(&client);
+    async move {
+        loop {
+            let was_announced = announced.await.is_ok();
+            announced = watch(&client);
+            // The watcher fires just before the announcement is written, so the first try can
+            // overtake it.
+            for pause in [0, 100].into_iter().filter(|_| was_announced) {
+                tokio::time::sleep(Duration::from_millis(pause)).await;
+                drop(client.presence().set_unavailable().await);
+            }
+        }
+    }
+}

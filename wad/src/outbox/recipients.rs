@@ -1,0 +1,57 @@
+//! The list of chats that writes may reach.
+
+use redb::{ReadableTable, TableDefinition};
+use wa_common::Result;
+
+use super::Outbox;
+use crate::archive::Reader;
+use crate::ids::ChatId;
+use crate::store::TxResult;
+
+/// One value, which exists while the list is on.
+pub const RECIPIENTS: TableDefinition<(), Vec<&str>> = TableDefinition::new("recipients");
+
+/// `None` while the list is off.
+#[derive(Clone, Debug, Default)]
+pub struct Recipients(pub Option<Vec<ChatId>>);
+
+impl Recipients {
+    /// Whether `chat` may be written to, under whichever of its ids it was listed.
+    pub fn allow(&self, archive: &Reader<'_>, chat: &ChatId) -> TxResult<bool> {
+        let Some(listed) = &self.0 else { return Ok(true) };
+        for id in listed {
+            if archive.is_same(id, chat)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn load(table: &impl ReadableTable<(), Vec<&'static str>>) -> TxResult<Recipients> {
+    Ok(Recipients(table.get(())?.map(|ids| ids.value().into_iter().map(ChatId::stored).collect())))
+}
+
+impl Outbox {
+    pub fn recipients(&self) -> Result<Recipients> {
+        self.store.read(|tx| load(&tx.open_table(RECIPIENTS)?))
+    }
+
+    pub fn change_recipients(
+        &self,
+        change: impl FnOnce(&mut Recipients) -> Result<()>,
+    ) -> Result<Recipients> {
+        self.store.write(|tx| {
+            let mut table = tx.open_table(RECIPIENTS)?;
+            let mut recipients = load(&table)?;
+            change(&mut recipients)?;
+            match &recipients.0 {
+                Some(ids) => {
+                    table.insert((), ids.iter().map(ChatId::as_str).collect::<Vec<_>>())?
+                }
+                None => table.remove(())?,
+            };
+            Ok(recipients)
+        })
+    }
+}

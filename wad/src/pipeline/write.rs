@@ -1,0 +1,324 @@
+//! The path of a write: resolve, replay, the guards, the journal, the attempt, the outcome.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use sha2::{Digest, Sha256};
+use wa_common::error::quoted;
+use wa_common::{Error, Exit, OperationId, Reason, Result, arguments, preview};
+use wa_proto::Rpc;
+use wa_proto::table::Arguments;
+use wa_proto::v1::Effect;
+
+use super::{Attempt, Context, Handler, guards};
+use crate::archive::resolve::Target;
+use crate::engine;
+use crate::ids::{ChatId, MessageId, Server};
+use crate::outbox::{Binding, Operation, Reservation, settle};
+use crate::profile::Profile;
+
+/// How long a repeat waits for an attempt at the same operation to end.
+const QUEUE_WAIT: Duration = Duration::from_secs(5);
+/// How long past the deadline a dispatched write may take to record its own outcome.
+const LAST_WORD: Duration = Duration::from_millis(50);
+
+/// What makes it safe, or not, to repeat a write whose outcome is unknown.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Repeat {
+    /// It is a message, and goes out under the same id.
+    SameMessageId,
+    /// Doing it twice is the same as doing it once.
+    Harmless,
+    /// It stays unknown until the caller takes a new operation id.
+    Never,
+}
+
+/// A command that changes something in WhatsApp.
+pub trait Write: Rpc {
+    type Plan: Send + 'static;
+    const REPEAT: Repeat;
+
+    /// Checks the request against the archive and WhatsApp's limits. It changes nothing, and a
+    /// target may still be a number that has not been looked up.
+    fn prepare(cx: &Context, request: &Self::Request, targets: &[Target]) -> Result<Self::Plan>;
+
+    /// How many slots of the hourly limit it takes, if it is counted.
+    fn cost(_request: &Self::Request) -> u32 {
+        1
+    }
+
+    /// Does the write through the engine. What it returns is journalled as the operation's memo,
+    /// so it holds ids and codes, never text.
+    fn perform(attempt: &Attempt, plan: Self::Plan)
+    -> impl Future<Output = Result<Vec<u8>>> + Send;
+
+    /// The answer, the first time and in a replay.
+    fn answer(
+        cx: &Context,
+        request: Self::Request,
+        done: Done,
+    ) -> impl Future<Output = Result<Self::Response>> + Send;
+}
+
+/// A write that WhatsApp confirmed.
+pub struct Done {
+    pub operation: Operation,
+    pub targets: Vec<Target>,
+    /// It had succeeded before, and nothing was sent now.
+    pub replayed: bool,
+}
+
+type Perform = Box<dyn for<'a> FnOnce(&'a Attempt) -> BoxFuture<'a, Result<Vec<u8>>> + Send>;
+type Prepare = Box<dyn FnOnce(&Context, &[Target]) -> Result<Perform> + Send>;
+
+impl<W: Write> Handler for W {
+    async fn handle(cx: &Arc<Context>, request: W::Request) -> Result<W::Response> {
+        let cost = if cx.command.has(Effect::Counted) { W::cost(&request) } else { 0 };
+        let given = request.clone();
+        let prepare: Prepare = Box::new(move |cx, targets| {
+            let plan = W::prepare(cx, &given, targets)?;
+            Ok(Box::new(move |attempt| W::perform(attempt, plan).boxed()))
+        });
+        let done = write(cx, W::REPEAT, cost, prepare).await?;
+        let id = done.operation.id.clone();
+        let answer = W::answer(cx, request, done).await;
+        answer.map_err(|error| {
+            error.detail("operation_id", id).detail("outcome", "sent").unsafe_to_retry()
+        })
+    }
+}
+
+/// Runs the write in a task of its own, which outlives the caller's patience once it has left.
+async fn write(cx: &Arc<Context>, repeat: Repeat, cost: u32, prepare: Prepare) -> Result<Done> {
+    let id = cx.operation_id.clone().ok_or_else(|| Error::bug("a write has no operation id"))?;
+    let job = Job { cx: Arc::clone(cx), profile: cx.profile()?, id: id.clone(), repeat, cost };
+    let profile = Arc::clone(&job.profile);
+    let task = cx.daemon.tasks.spawn(job.run(prepare));
+    let overdue = async {
+        cx.deadline_passed().await;
+        // What has not left by now never will, and its task is about to say so.
+        loop {
+            tokio::time::sleep(LAST_WORD).await;
+            if profile
+                .outbox
+                .operation(id.as_str())
+                .ok()
+                .flatten()
+                .is_some_and(|it| it.is_in_doubt())
+            {
+                return Error::new(Reason::OutcomeUnknown, "WhatsApp had not answered in time.");
+            }
+        }
+    };
+    let outcome = tokio::select! {
+        biased;
+        outcome = task => outcome.unwrap_or_else(|panic| Err(Error::bug(panic))),
+        unknown = overdue => Err(unknown),
+    };
+    outcome.map_err(|error| {
+        let error = error.detail("operation_id", id.as_str());
+        let known = profile.outbox.operation(id.as_str());
+        let is_about_the_request = matches!(error.exit(), Exit::Validation | Exit::NotFound);
+        match known {
+            Ok(Some(operation)) if operation.is_in_doubt() && !is_about_the_request => {
+                in_doubt(cx, error, &operation, repeat)
+            }
+            _ => error,
+        }
+    })
+}
+
+/// While an attempt may have worked, no failure may read as "nothing was sent".
+fn in_doubt(cx: &Context, error: Error, operation: &Operation, repeat: Repeat) -> Error {
+    let error = match error.exit() {
+        Exit::Confirmation => return error.detail("outcome", "outcome_unknown").unsafe_to_retry(),
+        Exit::OutcomeUnknown => error,
+        _ => {
+            let message =
+                format!("The write may have happened, and this try failed ({}).", error.reason());
+            let unknown =
+                Error::new(Reason::OutcomeUnknown, message).detail("cause", error.reason());
+            unknown.detail("operation_id", &operation.id).caused_by(error)
+        }
+    };
+    let advice = match repeat {
+        Repeat::Never => "Look at the result before you use a new operation id. To see the journal",
+        _ => "A repeat with the same --operation-id is safe. To see whether it has settled",
+    };
+    let error = error.next(cx.step("sends show", &[&operation.id], advice));
+    operation.message_id.iter().fold(error, |error, id| error.detail("message_id", id))
+}
+
+struct Job {
+    cx: Arc<Context>,
+    profile: Arc<Profile>,
+    id: OperationId,
+    repeat: Repeat,
+    cost: u32,
+}
+
+impl Job {
+    async fn run(self, prepare: Prepare) -> Result<Done> {
+        let (cx, profile) = (&*self.cx, &*self.profile);
+        let claim = tokio::time::timeout(QUEUE_WAIT, profile.outbox.claim(&self.id));
+        let busy =
+            |_| Error::new(Reason::QueueBusy, "This operation is still under way. Try again.");
+        let _claim = cx.bounded(claim.map(|claim| claim.map_err(busy))).await?;
+        let mut targets = self.resolve().await?;
+        let mut binding = self.binding(&targets)?;
+        if let Some(earlier) = profile.outbox.operation(self.id.as_str())? {
+            self.check_same(&earlier, &binding)?;
+            if earlier.is_sent() {
+                profile.archive.flush().await?;
+                return Ok(Done { operation: earlier, targets, replayed: true });
+            }
+            if earlier.is_in_doubt() && self.repeat == Repeat::Never {
+                let message = "An earlier try may have worked, and a second could do harm.";
+                return Err(Error::new(Reason::OutcomeUnknown, message));
+            }
+        }
+        let refused = |binding: &Binding, error: Error| {
+            profile.outbox.fail(binding, &error, false).err().unwrap_or(error)
+        };
+        guards::recipients(cx, profile, &targets).map_err(|error| refused(&binding, error))?;
+        let perform = prepare(cx, &targets)?;
+        let reserved = cx.bounded(self.clear_and_reserve(&mut targets, &mut binding)).await;
+        let operation = reserved.map_err(|error| refused(&binding, error))?;
+        if operation.is_sent() {
+            // A receipt settled it while this repeat waited.
+            let operation = profile.outbox.succeed(&self.id, operation.memo)?;
+            return Ok(Done { operation, targets, replayed: true });
+        }
+        let attempt = Attempt {
+            cx: Arc::clone(&self.cx),
+            profile: Arc::clone(&self.profile),
+            targets,
+            operation: self.id.clone(),
+            message_id: operation.message_id.as_deref().map(MessageId::new),
+            dispatched: AtomicBool::new(false),
+        };
+        let outcome = AssertUnwindSafe(try_once(&attempt, perform)).catch_unwind().await;
+        let outcome = outcome.unwrap_or_else(|_| Err(Error::bug("a write panicked")));
+        let operation = self.conclude(&attempt, &binding, outcome).await?;
+        Ok(Done { operation, targets: attempt.targets, replayed: false })
+    }
+
+    async fn resolve(&self) -> Result<Vec<Target>> {
+        let (cx, archive) = (&self.cx, &self.profile.archive);
+        if archive.read(|reader| Ok(reader.account()?.is_none()))? {
+            // The archive has yet to hear whose it is, if the profile is linked at all.
+            cx.bounded(cx.session()).await?;
+        }
+        let named = preview::targets(cx.command, &cx.arguments);
+        archive.read(|reader| named.map(|text| reader.resolve_target(text)).collect())
+    }
+
+    fn binding(&self, targets: &[Target]) -> Result<Binding> {
+        let command = self.cx.command;
+        let mut defaults = Arguments::new();
+        arguments::fill_defaults(command, &mut defaults)?;
+        // Leaving out defaults keeps the hash when a later release adds an argument.
+        let mut content = self.cx.arguments.clone();
+        content.retain(|name, value| {
+            let counts =
+                command.arg(name).is_some_and(|arg| !arg.target && !arg.incidental && !arg.client);
+            counts && defaults.get(name) != Some(value)
+        });
+        content.sort_keys();
+        // With the id as salt, equal texts do not show as equal hashes.
+        let salted = serde_json::to_vec(&(self.id.as_str(), content)).map_err(Error::bug)?;
+        Ok(Binding {
+            id: self.id.clone(),
+            kind: command.key(),
+            chats: targets.iter().map(|target| target.id.clone()).collect(),
+            fingerprint: Sha256::digest(salted).to_vec(),
+            message_id: (self.repeat == Repeat::SameMessageId).then(engine::new_message_id),
+        })
+    }
+
+    fn check_same(&self, earlier: &Operation, now: &Binding) -> Result<()> {
+        let same_chats = self.profile.archive.read(|reader| {
+            let mut pairs = earlier.chats.iter().zip(&now.chats);
+            pairs.try_fold(earlier.chats.len() == now.chats.len(), |same, (then, now)| {
+                Ok(same && reader.is_same(&ChatId::stored(then), now)?)
+            })
+        })?;
+        let difference = match () {
+            () if earlier.kind != now.kind => "command",
+            () if !same_chats => "chat",
+            () if earlier.fingerprint != now.fingerprint => "content",
+            () => return Ok(()),
+        };
+        let message = format!(
+            "The operation id {} already names a write with another {difference}. Nothing was sent. \
+             Give this write an id of its own.",
+            quoted(self.id.as_str())
+        );
+        Err(Error::new(Reason::OperationConflict, message).detail("differs", difference))
+    }
+
+    async fn clear_and_reserve(
+        &self,
+        targets: &mut [Target],
+        binding: &mut Binding,
+    ) -> Result<Operation> {
+        let (cx, profile) = (&*self.cx, &*self.profile);
+        guards::confirm(cx, targets)?;
+        guards::holds(cx, profile, targets)?;
+        guards::pace(cx, profile).await?;
+        for (target, bound) in targets.iter_mut().zip(&mut binding.chats) {
+            // Someone known by number alone may never have been confirmed to exist.
+            let is_new_number = target.id.server() == Server::Phone
+                && profile.archive.read(|reader| {
+                    Ok(reader.party_of(&target.id)?.is_none_or(|party| party.chat.messages == 0))
+                })?;
+            if is_new_number {
+                *target = cx.session().await?.look_up(&target.id).await?;
+                *bound = target.id.clone();
+            }
+        }
+        let (sends_per_hour, fence) = (cx.limits().sends_per_hour, cx.caller.fence.as_ref());
+        profile.outbox.reserve(&Reservation { binding, cost: self.cost, sends_per_hour, fence })
+    }
+
+    /// Records the outcome, and waits until the archive shows it.
+    async fn conclude(
+        &self,
+        attempt: &Attempt,
+        binding: &Binding,
+        outcome: Result<Vec<u8>>,
+    ) -> Result<Operation> {
+        let (outbox, archive) = (&self.profile.outbox, &self.profile.archive);
+        let operation = match outcome {
+            Ok(memo) => outbox.succeed(&self.id, memo)?,
+            Err(error) => {
+                let hold = if attempt.is_dispatched() { outbox.heed(&error)? } else { None };
+                let operation = outbox.fail(binding, &error, attempt.is_dispatched())?;
+                if let Some(id) = &attempt.message_id {
+                    settle::resolve_draft(archive, id, Some(&operation))?;
+                }
+                if !operation.is_sent() {
+                    return Err(hold.map_or(error, |hold| hold.error()));
+                }
+                operation
+            }
+        };
+        // The write happened. An archive that cannot show it yet must not make it look failed.
+        drop(archive.flush().await);
+        Ok(operation)
+    }
+}
+
+/// Before dispatch, the end of the request drops the attempt, so that nothing is sent later.
+async fn try_once(attempt: &Attempt, perform: Perform) -> Result<Vec<u8>> {
+    let mut performing = perform(attempt);
+    tokio::select! {
+        biased;
+        outcome = &mut performing => outcome,
+        end = attempt.cx.ended() => if attempt.is_dispatched() { performing.await } else { Err(end) },
+    }
+}

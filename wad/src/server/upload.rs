@@ -1,0 +1,76 @@
+//! Takes in a file for a command, since the daemon opens no path that a caller names.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use prost::Message;
+use sha2::{Digest, Sha256};
+use tokio::task::block_in_place;
+use tonic::server::ClientStreamingService;
+use tonic::{Request, Response, Status, Streaming};
+use wa_common::{Error, ProfileName, Reason, Result, permissions};
+use wa_proto::Command;
+use wa_proto::v1::{UploadAnswer, UploadRequest};
+
+use crate::daemon::Daemon;
+use crate::spool::{check_free_space, disk_error};
+
+pub const METHOD: &str = "/wa.v1.Files/Upload";
+
+pub struct Upload(pub Arc<Daemon>);
+
+impl ClientStreamingService<Bytes> for Upload {
+    type Response = Bytes;
+    type Future = BoxFuture<'static, Result<Response<Bytes>, Status>>;
+
+    fn call(&mut self, request: Request<Streaming<Bytes>>) -> Self::Future {
+        let daemon = Arc::clone(&self.0);
+        async move {
+            Ok(Response::new(spool(&daemon, request.into_inner()).await?.encode_to_vec().into()))
+        }
+        .boxed()
+    }
+}
+
+async fn spool(daemon: &Daemon, mut frames: Streaming<Bytes>) -> Result<UploadAnswer> {
+    let mut next = async || -> Result<Option<UploadRequest>> {
+        let cut = |cause: Status| {
+            Error::new(Reason::Cancelled, "The upload was cut off.").caused_by(cause)
+        };
+        let frame = frames.message().await.map_err(cut)?.map(UploadRequest::decode);
+        frame.transpose().map_err(|cause| invalid(&format!("A frame cannot be decoded: {cause}.")))
+    };
+    let mut frame = next().await?.unwrap_or_default();
+    let command = Command::by_path(&frame.command);
+    let command =
+        command.ok_or_else(|| invalid("The first frame must name the file's command."))?;
+    let call = frame.call.take().unwrap_or_default();
+    let (name, settings) = (ProfileName::parse(&call.profile)?, daemon.settings.current()?);
+    permissions::permit(command, Some(&name), &call, &settings)?;
+    let profile = daemon.profile(&name)?;
+
+    let (mut file, mut hash, mut size) = (profile.spool.scratch()?, Sha256::new(), 0);
+    loop {
+        check_free_space(&profile.folder, settings.of(Some(name.as_str())).min_free_megabytes)?;
+        let written = block_in_place(|| {
+            hash.update(&frame.data);
+            file.write_all(&frame.data)
+        });
+        written.map_err(|cause| disk_error(&profile.folder, &cause))?;
+        size += frame.data.len() as u64;
+        match next().await? {
+            Some(more) => frame = more,
+            None => break,
+        }
+    }
+    let token = hex::encode(hash.finalize());
+    profile.spool.keep(token.clone(), file, size);
+    Ok(UploadAnswer { token, size })
+}
+
+fn invalid(message: &str) -> Error {
+    Error::new(Reason::InvalidValue, message)
+}

@@ -1,0 +1,91 @@
+//! Files that a caller streamed in, kept until its command takes them.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use wa_common::{Error, Reason, Result};
+
+use crate::locked;
+use crate::store::is_full;
+
+/// Long enough for a person to answer a question about the command.
+const KEEP_FOR: Duration = Duration::from_secs(600);
+
+pub struct Spool {
+    folder: PathBuf,
+    files: Mutex<Vec<Spooled>>,
+}
+
+/// A file without a name, so that not even a crash leaves it behind.
+pub struct Spooled {
+    /// The SHA-256 of its content, so that the same file is the same argument in every repeat.
+    pub token: String,
+    pub file: File,
+    pub size: u64,
+    arrived: Instant,
+}
+
+impl Spool {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, files: Mutex::default() }
+    }
+
+    /// An empty file on the profile's disk, which vanishes when it is closed.
+    pub fn scratch(&self) -> Result<File> {
+        tempfile::tempfile_in(&self.folder).map_err(|cause| disk_error(&self.folder, &cause))
+    }
+
+    pub fn keep(&self, token: String, file: File, size: u64) {
+        locked(&self.files).push(Spooled { token, file, size, arrived: Instant::now() });
+    }
+
+    /// Takes the file out, with its position at the start.
+    pub fn take(&self, token: &str) -> Result<Spooled> {
+        let found = locked(&self.files).extract_if(.., |spooled| spooled.token == token).next();
+        let mut spooled = found.ok_or_else(|| {
+            let message = "The daemon holds no file with that token. Upload it with Files/Upload, \
+                           and use it within 10 minutes.";
+            Error::new(Reason::FileNotFound, message)
+        })?;
+        io::Seek::rewind(&mut spooled.file).map_err(Error::bug)?;
+        Ok(spooled)
+    }
+
+    /// Looks at the file and leaves it there, for checks that come before a question.
+    pub fn inspect<T>(&self, token: &str, look: impl FnOnce(&Spooled) -> T) -> Result<T> {
+        let mut spooled = self.take(token)?;
+        let seen = look(&spooled);
+        spooled.arrived = Instant::now();
+        locked(&self.files).push(spooled);
+        Ok(seen)
+    }
+
+    pub fn sweep(&self) {
+        locked(&self.files).retain(|spooled| spooled.arrived.elapsed() < KEEP_FOR);
+    }
+}
+
+/// A failure to write in a profile's folder.
+pub fn disk_error(folder: &Path, cause: &io::Error) -> Error {
+    let reason = if is_full(cause) { Reason::StoreFull } else { Reason::StoreDamaged };
+    Error::new(reason, format!("{} cannot be written: {cause}. Check its disk.", folder.display()))
+}
+
+/// Refuses to go on when the disk of `folder` has less than `megabytes` free.
+pub fn check_free_space(folder: &Path, megabytes: u32) -> Result<()> {
+    let disk =
+        nix::sys::statvfs::statvfs(folder).map_err(|cause| disk_error(folder, &cause.into()))?;
+    let free = (u128::from(disk.blocks_available()) * u128::from(disk.fragment_size())) >> 20;
+    if free >= megabytes.into() {
+        return Ok(());
+    }
+    let message = format!(
+        "The disk of {} has {free} MB free, and min_free_megabytes is {megabytes}. Messages wait at \
+         WhatsApp until there is room. Free some space.",
+        folder.display()
+    );
+    Err(Error::new(Reason::StoreFull, message))
+}
