@@ -33,7 +33,7 @@ fn build(selection: &[&str]) -> PathBuf {
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .args(["build", "--workspace", "--quiet"])
         .args(selection);
-    cargo.arg("--target-dir").arg(folder.join(".."));
+    cargo.arg("--target-dir").args(folder.parent());
     cargo.args(folder.ends_with("release").then_some("--release"));
     // Build scripts watch these, and would run again for the values that Cargo gave this test.
     for (name, _) in env::vars()
