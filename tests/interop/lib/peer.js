@@ -2,14 +2,18 @@
 // A linked Baileys that remembers every event, for tests to wait on.
 
 import assert from 'node:assert/strict'
+import { randomBytes } from 'node:crypto'
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 
+import { aesEncryptGCM, decryptPollVote, getAggregateVotesInPollMessage } from 'baileys'
+import { hmacSign, jidNormalizedUser, proto, sha256 } from 'baileys'
+
 import { dial, link, synced } from './link.js'
 import { waitFor } from './sim.js'
 
-/** @import { AnyMessageContent, BaileysEventMap, MiscMessageGenerationOptions, WASocket } from 'baileys' */
+/** @import { AnyMessageContent, BaileysEventMap, MiscMessageGenerationOptions, WAMessage, WASocket } from 'baileys' */
 /** @import { Person } from './sim.js' */
 
 /** Holds keys and files until the process ends. */
@@ -73,5 +77,56 @@ export class Peer {
     const sent = await this.socket.sendMessage(chat, content, options)
     assert(sent?.key.id)
     return { ...sent, id: sent.key.id }
+  }
+
+  /**
+   * Baileys can read a vote but not write one, so this is the reverse of its `decryptPollVote`.
+   * @param {WAMessage} poll
+   * @param {string} option
+   */
+  async vote(poll, option) {
+    const context = this.#pollContext(poll, jidNormalizedUser(this.socket.user?.lid))
+    const { pollMsgId, pollCreatorJid, pollEncKey, voterJid } = context
+    const purpose = Buffer.from(`${pollMsgId}${pollCreatorJid}${voterJid}Poll Vote\x01`)
+    const key = hmacSign(purpose, hmacSign(pollEncKey, Buffer.alloc(32)))
+    const choice = { selectedOptions: [sha256(Buffer.from(option))] }
+    const plain = proto.Message.PollVoteMessage.encode(choice).finish()
+    const encIv = randomBytes(12)
+    const encPayload = aesEncryptGCM(plain, key, encIv, Buffer.from(`${pollMsgId}\0${voterJid}`))
+    const vote = { encPayload, encIv }
+    assert.deepEqual(decryptPollVote(vote, context).selectedOptions, choice.selectedOptions)
+    const pollUpdateMessage = {
+      pollCreationMessageKey: poll.key,
+      vote,
+      senderTimestampMs: Date.now(),
+    }
+    await this.socket.relayMessage(String(poll.key.remoteJid), { pollUpdateMessage }, {})
+  }
+
+  /**
+   * The options that `voter` chose, once their vote has come.
+   * @param {WAMessage} poll
+   * @param {Person} voter
+   */
+  async choices(poll, voter) {
+    const isVote = (/** @type {WAMessage} */ { message }) =>
+      message?.pollUpdateMessage?.pollCreationMessageKey?.id === poll.key.id
+    const { key, message } = await waitFor('a vote', () => this.messages().find(isVote))
+    const sealed = message?.pollUpdateMessage?.vote ?? {}
+    const vote = decryptPollVote(sealed, this.#pollContext(poll, voter.lid))
+    const pollUpdates = [{ pollUpdateMessageKey: key, vote }]
+    const tally = getAggregateVotesInPollMessage({ message: poll.message, pollUpdates })
+    return tally.filter(option => option.voters.length > 0).map(option => option.name)
+  }
+
+  /**
+   * @param {WAMessage} poll
+   * @param {string} voterJid
+   */
+  #pollContext({ key, message }, voterJid) {
+    const creator = key.fromMe ? this.socket.user?.lid : key.participant || key.remoteJid
+    const pollEncKey = message?.messageContextInfo?.messageSecret
+    assert(creator && key.id && pollEncKey)
+    return { pollMsgId: key.id, pollCreatorJid: jidNormalizedUser(creator), pollEncKey, voterJid }
   }
 }
