@@ -135,7 +135,8 @@ impl Bed {
         });
     }
 
-    /// Delivers posts in order, and waits until they are acknowledged, and so stored.
+    /// Delivers posts, and waits until they are acknowledged, and so stored. They keep their order
+    /// within a chat and form of address.
     #[track_caller]
     pub fn receive<'a>(&self, posts: impl IntoIterator<Item = &'a Post>) {
         for post in posts {

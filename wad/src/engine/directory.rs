@@ -1,5 +1,7 @@
 //! Asks WhatsApp who has a number, and what a group or channel is.
 
+use std::collections::{HashMap, HashSet};
+
 use wa_common::{Error, Reason, Result};
 use whatsapp_rust::Jid;
 
@@ -14,6 +16,50 @@ pub(super) fn jid(id: &ChatId) -> Result<Jid> {
     id.as_str()
         .parse()
         .map_err(|_| Error::new(Reason::InvalidValue, format!("{id} is no WhatsApp id.")))
+}
+
+/// The groups and channels whose details must be asked for, once there is a connection.
+#[derive(Default)]
+pub(super) struct Wanted {
+    seen: HashSet<ChatId>,
+    unknown: Vec<ChatId>,
+    /// How often each group changed lately.
+    changes: HashMap<ChatId, u32>,
+}
+
+impl Wanted {
+    pub fn met(&mut self, chat: ChatId) {
+        if self.seen.insert(chat.clone()) {
+            self.unknown.push(chat);
+        }
+    }
+
+    pub fn changed(&mut self, group: ChatId) {
+        *self.changes.entry(group.clone()).or_default() += 1;
+        self.met(group);
+    }
+
+    pub fn fetch_unknown(&mut self, session: &Session) {
+        if !session.lost.is_cancelled() && !self.unknown.is_empty() {
+            let chats = std::mem::take(&mut self.unknown);
+            session.spawn(|session| async move {
+                for chat in chats {
+                    // One that the account has left is refused, and the others still matter.
+                    drop(session.describe(&chat).await);
+                }
+                Ok(())
+            });
+        }
+    }
+
+    /// The engine handles notices side by side, so of several in a row the last may not have won.
+    pub fn fetch_doubtful(&mut self, session: &Session) {
+        if !session.lost.is_cancelled() {
+            for (group, _) in self.changes.drain().filter(|(_, count)| *count > 1) {
+                session.spawn(|session| async move { session.refresh(&group).await });
+            }
+        }
+    }
 }
 
 impl Session {

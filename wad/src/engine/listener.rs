@@ -39,6 +39,8 @@ pub enum Signal {
     CodesRanOut,
     /// A group or channel showed up, whose details may be unknown.
     Met(ChatId),
+    /// A group changed.
+    Changed(ChatId),
 }
 
 pub struct Listener {
@@ -180,7 +182,7 @@ impl Listener {
         if let Event::GroupUpdate(update) = event {
             decode::chat_id(&update.group_jid)
                 .into_iter()
-                .for_each(|it| self.signal(Signal::Met(it)));
+                .for_each(|it| self.signal(Signal::Changed(it)));
         }
         if !facts.is_empty() {
             self.shared.wiring.archive.submit(source, facts);

@@ -2,7 +2,6 @@
 
 mod linking;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -16,11 +15,11 @@ use wa_common::{Error, Reason, Result};
 use whatsapp_rust::store::persistence_manager::PersistenceManager;
 
 use super::client::Running;
+use super::directory::Wanted;
 use super::link::{LinkEvent, LinkOrder};
 use super::listener::Signal;
 use super::upkeep::{self, CleanStop};
 use super::{Notice, Session, Shared, Status, keys, status};
-use crate::ids::ChatId;
 use crate::spool::check_free_space;
 
 const PATROL_EVERY: Duration = Duration::from_secs(2);
@@ -66,8 +65,7 @@ pub struct Supervisor {
     /// Cancelled when the current connection ends.
     session_lost: CancellationToken,
     hurried_at: Option<Instant>,
-    /// Groups and channels whose details were asked for.
-    described: HashSet<ChatId>,
+    wanted: Wanted,
     clean_stop: CleanStop,
     /// Those who wait for the outcome of their order to show in the status.
     waiting: Vec<oneshot::Sender<()>>,
@@ -94,7 +92,7 @@ impl Supervisor {
             link: None,
             session_lost: CancellationToken::new(),
             hurried_at: None,
-            described: HashSet::new(),
+            wanted: Wanted::default(),
             waiting: Vec::new(),
         }
     }
@@ -154,7 +152,7 @@ impl Supervisor {
 
     fn forget(&mut self) -> Result<()> {
         self.keys = None;
-        self.described.clear();
+        self.wanted = Wanted::default();
         self.shared.linked.store(false, Ordering::Relaxed);
         keys::delete(&self.shared.wiring.folder)
     }
@@ -299,6 +297,7 @@ impl Supervisor {
     }
 
     fn patrol(&mut self, watch: &Watch) -> Option<Next> {
+        self.wanted.fetch_doubtful(&self.session(watch));
         let is_overdue = watch.dialled_at.is_some_and(|at| at.elapsed() > LONGEST_PAUSE);
         let is_stuck = is_overdue && !watch.running.client.is_connected();
         match self.clearance() {
@@ -363,14 +362,11 @@ impl Supervisor {
                 ));
             }
             Signal::Up => self.on_connected(watch).await,
-            Signal::Met(chat) => {
-                let session = self.session(watch);
-                if !session.lost.is_cancelled() && self.described.insert(chat.clone()) {
-                    session.spawn(|session| async move { session.describe(&chat).await });
-                }
-            }
+            Signal::Met(chat) => self.wanted.met(chat),
+            Signal::Changed(group) => self.wanted.changed(group),
             Signal::SlowDown | Signal::Link(_) | Signal::Paired(_) | Signal::CodesRanOut => {}
         }
+        self.wanted.fetch_unknown(&self.session(watch));
         None
     }
 

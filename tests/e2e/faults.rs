@@ -1,0 +1,128 @@
+//! Seeded kills, dropped links and lost acks, under traffic in both directions.
+//!
+//! `WA_FAULT_ROUNDS` and `WA_FAULT_SEED` make a longer or another run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use wa_sim::{ALICE, BOB, BOOK_CLUB, Chat, Fault, Post};
+use wa_tests::Bed;
+
+fn setting(name: &str, standard: u64) -> u64 {
+    std::env::var(name).map_or(standard, |value| value.parse().expect("a whole number"))
+}
+
+/// Picks the moment of a fault. Nothing waits on it.
+fn jitter(random: &mut StdRng, most_ms: u64) {
+    std::thread::sleep(Duration::from_micros(random.random_range(0..most_ms * 1000)));
+}
+
+fn rows(bed: &Bed, chat: Chat) -> Vec<serde_json::Value> {
+    let all = [
+        "messages",
+        "list",
+        &chat.id(),
+        "--all",
+        "--limit",
+        "1000",
+        "--jsonl",
+        "--max-output-bytes",
+        "0",
+    ];
+    bed.wa(&all).lines()
+}
+
+#[test]
+fn kills_while_500_messages_arrive_leave_500_rows() {
+    let bed = Bed::linked();
+    let mut random = StdRng::seed_from_u64(setting("WA_FAULT_SEED", 1));
+    let posts: Vec<_> = (0..500).map(|n| Post::text(BOB, n.to_string())).collect();
+    for batch in posts.chunks(100) {
+        batch.iter().for_each(|post| drop(bed.sim.deliver(post)));
+        let left = random.random_range(0..100);
+        bed.wa(&["daemon", "start"]).ok();
+        bed.sim.wait_until("some to be acknowledged", |sim| sim.status().queued <= left);
+        bed.kill_daemon();
+    }
+    bed.ready();
+    bed.sim.wait_delivered();
+    let texts = rows(&bed, BOB.into())
+        .into_iter()
+        .filter_map(|row| row["text"].as_str()?.parse::<u32>().ok());
+    let mut texts: Vec<_> = texts.collect();
+    texts.sort_unstable();
+    assert_eq!(texts, (0..500).collect::<Vec<_>>());
+    assert_eq!(bed.wa(&["chats", "show", "Bob"]).item()["message_count"], 503);
+}
+
+#[test]
+fn nothing_is_lost_doubled_or_falsely_sent() {
+    let bed = Bed::linked();
+    let mut random = StdRng::seed_from_u64(setting("WA_FAULT_SEED", 1));
+    let chats = [Chat::from(BOB), BOOK_CLUB.into()];
+    let watcher = bed.spawn(&["watch", "--after", "start"]);
+    let (mut incoming, mut outgoing) = (Vec::new(), Vec::new());
+    let ids_at_bob = |text: &str| -> BTreeSet<_> {
+        let copies = bed
+            .sim
+            .received()
+            .into_iter()
+            .filter(|it| it.to == BOB.id() && it.text.as_deref() == Some(text));
+        copies.map(|copy| copy.id).collect()
+    };
+    for round in 0..setting("WA_FAULT_ROUNDS", 25) {
+        let (text, chat) = (format!("out-{round}"), chats[random.random_range(0..2)]);
+        let send = ["messages", "send", &chat.id(), &text, "--operation-id", &text];
+        let fault = random.random_range(0..6);
+        if fault == 0 {
+            bed.sim.fault(Fault::AckLost);
+        }
+        let sending = bed.spawn(&send);
+        for (n, (by, chat)) in
+            [(BOB, chats[0]), (BOB, chats[1]), (ALICE, chats[1])].into_iter().enumerate()
+        {
+            incoming.push((
+                bed.sim.deliver(&Post::text(by, format!("in-{round}-{n}")).in_chat(chat)),
+                format!("in-{round}-{n}"),
+            ));
+        }
+        jitter(&mut random, setting("WA_FAULT_WINDOW_MS", 120));
+        match fault {
+            0 => {}
+            1 => bed.sim.fault(Fault::Disconnect),
+            2 => sending.signal(Signal::SIGKILL),
+            _ => bed.kill_daemon(),
+        }
+        if sending.finish().code == 0 {
+            assert!(!ids_at_bob(&text).is_empty(), "{text} was called sent");
+        }
+        let sent = bed.until(&send, |_| true);
+        outgoing.push((sent["item"]["message"]["id"].as_str().unwrap().to_owned(), text));
+    }
+    bed.ready();
+    bed.sim.wait_delivered();
+
+    for (id, text) in &outgoing {
+        assert_eq!(ids_at_bob(text), [id.clone()].into(), "{text}");
+    }
+    let expected: BTreeMap<_, _> = incoming.into_iter().chain(outgoing).collect();
+    bed.sim.wait_until("every text to be stored", |_| {
+        let stored = chats.into_iter().flat_map(|chat| rows(&bed, chat));
+        let stored: Vec<_> =
+            stored.filter(|row| expected.contains_key(row["id"].as_str().unwrap())).collect();
+        stored.len() == expected.len()
+            && stored.iter().all(|row| row["text"] == expected[row["id"].as_str().unwrap()])
+    });
+    let last = bed.sim.say(BOB, "last");
+    let lines =
+        std::iter::repeat_with(|| watcher.line()).take_while(|line| line["message_id"] != last);
+    let (mut cursors, mut announced) = (BTreeSet::new(), BTreeSet::new());
+    for line in lines {
+        assert!(cursors.insert(line["cursor"].to_string()), "{line} came twice");
+        announced.insert(line["message_id"].as_str().unwrap().to_owned());
+    }
+    assert_eq!(announced, expected.into_keys().collect());
+}

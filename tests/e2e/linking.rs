@@ -1,0 +1,109 @@
+//! Linking from an empty state folder, and unlinking.
+
+use wa_sim::{ACCOUNT, BOB, Fault, OTHER_ACCOUNT, Person, Post};
+use wa_tests::{Bed, PROFILE, Running, binaries};
+
+/// Starts the daemon that can link to the simulator. After a restart, the shipped one runs.
+fn linking_daemon(bed: &Bed) -> Running {
+    let mut wad = bed.program(binaries::unverified_wad());
+    let wad = Running::start(wad.arg("--log-file").arg(bed.paths.log_file()), "");
+    bed.sim.wait_for("the daemon", |_| bed.daemon_pid());
+    wad
+}
+
+fn scan(bed: &Bed, phone: Person, command: &[&str]) -> wa_tests::Ran {
+    let linking = bed.spawn(command);
+    let mut lines = std::iter::repeat_with(|| linking.stderr_line());
+    let text =
+        lines.find_map(|line| Some(line.strip_prefix("QR text: ")?.trim().to_owned())).unwrap();
+    bed.sim.scan_as(phone, &text).unwrap();
+    linking.finish()
+}
+
+fn assert_link_and_messages_survive_a_restart(bed: &Bed) {
+    bed.ready();
+    let before = Post::text(BOB, "before the restart");
+    bed.receive([&before]);
+    bed.restart_daemon();
+    assert_eq!(bed.message("Bob Sample", &before.id)["text"], "before the restart");
+    bed.wa(&["messages", "send", "Bob Sample", "after it"]).ok();
+    assert_eq!(bed.sim.wait_received(1)[0].text.as_deref(), Some("after it"));
+    assert_eq!(bed.sim.linked_devices(), 1);
+}
+
+#[test]
+fn a_qr_code_links() {
+    let bed = Bed::empty();
+    let _wad = linking_daemon(&bed);
+    let account = scan(&bed, ACCOUNT, &["session", "start", "--qr-file", "code.png"]).item();
+    assert_eq!((&account["linked"], &account["id"]), (&true.into(), &ACCOUNT.id().into()));
+    let image =
+        std::io::BufReader::new(std::fs::File::open(bed.folder().join("code.png")).unwrap());
+    assert!(png::Decoder::new(image).read_info().unwrap().info().width > 200);
+    assert_link_and_messages_survive_a_restart(&bed);
+    // A link that exists is only checked.
+    assert_eq!(bed.wa(&["session", "start"]).item()["connection"], "connected");
+}
+
+#[test]
+fn setup_links_and_waits_for_the_full_history() {
+    let bed = Bed::empty();
+    bed.sim.generate_history(300);
+    let _wad = linking_daemon(&bed);
+    let answer = scan(&bed, ACCOUNT, &["setup", "--history", "full"]).ok();
+    assert_eq!(answer["item"]["messages"], 312);
+    assert_eq!(answer["next"][0]["step"], "chats.list");
+}
+
+#[test]
+fn a_passkey_request_is_a_named_error() {
+    let bed = Bed::empty();
+    let _wad = linking_daemon(&bed);
+    bed.sim.fault(Fault::Passkey);
+    scan(&bed, ACCOUNT, &["session", "start"]).fails(4, "session.passkey-required");
+    bed.until(&["account", "show"], |it| it["item"]["connection"] == "unlinked");
+}
+
+#[test]
+fn a_profile_keeps_to_its_account() {
+    let bed = Bed::seeded();
+    let _wad = linking_daemon(&bed);
+    bed.ready();
+    bed.wa(&["session", "end"]).fails(7, "confirmation.required");
+    assert_eq!(bed.wa(&["session", "end", "--yes"]).item()["linked"], false);
+    assert_eq!(bed.sim.linked_devices(), 0);
+    assert!(!bed.profile_folder(PROFILE).join("keys.db").exists());
+    bed.wa(&["messages", "send", "Bob", "hi"]).fails(4, "session.missing");
+    let kept = bed.messages("Bob Sample");
+    assert_eq!(kept.len(), 3);
+
+    scan(&bed, OTHER_ACCOUNT, &["session", "start"]).fails(2, "session.other-account");
+    bed.until(&["account", "show"], |it| it["item"]["connection"] == "unlinked");
+    scan(&bed, ACCOUNT, &["session", "start"]).ok();
+    bed.ready();
+    assert_eq!(bed.messages("Bob Sample"), kept);
+}
+
+#[test]
+fn a_logged_out_profile_links_again() {
+    let bed = Bed::seeded();
+    let _wad = linking_daemon(&bed);
+    bed.ready();
+    bed.sim.fault(Fault::LoggedOut);
+    bed.until(&["account", "show"], |it| it["item"]["reason"] == "device.logged-out");
+    scan(&bed, ACCOUNT, &["session", "start"]).ok();
+    bed.wa(&["messages", "send", "Bob Sample", "back again"]).ok();
+    assert_eq!(bed.sim.wait_received(1)[0].text.as_deref(), Some("back again"));
+}
+
+#[test]
+fn the_shipped_daemon_does_not_trust_the_simulator() {
+    let bed = Bed::empty();
+    let refused = bed.wa(&["session", "start"]);
+    refused.fails(10, "network.unreachable");
+    assert!(
+        refused.stderr.contains("could not prove") && !refused.stderr.contains("QR text"),
+        "{refused:?}"
+    );
+    bed.sim.take_problems();
+}
