@@ -19,7 +19,7 @@ const LINES_PER_STEP: usize = 128;
 
 impl Handler for rpc::Inbox {
     async fn handle(cx: &Arc<Context>, request: v1::InboxRequest) -> Result<v1::InboxList> {
-        let pager = Pager::new(request.paging.as_ref())?;
+        let mut pager = Pager::new(request.paging.as_ref())?;
         let found = cx.read(|reader| {
             let chats =
                 reader.chats(pager.after, pager.wanted(), |party| party.chat.unread_count() > 0)?;
@@ -37,6 +37,9 @@ impl Handler for rpc::Inbox {
                     );
                 }
                 found.push((key, v1::Unread { chat: Some(reader.chat(&party)?), messages }));
+                if pager.is_full(&found) {
+                    break;
+                }
             }
             Ok(found)
         })?;

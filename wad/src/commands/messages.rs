@@ -46,7 +46,7 @@ impl Filter {
         &self,
         reader: &Reader<'_>,
         chat: PartyNo,
-        pager: &Pager<Cursor>,
+        pager: &mut Pager<Cursor>,
     ) -> TxResult<Vec<(Cursor, v1::Message)>> {
         let start = (self.since.map_or(0, |time| key_time(time.seconds)), 0);
         let until = self
@@ -61,9 +61,9 @@ impl Filter {
             let (place, row) = entry?;
             if self.accepts(reader, &row)? {
                 found.push(((place.time, place.seq), reader.message(place, row)?));
-            }
-            if found.len() == pager.wanted() {
-                break;
+                if pager.is_full(&found) {
+                    break;
+                }
             }
         }
         Ok(found)
@@ -117,7 +117,7 @@ impl Handler for rpc::MessagesList {
             pager.resolved("chat", &chat.id);
             let found = filter
                 .sent_by(reader, request.from.as_deref(), &mut pager)?
-                .fetch(reader, chat.no, &pager)?;
+                .fetch(reader, chat.no, &mut pager)?;
             if found.len() < pager.wanted() {
                 note_older_history(cx, reader, &chat, since)?;
             }
@@ -205,7 +205,7 @@ impl Handler for rpc::StatusesList {
         let found = cx.read(|reader| {
             filter
                 .sent_by(reader, request.from.as_deref(), &mut pager)?
-                .fetch(reader, STATUS, &pager)
+                .fetch(reader, STATUS, &mut pager)
         })?;
         let (items, page) = pager.finish(cx, found);
         Ok(v1::MessageList { items, page, notes: None })

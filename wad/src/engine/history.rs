@@ -33,6 +33,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 /// WhatsApp keeps a file for about a month.
 const GIVE_UP_AFTER_MS: i64 = 30 * 24 * 3_600_000;
+/// A fresh upload may not have reached every media host yet.
+const GONE_AFTER_MS: i64 = 600_000;
 /// What the phone's own apps ask for at a time.
 const MESSAGES_PER_REQUEST: i32 = 50;
 
@@ -132,10 +134,15 @@ impl Session {
                 Ok(blob) => Some(blob),
                 Err(cause) => {
                     let is_gone = matches!(errors::plain(&cause).http_status(), Some(404 | 410));
-                    let age_ms = now_ms() - chunk.announced_at;
-                    if age_ms < if is_gone { 600_000 } else { GIVE_UP_AFTER_MS } {
+                    let patience_ms = if is_gone { GONE_AFTER_MS } else { GIVE_UP_AFTER_MS };
+                    if now_ms() - chunk.announced_at < patience_ms {
                         return Err(errors::of_request(errors::plain(&cause)));
                     }
+                    // Asks the phone to upload it again, which it then announces anew.
+                    let key = pointer.media_key.as_deref().unwrap_or_default();
+                    drop(
+                        self.client.send_history_sync_server_error_receipt(id.as_str(), key).await,
+                    );
                     None
                 }
             },

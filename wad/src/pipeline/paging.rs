@@ -9,9 +9,12 @@ use wa_proto::v1::{Page, Paging};
 
 use super::Context;
 
+const MAX_PAGE_BYTES: usize = 16 << 20;
+
 /// One page of a list whose items are found again by a key of type `K`.
 pub struct Pager<K> {
     limit: u32,
+    bytes: usize,
     /// The key of the last item of the page before.
     pub after: Option<K>,
     /// Arguments as the next step must spell them: ids in place of names.
@@ -33,6 +36,7 @@ impl<K: Serialize + DeserializeOwned> Pager<K> {
         let after = paging.and_then(|paging| paging.cursor.as_deref()).map(parse).transpose()?;
         Ok(Self {
             limit: paging.and_then(|paging| paging.limit).unwrap_or(1),
+            bytes: 0,
             after,
             ids: Vec::new(),
         })
@@ -41,6 +45,17 @@ impl<K: Serialize + DeserializeOwned> Pager<K> {
     /// How many items to fetch: one more than the page holds tells whether more follow.
     pub fn wanted(&self) -> usize {
         self.limit as usize + 1
+    }
+
+    /// Whether `found` is all that the page needs. Large items end a page early, so that no answer
+    /// outgrows the memory of either side.
+    pub fn is_full<T: prost::Message>(&mut self, found: &[(K, T)]) -> bool {
+        let Some(((_, last), earlier)) = found.split_last() else { return false };
+        if self.bytes > MAX_PAGE_BYTES {
+            self.limit = self.limit.min(earlier.len().try_into().unwrap_or(u32::MAX));
+        }
+        self.bytes += last.encoded_len();
+        found.len() >= self.wanted()
     }
 
     /// Names the id that a text argument resolved to.
