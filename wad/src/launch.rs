@@ -9,6 +9,7 @@ use nix::sys::stat::{Mode, umask};
 use wa_common::paths::create_private;
 use wa_common::{Error, Paths, Reason, Result};
 
+use crate::server::parent::Parent;
 use crate::{logging, server};
 
 /// The daemon of wa. `wa` starts it when it is needed.
@@ -20,6 +21,9 @@ struct Options {
     /// Append the log to this file instead of writing it to stderr.
     #[arg(long, value_name = "FILE")]
     log_file: Option<PathBuf>,
+    /// What to do about the process that started this one.
+    #[arg(long, hide = true)]
+    parent: Option<Parent>,
 }
 
 pub fn main() -> ExitCode {
@@ -33,6 +37,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> Result<()> {
+    options.parent.into_iter().for_each(Parent::apply);
     umask(Mode::S_IRWXG | Mode::S_IRWXO);
     if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
         // Each client is a descriptor. Where the limit cannot be raised, they queue.

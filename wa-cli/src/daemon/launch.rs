@@ -2,7 +2,6 @@
 
 use std::fs::{File, OpenOptions, TryLockError};
 use std::os::unix::fs::OpenOptionsExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -71,8 +70,10 @@ pub async fn launch(job: &Job, tie: Tie) -> Result<(Daemon, Option<Started>)> {
         match child.as_mut().map(|it| it.child.try_wait()).transpose().map_err(unstartable)? {
             None if has_turn => {
                 job.trail.enter("starting wad".to_owned());
-                child =
-                    Some(Started { child: wad(&job.paths)?.spawn().map_err(unstartable)?, tie });
+                child = Some(Started {
+                    child: wad(&job.paths, tie)?.spawn().map_err(unstartable)?,
+                    tie,
+                });
             }
             // Another daemon holds the state folder: it is still stopping, or about to listen.
             Some(Some(status)) if status.code() == Some(Exit::Unavailable.code().into()) => {
@@ -110,17 +111,15 @@ pub fn program() -> Result<PathBuf> {
     Err(Error::new(Reason::DaemonUnavailable, message))
 }
 
-fn wad(paths: &Paths) -> Result<Command> {
+fn wad(paths: &Paths, tie: Tie) -> Result<Command> {
     let mut wad = Command::new(program()?);
-    wad.arg("--log-file")
+    wad.args(["--parent", if tie == Tie::Detached { "leave" } else { "follow" }, "--log-file"])
         .arg(paths.log_file())
         .env_clear()
         .envs(INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?))))
         .env(STATE_DIR_VAR, &paths.state)
         .env(CONFIG_DIR_VAR, &paths.config)
         .current_dir("/")
-        // Ctrl-C at the terminal is for `wa`.
-        .process_group(0)
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(private_file(&paths.log_file()).map_err(unstartable)?);

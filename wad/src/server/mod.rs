@@ -1,7 +1,10 @@
 //! The daemon's life: one instance per state folder, gRPC on a private socket, a clean stop.
 
+pub mod parent;
 mod route;
 mod socket;
+mod standard;
+mod systemd;
 mod upload;
 
 use std::sync::Arc;
@@ -20,7 +23,10 @@ pub async fn serve(paths: Paths) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate()).map_err(Error::bug)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::bug)?;
     let _instance = socket::lock_instance(&paths).await?;
-    let (listener, socket_file) = socket::bind(&paths)?;
+    let (listener, socket_file) = match systemd::activated_socket(&paths)? {
+        Some(listener) => (listener, None),
+        None => socket::bind(&paths).map(|(listener, file)| (listener, Some(file)))?,
+    };
     let daemon = Daemon::new(paths);
     tracing::info!(version = wa_common::VERSION, pid = std::process::id(), "wad started");
 
@@ -31,12 +37,14 @@ pub async fn serve(paths: Paths) -> Result<()> {
         socket::own_connections(listener),
         daemon.stopping.clone().cancelled_owned(),
     ));
+    systemd::ready();
     tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
         () = daemon.stopping.cancelled() => {}
     }
 
+    systemd::stopping();
     daemon.stopping.cancel();
     drop(socket_file);
     daemon.tasks.close();

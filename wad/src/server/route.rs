@@ -18,6 +18,7 @@ use wa_common::Error;
 use wa_proto::codec::{Encoded, MAX_REQUEST_BYTES};
 use wa_proto::{COMMANDS, Command};
 
+use super::standard;
 use super::upload::{self, Upload};
 use crate::daemon::Daemon;
 use crate::pipeline::{self, Caller};
@@ -55,6 +56,7 @@ impl tonic::codegen::Service<http::Request<Body>> for Route {
                 None if method == upload::METHOD => {
                     grpc.client_streaming(Upload(daemon), request).await
                 }
+                None if standard::serves(method) => standard::call(request).await,
                 None => Status::unimplemented("this daemon has no such method").into_http(),
             }
         };
