@@ -13,4 +13,8 @@ mod phone_state;
 mod repeats;
 mod sandbox;
 mod sending;
+mod client;
+mod mcp;
 mod spine;
+mod systemd;
+mod table;

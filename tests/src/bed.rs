@@ -160,7 +160,9 @@ impl Bed {
 
     pub fn daemon_pid(&self) -> Option<Pid> {
         let socket = std::os::unix::net::UnixStream::connect(self.paths.socket()).ok()?;
-        Some(Pid::from_raw(getsockopt(&socket, sockopt::PeerCredentials).ok()?.pid()))
+        let pid = Pid::from_raw(getsockopt(&socket, sockopt::PeerCredentials).ok()?.pid());
+        // A test may listen there itself.
+        Some(pid).filter(|&pid| pid != Pid::this())
     }
 
     /// Kills the daemon with SIGKILL, and waits until it is gone.

@@ -2,11 +2,14 @@
 
 mod bed;
 pub mod binaries;
+mod grpc;
 mod process;
+mod terminal;
 
 pub use bed::{Bed, PROFILE};
 pub use process::{Ran, Running};
 use serde_json::Value;
+pub use terminal::Terminal;
 
 /// One field of each item of a list, as text.
 #[track_caller]

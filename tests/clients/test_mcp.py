@@ -1,0 +1,80 @@
+"""The official MCP SDK's client against `wa mcp`. It checks each result against the tool's schema."""
+
+import json
+import logging
+import os
+import subprocess
+import unittest
+from typing import Any
+
+from mcp import Client, StdioServerParameters, types
+from sandbox import copies, wa
+
+# The handshake of 2025-11-25, and the stateless protocol that followed it.
+MODES = ["legacy", "auto"]
+
+
+def client(*options: str, **settings: Any) -> Client:
+    """Connects as a client would that was given the entry of `mcp config`."""
+    entry = json.loads(subprocess.check_output(["wa", "mcp", "config", *options]))
+    return Client(StdioServerParameters(**entry["mcpServers"][f"wa-{os.environ['WA_PROFILE']}"]), **settings)
+
+
+def reason(result: types.CallToolResult) -> str | None:
+    return json.loads(result.content[0].text)["error"]["reason"] if result.is_error else None
+
+
+async def send(agent: Client, text: str, chat: str = "Bob Sample", **more: str) -> types.CallToolResult:
+    return await agent.call_tool("wa_messages_send", {"chat": chat, "text": text, **more})
+
+
+class Mcp(unittest.IsolatedAsyncioTestCase):
+    async def test_it_lists_reads_and_sends_once(self) -> None:
+        for mode in MODES:
+            async with client(mode=mode) as agent:
+                tools = {tool.name: tool for tool in (await agent.list_tools()).tools}
+                self.assertTrue(tools["wa_messages_list"].annotations.read_only_hint)
+                self.assertFalse(tools["wa_messages_send"].annotations.read_only_hint)
+                sends = [await send(agent, f"hello {mode}", operation_id=mode) for _ in range(2)]
+                self.assertEqual([it.structured_content["item"]["replayed"] for it in sends], [False, True])
+                listed = await agent.call_tool("wa_messages_list", {"chat": "Bob Sample", "since": "1h"})
+                self.assertEqual(listed.structured_content["items"][-1]["text"], f"hello {mode}")
+            self.assertEqual(copies(f"hello {mode}"), 1)
+
+    async def test_readonly_hides_and_refuses_writes(self) -> None:
+        async with client("--permission", "*=readonly") as agent:
+            tools = (await agent.list_tools()).tools
+            self.assertTrue(all(tool.annotations.read_only_hint for tool in tools))
+            self.assertEqual(reason(await send(agent, "read only")), "permission.denied")
+        self.assertEqual(copies("read only"), 0)
+
+    async def test_the_recipient_list_holds(self) -> None:
+        wa("recipients", "add", "Alice Example")
+        self.addCleanup(wa, "recipients", "clear")
+        async with client() as agent:
+            self.assertEqual(reason(await send(agent, "listed?")), "recipient.not-listed")
+            self.assertEqual(reason(await send(agent, "listed?", chat="Alice Example")), None)
+        self.assertEqual(copies("listed?"), 1)
+
+    async def test_an_ask_write_needs_the_persons_yes(self) -> None:
+        for mode in MODES:
+            for action, confirm in [("accept", True), ("accept", False), ("decline", True)]:
+                text = f"{mode} {action} {confirm}"
+
+                async def person(_: Any, asked: types.ElicitRequestParams) -> types.ElicitResult:
+                    self.assertIn(text, asked.message)
+                    return types.ElicitResult(action=action, content={"confirm": confirm})
+
+                async with client("--permission=messages=ask", mode=mode, elicitation_callback=person) as agent:
+                    refusal = reason(await send(agent, text))
+                agreed = action == "accept" and confirm
+                self.assertEqual((refusal, copies(text)), (None, 1) if agreed else ("confirmation.required", 0))
+
+            async with client("--permission=messages=ask", mode=mode) as agent:
+                self.assertEqual(reason(await send(agent, "nobody to ask")), "confirmation.required")
+        self.assertEqual(copies("nobody to ask"), 0)
+
+
+# unittest runs asyncio in debug mode, which warns of every step that takes 0.1 s.
+logging.getLogger("asyncio").setLevel(logging.ERROR)
+unittest.main()

@@ -1,0 +1,20 @@
+//! Sending, its guards and records, and the link.
+
+use super::Sample;
+
+pub const SAMPLES: &[Sample] = &[
+    Sample("messages send", |_| words!["Bob Sample", "hello", "--operation-id", "sample"]),
+    Sample("sends list", |_| words![]),
+    Sample("sends show", |_| words!["sample"]),
+    Sample("runs list", |_| words![]),
+    Sample("runs show", |bed| words![bed.wa(&["inbox"]).ok()["meta"]["run_id"].as_str().unwrap()]),
+    Sample("recipients add", |_| words!["Bob Sample"]),
+    Sample("recipients list", |_| words![]),
+    Sample("recipients remove", |_| words!["Bob Sample"]),
+    Sample("recipients clear", |_| words![]),
+    Sample("flood show", |_| words![]),
+    Sample("flood clear", |_| words![]),
+    Sample("session start", |_| words!["phone", "--number", "15550100000"]),
+    Sample("setup", |_| words![]),
+    Sample("session end", |_| words![]),
+];
