@@ -1,6 +1,7 @@
 //! The real `wa`, `wad` and engine against the simulator. One binary, so that it links once.
 
 mod addons;
+mod client;
 mod connection;
 mod content;
 mod faults;
@@ -9,12 +10,11 @@ mod guards;
 mod history;
 mod identities;
 mod linking;
+mod mcp;
 mod phone_state;
 mod repeats;
 mod sandbox;
 mod sending;
-mod client;
-mod mcp;
 mod spine;
 mod systemd;
 mod table;
