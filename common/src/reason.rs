@@ -108,6 +108,7 @@ reasons! {
     OutputTooLarge "output.too-large" Validation FINAL "The output is past `--max-output-bytes`."
     OutputOneObject "output.one-object" Validation FINAL "The answer is one object, so `--jsonl` does not apply."
     OutputUnwritable "output.unwritable" Validation FINAL "The output cannot be written, as on a full disk."
+    FileExists "file.exists" Validation FINAL "A file of that name exists already."
     OperationConflict "operation.conflict" Validation FINAL "The operation id already names another write."
     OtherAccount "session.other-account" Validation FINAL "The profile belongs to another account."
     WorkflowInvalid "workflow.invalid" Validation FINAL "The workflow file is wrong, or one of its templates cannot be evaluated."

@@ -20,6 +20,11 @@ impl Time {
         Self { seconds, nanos: 0 }
     }
 
+    /// The first whole second that is not before it.
+    pub fn seconds_up(self) -> i64 {
+        self.seconds.saturating_add((self.nanos > 0).into())
+    }
+
     /// The instant. A caller or a sender may name one beyond the calendar; that is clamped.
     pub fn timestamp(self) -> Timestamp {
         const END_OF_9999: i64 = 253_402_207_199;

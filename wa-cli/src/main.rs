@@ -11,6 +11,7 @@ mod job;
 mod line;
 mod mcp;
 mod reference;
+mod transfer;
 mod views;
 
 fn main() {

@@ -6,19 +6,21 @@ use std::sync::{Arc, Mutex, OnceLock};
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use wa_common::{Paths, ProfileName, Result};
+use wa_common::{Paths, ProfileName, Reason, Result};
 use wa_proto::v1;
 
 use crate::engine::not_linked;
 use crate::locked;
 use crate::profile::Profile;
 use crate::settings::SettingsFile;
+use crate::spool::Spool;
 
 /// Holds a profile once it is open. Opening one keeps no other waiting.
 #[derive(Default)]
 struct Slot {
     opening: Mutex<()>,
     open: OnceLock<Arc<Profile>>,
+    spool: OnceLock<Arc<Spool>>,
 }
 
 pub struct Daemon {
@@ -59,6 +61,19 @@ impl Daemon {
         self.open(name)
     }
 
+    /// Works for a profile with a damaged store too, since a restore begins with an upload.
+    pub fn spool(&self, name: &ProfileName) -> Result<Arc<Spool>> {
+        match self.profile(name) {
+            Err(error) if !error.is(Reason::StoreDamaged) => Err(error),
+            _ => Ok(self.spool_of(name)),
+        }
+    }
+
+    fn spool_of(&self, name: &ProfileName) -> Arc<Spool> {
+        let slot = Arc::clone(locked(&self.profiles).entry(name.clone()).or_default());
+        Arc::clone(slot.spool.get_or_init(|| Spool::new(self.paths.profile(name)).into()))
+    }
+
     pub fn opened(&self, name: &ProfileName) -> Option<Arc<Profile>> {
         locked(&self.profiles).get(name)?.open.get().cloned()
     }
@@ -72,7 +87,12 @@ impl Daemon {
             let _alone = locked(&slot.opening);
             let open = match slot.open.get() {
                 Some(open) => Arc::clone(open),
-                None => Profile::open(&self.paths, name.clone(), Arc::clone(&self.settings))?,
+                None => Profile::open(
+                    &self.paths,
+                    name.clone(),
+                    Arc::clone(&self.settings),
+                    self.spool_of(name),
+                )?,
             };
             Ok(Arc::clone(slot.open.get_or_init(|| open)))
         })

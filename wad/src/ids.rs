@@ -24,6 +24,9 @@ pub enum Server {
 
 impl ChatId {
     const STATUS: &str = "status@broadcast";
+    /// How the id ends of a chat, or a person, that is known only from an imported file.
+    pub const IMPORTED_CHAT: &str = "@chat.import";
+    pub const IMPORTED_PERSON: &str = "@person.import";
 
     pub fn parse(text: &str) -> Option<Self> {
         let (user, server) = text.split_once('@')?;

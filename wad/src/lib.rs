@@ -1,18 +1,21 @@
 //! The daemon of wa. For each profile it owns the connection, the journal and the archive.
 //!
 //! Requests flow `server → pipeline → commands → outbox → engine`; events flow
-//! `engine → archive`.
+//! `engine → archive → search`.
 
 pub mod archive;
 pub mod commands;
 pub mod daemon;
 pub mod engine;
+mod export;
 pub mod ids;
+mod import;
 pub mod launch;
 mod logging;
 pub mod outbox;
 pub mod pipeline;
 pub mod profile;
+pub mod search;
 mod server;
 pub mod settings;
 pub mod spool;

@@ -13,9 +13,11 @@ use wa_proto::v1;
 use crate::archive::Archive;
 use crate::engine::{self, Engine, Status};
 use crate::outbox::{Outbox, settle};
+use crate::search::Search;
 use crate::settings::SettingsFile;
 use crate::spool::Spool;
 
+pub const ARCHIVE_FILE: &str = "archive.redb";
 const HOUSEKEEPING_EVERY: Duration = Duration::from_secs(30);
 
 pub struct Profile {
@@ -24,7 +26,8 @@ pub struct Profile {
     pub archive: Arc<Archive>,
     pub outbox: Arc<Outbox>,
     pub engine: Engine,
-    pub spool: Spool,
+    pub search: Search,
+    pub spool: Arc<Spool>,
     settings: Arc<SettingsFile>,
 }
 
@@ -34,11 +37,12 @@ impl Profile {
         paths: &Paths,
         name: ProfileName,
         settings: Arc<SettingsFile>,
+        spool: Arc<Spool>,
     ) -> Result<Arc<Self>> {
         let folder = paths.profile(&name);
         create_private(&folder)?;
         let outbox = Arc::new(Outbox::open(&folder.join("journal.redb"))?);
-        let archive = Archive::open(&folder.join("archive.redb"), engine::unseal)?;
+        let archive = Archive::open(&folder.join(ARCHIVE_FILE), engine::unseal)?;
         settle::recover(&outbox, &archive)?;
         let (notices, heard) = mpsc::unbounded_channel();
         tokio::spawn(settle::follow(heard, Arc::clone(&outbox), Arc::clone(&archive)));
@@ -49,8 +53,9 @@ impl Profile {
             settings: Arc::clone(&settings),
             notices,
         });
-        let spool = Spool::new(folder.clone());
-        let profile = Arc::new(Self { name, folder, archive, outbox, engine, spool, settings });
+        let search = Search::start(Arc::clone(&archive), folder.join("index"));
+        let profile =
+            Arc::new(Self { name, folder, archive, outbox, engine, search, spool, settings });
         tokio::spawn(keep_house(Arc::downgrade(&profile)));
         Ok(profile)
     }
@@ -106,6 +111,7 @@ impl Profile {
         if let Err(error) = self.archive.flush().await.and(self.store_runs()) {
             tracing::error!(profile = %self.name, "not everything was stored: {error}");
         }
+        self.search.close().await;
         self.archive.store().close();
         self.outbox.store().close();
     }

@@ -74,11 +74,16 @@ pub fn disk_error(folder: &Path, cause: &io::Error) -> Error {
     Error::new(reason, format!("{} cannot be written: {cause}. Check its disk.", folder.display()))
 }
 
-/// Refuses to go on when the disk of `folder` has less than `megabytes` free.
-pub fn check_free_space(folder: &Path, megabytes: u32) -> Result<()> {
+pub fn free_bytes(folder: &Path) -> Result<u64> {
     let disk =
         nix::sys::statvfs::statvfs(folder).map_err(|cause| disk_error(folder, &cause.into()))?;
-    let free = (u128::from(disk.blocks_available()) * u128::from(disk.fragment_size())) >> 20;
+    let free = u128::from(disk.blocks_available()) * u128::from(disk.fragment_size());
+    Ok(free.try_into().unwrap_or(u64::MAX))
+}
+
+/// Refuses to go on when the disk of `folder` has less than `megabytes` free.
+pub fn check_free_space(folder: &Path, megabytes: u32) -> Result<()> {
+    let free = free_bytes(folder)? >> 20;
     if free >= megabytes.into() {
         return Ok(());
     }

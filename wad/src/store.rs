@@ -37,6 +37,12 @@ macro_rules! abort_from {
 
 abort_from!(StorageError TableError TransactionError CommitError DatabaseError CompactionError);
 
+impl From<io::Error> for Abort {
+    fn from(cause: io::Error) -> Self {
+        Self::Storage(Box::new(redb::Error::Io(cause)))
+    }
+}
+
 impl From<prost::DecodeError> for Abort {
     fn from(cause: prost::DecodeError) -> Self {
         Self::Corrupt(cause.to_string())
@@ -105,6 +111,13 @@ impl Store {
             let outcome = work(&mut slot);
             self.ensure_open(&mut slot)?;
             outcome
+        })
+    }
+
+    /// Reads every page against its checksum.
+    pub fn verify(&self) -> Result<()> {
+        self.exclusive(|slot| {
+            slot.iter_mut().try_for_each(|it| Ok(it.check_integrity().map(drop)?))
         })
     }
 

@@ -79,21 +79,21 @@ impl Daemon {
         let request = (job.command.encode)(job.arguments.clone(), call(job)?).map_err(|cause| {
             Error::new(Reason::InvalidValue, format!("An argument has the wrong form: {cause}."))
         })?;
-        self.exchange(job, stream::iter([request])).await
+        job.trail.submit(job.command, &job.call);
+        self.stream(job, job.command.method, stream::iter([request])).await
     }
 
-    /// Sends encoded requests to the method of the job's command. The first must carry [`call`].
-    pub async fn exchange(
+    /// Sends encoded requests to a method. The first must carry [`call`].
+    pub async fn stream(
         &self,
         job: &Job,
+        method: &'static str,
         requests: impl Stream<Item = Vec<u8>> + Send + 'static,
     ) -> Result<Frames> {
-        let method = job.command.method;
         job.trail.enter(format!("calling {method}"));
         let mut grpc = Grpc::new(self.0.clone()).max_decoding_message_size(usize::MAX);
         grpc.ready().await.map_err(|cause| gone().caused_by(cause))?;
         let turn = job.clock.turn();
-        job.trail.submit(job.command, &job.call);
         let requests = tonic::Request::new(requests.map(Bytes::from));
         match grpc.streaming(requests, PathAndQuery::from_static(method), Encoded).await {
             Ok(response) => {

@@ -18,6 +18,7 @@ mod logs;
 mod qr;
 mod remote;
 mod serve;
+mod store;
 mod units;
 mod watch;
 
@@ -63,6 +64,10 @@ pub fn of(command: &Command) -> Driver {
         rpc::SessionStart::INDEX | rpc::Setup::INDEX => driver!(link::run),
         rpc::SkillInstall::INDEX => driver!(documents::install_skill),
         rpc::SkillShow::INDEX => driver!(documents::skill),
+        rpc::StoreBackup::INDEX => driver!(store::backup),
+        rpc::StoreExport::INDEX => driver!(store::export),
+        rpc::StoreImport::INDEX => driver!(store::import),
+        rpc::StoreRestore::INDEX => driver!(store::restore),
         rpc::Watch::INDEX => Driver { lifetime: watch::lifetime, ..driver!(watch::run) },
         _ => driver!(remote::run),
     }

@@ -11,6 +11,9 @@ mod local;
 mod messages;
 mod report;
 mod screen;
+mod search;
+mod stats;
+mod store;
 mod table;
 mod text;
 
@@ -32,14 +35,25 @@ fn own_view(screen: &mut Screen, command: &Command, items: &[Value]) -> Option<(
         ("Catalogue", _) => each(screen, items, help::catalogue),
         ("Change", _) => each(screen, items, messages::change),
         ("Chat", true) => all(screen, items, chats::list),
+        ("ChatStats", _) => each(screen, items, stats::chat),
         ("CommandInfo", _) => each(screen, items, local::json),
+        ("Compacted", _) => each(screen, items, store::compacted),
         ("DaemonStatus", _) => each(screen, items, account::daemon),
         ("Diagnosis", _) => each(screen, items, local::diagnosis),
+        ("Hit", _) => each(screen, items, search::hit),
+        ("Imported", _) => each(screen, items, store::imported),
         ("LogLine", _) => each(screen, items, local::log_line),
         ("Message", false) => each(screen, items, messages::one),
         ("Message", true) => all(screen, items, messages::list),
+        ("MessageStats", _) => each(screen, items, stats::messages),
         ("Poll", _) => each(screen, items, messages::poll),
+        ("Pruned", _) => each(screen, items, store::pruned),
+        ("Rebuilt", _) => each(screen, items, store::rebuilt),
+        ("Restored", _) => each(screen, items, store::restored),
+        ("SavedArchive", _) => each(screen, items, store::saved),
         ("Sent", _) => each(screen, items, messages::sent),
+        ("StoreCheck", _) => each(screen, items, store::check),
+        ("StoreStatus", _) => each(screen, items, store::status),
         ("Unread", _) => all(screen, items, messages::inbox),
         _ => None,
     }

@@ -25,6 +25,8 @@ pub enum Style {
     Warning,
     Bad,
     Command,
+    /// What a search found.
+    Match,
     /// One of a few colours that tell people apart.
     Person(u8),
     /// Black on white.
@@ -46,6 +48,7 @@ impl Style {
             Self::Warning => "33",
             Self::Bad => "1;31",
             Self::Command => "36",
+            Self::Match => "1;4;33",
             Self::Person(number) => PEOPLE[usize::from(number) % PEOPLE.len()],
             Self::Paper => "38;5;16;48;5;231",
         })

@@ -137,6 +137,7 @@ fn absorb_chat(chat: &mut ChatState, other: ChatState) {
     chat.active_at = chat.active_at.max(other.active_at);
     chat.read_through = chat.read_through.max(other.read_through);
     chat.deleted_through = chat.deleted_through.max(other.deleted_through);
+    chat.imported_through = chat.imported_through.max(other.imported_through);
     chat.history_complete |= other.history_complete;
     chat.more_on_phone |= other.more_on_phone;
     chat.reported_unread.absorb(other.reported_unread);

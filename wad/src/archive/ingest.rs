@@ -92,6 +92,7 @@ impl Writer<'_> {
             let copy = std::mem::replace(&mut row, known.clone());
             gained_content = self.combine(&mut row, copy)?;
         } else {
+            self.meet_imported(chat, time, &row)?;
             self.added += 1;
         }
         row.announced |= first_news;

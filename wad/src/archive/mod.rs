@@ -1,9 +1,13 @@
 //! The mirror of the account: messages, chats, identities and the change feed, in one redb file.
 
 mod addons;
+pub mod backup;
+mod copy;
+pub mod edits;
 pub mod facts;
 pub mod feed;
 mod identity;
+pub mod imported;
 mod ingest;
 pub mod names;
 mod parties;
@@ -16,6 +20,7 @@ pub mod tables;
 #[cfg(test)]
 mod tests;
 mod unread;
+pub mod upkeep;
 mod writer;
 
 use std::path::Path;
@@ -41,6 +46,7 @@ pub struct Archive {
 
 impl Archive {
     pub fn open(path: &Path, unseal: Unseal) -> Result<Arc<Self>> {
+        backup::remove_leftover(path);
         let (queue, jobs) = mpsc::unbounded_channel();
         let archive = Arc::new(Self {
             store: Store::open(path, &tables::LAYOUT)?,

@@ -19,6 +19,7 @@ impl Party {
             Server::Channel => ChatKind::Channel,
             Server::Phone | Server::Lid => ChatKind::Private,
             Server::Other if self.id.ends_with("@bot") => ChatKind::Private,
+            Server::Other if self.id.ends_with(ChatId::IMPORTED_PERSON) => ChatKind::Private,
             Server::Group | Server::Status | Server::Other => ChatKind::Group,
         }
     }
@@ -139,6 +140,7 @@ impl Reader<'_> {
                 duration_seconds: call.seconds,
             }),
             truncated: content.truncated.then_some(true),
+            imported: row.imported.then_some(true),
         })
     }
 

@@ -207,6 +207,9 @@ pub struct ChatState {
     /// The time through which it was deleted.
     #[prost(uint32, tag = "18")]
     pub deleted_through: u32,
+    /// The time of the newest row that came from a file.
+    #[prost(uint32, tag = "19")]
+    pub imported_through: u32,
 }
 
 impl ChatState {

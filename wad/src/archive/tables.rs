@@ -48,6 +48,8 @@ pub const CALLS: TableDefinition<(u32, u32), PartyNo> = TableDefinition::new("ca
 /// Add-ons that wait for their message.
 pub const WAITING: TableDefinition<IdKey, Bytes> = TableDefinition::new("waiting");
 pub const FEED: TableDefinition<u64, Bytes> = TableDefinition::new("feed");
+/// The rows that each transaction changed, until the search index has them.
+pub const EDITS: TableDefinition<u64, Bytes> = TableDefinition::new("edits");
 /// History chunks, by the id of the message that announced them.
 pub const CHUNKS: TableDefinition<&str, Bytes> = TableDefinition::new("chunks");
 pub const DRAFTS: TableDefinition<&str, Bytes> = TableDefinition::new("drafts");

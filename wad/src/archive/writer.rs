@@ -6,6 +6,7 @@ use prost::Message;
 use redb::{ReadableTable, Table, WriteTransaction};
 use wa_proto::v1::{ChangeKind, MessageKind};
 
+use super::edits::{Edit, Edits};
 use super::facts::{Source, Unseal, Who};
 use super::names;
 use super::records::{Change, Header, Party, Row};
@@ -25,6 +26,8 @@ pub struct Writer<'tx> {
     pub(super) recount: BTreeSet<PartyNo>,
     /// Parties as they will be stored by `finish`, which spares a rewrite for every message.
     touched: HashMap<PartyNo, Party>,
+    edits: Edits,
+    edit_log: Table<'tx, u64, Bytes>,
     header_table: Table<'tx, (), Bytes>,
     parties: Table<'tx, PartyNo, Bytes>,
     names: Table<'tx, NameKey, &'static str>,
@@ -53,6 +56,8 @@ impl<'tx> Writer<'tx> {
             merged: false,
             recount: BTreeSet::new(),
             touched: HashMap::new(),
+            edits: Edits::default(),
+            edit_log: tx.open_table(tables::EDITS)?,
             header_table,
             parties: tx.open_table(tables::PARTIES)?,
             names: tx.open_table(tables::NAMES)?,
@@ -127,7 +132,10 @@ impl<'tx> Writer<'tx> {
 
     /// Stores a new row, or a changed one in its place.
     pub(super) fn put(&mut self, place: Place, row: &Row) -> TxResult<()> {
-        let is_new = self.rows.insert(place.key(), row.encode_to_vec().as_slice())?.is_none();
+        let old =
+            crate::store::decoded(self.rows.insert(place.key(), row.encode_to_vec().as_slice())?)?;
+        let is_new = old.is_none();
+        self.edits.note_put(place, old, row);
         if is_new {
             self.row_ids.insert((place.chat, tables::id_hash(&row.id), place.seq), place.time)?;
             let chat = &mut self.party(place.chat)?.chat;
@@ -145,6 +153,7 @@ impl<'tx> Writer<'tx> {
         let Some(row) = crate::store::decoded::<Row>(self.rows.remove(place.key())?)? else {
             return Ok(None);
         };
+        self.edits.note(Edit::Removed, place);
         self.row_ids.remove((place.chat, tables::id_hash(&row.id), place.seq))?;
         self.calls.remove((place.time, place.seq))?;
         let was_unread = self.set_unread(place, false)?;
@@ -186,6 +195,7 @@ impl<'tx> Writer<'tx> {
         if self.feed.first()?.is_some_and(|(oldest, _)| oldest.value() <= expired) {
             self.feed.retain_in(..=expired, |_, _| false)?;
         }
+        self.edits.store(&mut self.edit_log)?;
         self.header_table.insert((), self.header.encode_to_vec().as_slice())?;
         Ok(())
     }

@@ -49,9 +49,7 @@ impl Filter {
         pager: &mut Pager<Cursor>,
     ) -> TxResult<Vec<(Cursor, v1::Message)>> {
         let start = (self.since.map_or(0, |time| key_time(time.seconds)), 0);
-        let until = self
-            .until
-            .map(|time| (key_time(time.seconds.saturating_add((time.nanos > 0).into())), 0));
+        let until = self.until.map(|time| (key_time(time.seconds_up()), 0));
         let end =
             pager.after.into_iter().chain(until).min().unwrap_or((u32::MAX, u32::MAX)).max(start);
         let keys =

@@ -11,5 +11,8 @@ mod history;
 mod journal;
 pub mod messages;
 mod recipients;
+mod search;
 pub mod send;
 mod session;
+mod stats;
+mod store;

@@ -50,16 +50,16 @@ async fn spool(daemon: &Daemon, mut frames: Streaming<Bytes>) -> Result<UploadAn
     let call = frame.call.take().unwrap_or_default();
     let (name, settings) = (ProfileName::parse(&call.profile)?, daemon.settings.current()?);
     permissions::permit(command, Some(&name), &call, &settings)?;
-    let profile = daemon.profile(&name)?;
+    let (spool, folder) = (daemon.spool(&name)?, daemon.paths.profile(&name));
 
-    let (mut file, mut hash, mut size) = (profile.spool.scratch()?, Sha256::new(), 0);
+    let (mut file, mut hash, mut size) = (spool.scratch()?, Sha256::new(), 0);
     loop {
-        check_free_space(&profile.folder, settings.of(Some(name.as_str())).min_free_megabytes)?;
+        check_free_space(&folder, settings.of(Some(name.as_str())).min_free_megabytes)?;
         let written = block_in_place(|| {
             hash.update(&frame.data);
             file.write_all(&frame.data)
         });
-        written.map_err(|cause| disk_error(&profile.folder, &cause))?;
+        written.map_err(|cause| disk_error(&folder, &cause))?;
         size += frame.data.len() as u64;
         match next().await? {
             Some(more) => frame = more,
@@ -67,7 +67,7 @@ async fn spool(daemon: &Daemon, mut frames: Streaming<Bytes>) -> Result<UploadAn
         }
     }
     let token = hex::encode(hash.finalize());
-    profile.spool.keep(token.clone(), file, size);
+    spool.keep(token.clone(), file, size);
     Ok(UploadAnswer { token, size })
 }
 

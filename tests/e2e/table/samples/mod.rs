@@ -8,6 +8,7 @@ macro_rules! words {
     ($($word:expr),* $(,)?) => { vec![$($word.to_string()),*] };
 }
 
+mod archive;
 mod local;
 mod reading;
 mod sending;
@@ -24,6 +25,7 @@ macro_rules! areas {
 }
 
 areas! {
+    archive
     local
     reading
     sending

@@ -1,0 +1,40 @@
+//! Measures release builds of `wa` and `wad` as whole processes, each figure against a yardstick
+//! from the same run.
+//!
+//! `cargo bench --workspace --bench ratios [-- NAME…]` runs the figures whose names contain a NAME,
+//! or all. It fails if one is out of reach. A new figure is a module, and a line in [`FIGURES`].
+
+mod history_push;
+mod ingest;
+mod lists;
+mod measure;
+mod search;
+mod stats;
+mod table;
+mod worlds;
+
+use std::process::ExitCode;
+
+use table::Table;
+use worlds::Worlds;
+
+type Figure = fn(&Worlds, &mut Table);
+
+const FIGURES: &[(&str, Figure)] = &[
+    ("ingest", ingest::run),
+    ("lists", lists::run),
+    ("search", search::run),
+    ("stats", stats::run),
+    ("history-push", history_push::run),
+];
+
+fn main() -> ExitCode {
+    let names: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let (worlds, mut table) = (Worlds::default(), Table::start());
+    for (name, run) in FIGURES {
+        if names.is_empty() || names.iter().any(|wanted| name.contains(wanted)) {
+            run(&worlds, &mut table);
+        }
+    }
+    table.finish()
+}

@@ -1,0 +1,76 @@
+//! Times of whole processes, and what a daemon has used. The latter is read from Linux's `/proc`.
+
+use std::fs;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
+use wa_tests::Bed;
+
+pub const TRUE: &str = "`/bin/true`";
+
+const WARM_UP: usize = 10;
+const RUNS: usize = 301;
+/// `/proc` counts CPU time in hundredths of a second.
+const TICK: Duration = Duration::from_millis(10);
+
+/// The median time of each command. They take turns, so that all meet the same load.
+pub fn medians<const N: usize>(mut commands: [Command; N]) -> [Duration; N] {
+    let mut times = [(); N].map(|()| Vec::new());
+    for _ in 0..WARM_UP + RUNS {
+        for (command, times) in commands.iter_mut().zip(&mut times) {
+            times.push(time(command));
+        }
+    }
+    times.map(|mut times| median(&mut times[WARM_UP..]))
+}
+
+pub fn median(times: &mut [Duration]) -> Duration {
+    times.sort();
+    times[times.len() / 2]
+}
+
+/// From its start to its exit, which must be a success.
+pub fn time(command: &mut Command) -> Duration {
+    command.stdout(Stdio::null());
+    let start = Instant::now();
+    let status = command.status().unwrap_or_else(|cause| panic!("{command:?}: {cause}"));
+    let time = start.elapsed();
+    assert!(status.success(), "{command:?}: {status}");
+    time
+}
+
+/// The CPU time of one run of a command.
+pub fn cpu_time(command: &mut Command) -> Duration {
+    let of_children = || {
+        let usage = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap();
+        let micros = (usage.user_time() + usage.system_time()).num_microseconds();
+        Duration::from_micros(micros.unsigned_abs())
+    };
+    let before = of_children();
+    time(command);
+    of_children() - before
+}
+
+/// What a daemon has used since it started.
+#[derive(Clone, Copy)]
+pub struct Usage {
+    pub cpu: Duration,
+    /// The most memory that was resident at once, mapped files included.
+    pub peak_bytes: u64,
+}
+
+impl Usage {
+    pub fn of_daemon(bed: &Bed) -> Self {
+        let pid = bed.daemon_pid().expect("the daemon runs");
+        let read = |file| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
+        let (stat, status) = (read("stat"), read("status"));
+        let user_and_system = stat.rsplit(')').next().unwrap().split_whitespace().skip(11).take(2);
+        let peak = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1);
+        Self {
+            cpu: TICK * user_and_system.map(|ticks| ticks.parse::<u32>().unwrap()).sum::<u32>(),
+            peak_bytes: peak.unwrap().parse::<u64>().unwrap() * 1024,
+        }
+    }
+}

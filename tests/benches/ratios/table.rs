@@ -1,0 +1,58 @@
+//! The results, as a Markdown table that grows while the figures are measured.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+pub struct Table {
+    rows: usize,
+    misses: usize,
+}
+
+impl Table {
+    pub fn start() -> Self {
+        println!(
+            "| Work | Measured | Yardstick | Result | Reach | | Load |\n|---|--:|---|--:|--:|---|--:|"
+        );
+        Self { rows: 0, misses: 0 }
+    }
+
+    /// A time, which may be at most `reach` times that of the named yardstick.
+    pub fn ratio(
+        &mut self,
+        work: &str,
+        time: Duration,
+        (name, other): (&str, Duration),
+        reach: f64,
+    ) {
+        let ratio = time.div_duration_f64(other);
+        let cells = format!("{time:.2?} | {name}: {other:.2?} | {ratio:.2} × | {reach} ×");
+        self.row(work, &cells, ratio <= reach);
+    }
+
+    pub fn size(&mut self, work: &str, bytes: u64, reach_megabytes: u64) {
+        let megabytes = bytes.div_ceil(1_000_000);
+        let cells = format!(" | | {megabytes} MB | {reach_megabytes} MB");
+        self.row(work, &cells, megabytes <= reach_megabytes);
+    }
+
+    /// Something worth knowing that has no reach.
+    pub fn note(&mut self, work: &str, measured: &str) {
+        println!("| {work} | {measured} | | | | | {} |", load());
+    }
+
+    fn row(&mut self, work: &str, cells: &str, is_met: bool) {
+        println!("| {work} | {cells} | {} | {} |", if is_met { "met" } else { "MISSED" }, load());
+        (self.rows, self.misses) = (self.rows + 1, self.misses + usize::from(!is_met));
+    }
+
+    pub fn finish(self) -> ExitCode {
+        println!("\n{} of {} met.", self.rows - self.misses, self.rows);
+        if self.misses == 0 && self.rows > 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    }
+}
+
+/// The machine's load over the last minute. Above its number of cores, times are not to be trusted.
+fn load() -> String {
+    let averages = std::fs::read_to_string("/proc/loadavg").unwrap_or_default();
+    averages.split(' ').next().unwrap_or_default().to_owned()
+}

@@ -1,0 +1,188 @@
+//! `store import`.
+
+use std::fs;
+use std::io::Write;
+
+use serde_json::{Value, json};
+use wa_sim::{ACCOUNT, ALICE, BOB, MediaKind, Post, history};
+use wa_tests::{Bed, Ran, column};
+
+const ANDROID: &str = "\
+24/03/2025, 18:05 - Messages and calls are end-to-end encrypted.
+24/03/2025, 18:05 - Bob Sample: plan: walk
+
+then eat
+24/03/2025, 18:06 - Robin: ok
+24/03/2025, 18:06 - Robin: ok
+24/03/2025, 18:07 - Bob Sample: IMG-20250324-WA0001.jpg (file attached)
+the view
+";
+const IOS: &str = "\
+[3/24/25, 6:05:01\u{202F}PM] Bob Sample: \u{200E}Messages and calls are end-to-end encrypted.
+[3/24/25, 6:05:09\u{202F}PM] Bob Sample: plan: walk
+
+then eat
+[3/24/25, 6:06:10\u{202F}PM] Robin: ok
+[3/24/25, 6:06:11\u{202F}PM] Robin: ok
+\u{200E}[3/24/25, 6:07:00\u{202F}PM] Bob Sample: the view \u{200E}<attached: 00000007-PHOTO.jpg>
+";
+/// 24 March 2025, 18:05 UTC.
+const START: i64 = 1_742_839_500;
+
+fn import(bed: &Bed, file: impl AsRef<[u8]>, chat: &str, more: &[&str]) -> Ran {
+    fs::write(bed.folder().join("export"), file).unwrap();
+    bed.wa(&[&["store", "import", "export", "--chat", chat, "--me", "Robin"], more].concat())
+}
+
+fn counts(ran: Ran) -> Value {
+    json!([ran.item()["imported"], ran.item()["skipped"]])
+}
+
+/// The messages of March 2025, each as minute, sender, kind and text.
+fn march(bed: &Bed, chat: &str) -> Vec<Value> {
+    let brief = |it: &Value| {
+        json!([
+            it["timestamp"].as_str().unwrap()[11..16],
+            it["sender_name"],
+            it["kind"],
+            it["text"]
+        ])
+    };
+    bed.wa(&["store", "export", chat, "--until", "2025-04-01"]).lines().iter().map(brief).collect()
+}
+
+fn zipped(name: &str, text: &str) -> Vec<u8> {
+    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, bytes) in [("../photo.jpg", "jpeg"), (name, text)] {
+        zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(bytes.as_bytes()).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
+}
+
+#[test]
+fn every_form_of_one_chat_gives_the_same_messages() {
+    let bed = Bed::linked();
+    let expected = [
+        json!(["18:05", "", "event", "Messages and calls are end-to-end encrypted."]),
+        json!(["18:05", "Bob Sample", "text", "plan: walk\n\nthen eat"]),
+        json!(["18:06", "Robin Owner", "text", "ok"]),
+        json!(["18:06", "Robin Owner", "text", "ok"]),
+        json!(["18:07", "Bob Sample", "image", "the view"]),
+    ];
+    let windows = format!("\u{FEFF}{}\r\n\r\n", ANDROID.replace('\n', "\r\n"));
+    let forms = [
+        ANDROID.into(),
+        windows.into(),
+        IOS.into(),
+        zipped("_chat.txt", IOS),
+        zipped("Chat de WhatsApp.txt", ANDROID),
+    ];
+    for (number, form) in forms.iter().enumerate() {
+        let title = format!("Copy {number}");
+        assert_eq!(counts(import(&bed, form, &title, &[])), json!([5, 0]));
+        assert_eq!(march(&bed, &title), expected, "{title}");
+        assert_eq!(counts(import(&bed, form, "Copy 0", &[])), json!([0, 5]), "{title}");
+    }
+    bed.wa(&["messages", "send", "Copy 1", "hello"]).fails(2, "usage.invalid-value");
+}
+
+#[test]
+fn imported_messages_are_marked_searchable_and_no_news() {
+    let bed = Bed::linked();
+    let result = import(&bed, ANDROID, "bob", &["--timezone", "America/Sao_Paulo"]).item();
+    assert_eq!(
+        [&result["chat_id"], &result["first_at"]],
+        [&json!(BOB.id()), &json!("2025-03-24T21:05:00Z")]
+    );
+    let found = bed.wa(&["search", "messages", "WA0001 from:Bob is:imported"]).ok();
+    assert_eq!(column(&found, "imported"), ["true"]);
+    assert_eq!(bed.wa(&["chats", "show", "Bob"]).item()["unread_count"], 0);
+
+    bed.receive([&Post::text(ALICE, "news")]);
+    let first = bed.wa(&["watch", "--after", "start", "--count", "1"]).lines();
+    assert_eq!(first[0]["message"]["text"], "news");
+    // Part of a name is a new title, not that person's chat.
+    assert_eq!(import(&bed, ANDROID, "Sam", &[]).item()["chat_title"], "Sam");
+}
+
+#[test]
+fn overlap_with_whatsapp_is_not_doubled_whichever_comes_first() {
+    let bed = Bed::linked();
+    let ok = |second| Post::text(ACCOUNT, "ok").in_chat(BOB).at(START + second);
+    let photo = Post::new(BOB, bed.sim.attach(MediaKind::Image, b"jpeg", Some("the view")));
+    bed.receive(&[ok(70), photo.at(START + 150)]);
+    assert_eq!(counts(import(&bed, ANDROID, "Bob", &[])), json!([3, 2]));
+    let after_import = march(&bed, "Bob");
+
+    let plan = Post::text(BOB, "plan: walk\n\nthen eat").at(START + 9);
+    bed.sim.push_history(&history::chunk([plan.clone(), ok(71)]));
+    bed.until(&["messages", "show", "Bob", &plan.id], |_| true);
+    assert_eq!(march(&bed, "Bob"), after_import);
+    assert_eq!(column(&bed.wa(&["search", "messages", "is:imported"]).ok(), "kind"), ["event"]);
+    assert_eq!(counts(import(&bed, ANDROID, "Bob", &[])), json!([0, 5]));
+}
+
+#[test]
+fn what_would_be_misread_is_refused_with_its_cure() {
+    let bed = Bed::linked();
+    let says = |ran: Ran, reason, cure| {
+        assert!(ran.fails(2, reason)["message"].as_str().unwrap().contains(cure), "{ran:#?}")
+    };
+    let either_way = "01/02/2025, 10:00 - Robin: a\n";
+    says(import(&bed, either_way, "Old", &[]), "usage.missing-argument", "--date-order");
+    says(import(&bed, ANDROID, "Old", &["--date-order", "mdy"]), "input.invalid", "line 1");
+    says(
+        import(&bed, ANDROID.replace("Robin", "Rob"), "Old", &[]),
+        "usage.invalid-value",
+        "Bob Sample, Rob",
+    );
+    says(
+        import(&bed, ANDROID, "Old", &["--timezone", "Mars"]),
+        "usage.invalid-value",
+        "--timezone",
+    );
+    says(import(&bed, "", "Old", &[]), "input.empty", "no message");
+    says(import(&bed, "Dear diary", "Old", &[]), "input.invalid", "Export chat");
+    says(import(&bed, b"\xff\xfe2\x004\x00", "Old", &[]), "input.invalid", "UTF-8");
+    says(
+        import(&bed, &zipped("_chat.txt", IOS)[..99], "Old", &[]),
+        "input.invalid",
+        "cannot be read",
+    );
+    import(&bed, ANDROID, "Alice", &[]).fails(2, "chat.ambiguous");
+    fs::File::create(bed.folder().join("huge")).unwrap().set_len(5 << 30).unwrap();
+    says(
+        bed.wa(&["store", "import", "huge", "--chat", "Old", "--me", ""]),
+        "input.too-large",
+        "4.00 GiB",
+    );
+
+    let texts = ["first", "second", "third"];
+    bed.receive(&texts.map(|text| Post::text(BOB, text).at(START)));
+    let from_berlin = texts.map(|text| format!("24/03/2025, 19:05 - Bob: {text}\n")).concat();
+    says(import(&bed, &from_berlin, "Bob", &[]), "usage.missing-argument", "1:00 hours later");
+    assert_eq!(counts(import(&bed, &from_berlin, "Bob", &["--timezone", "+01:00"])), json!([0, 3]));
+    assert_eq!(bed.wa(&["store", "status"]).item()["messages"], 15);
+    assert_eq!(
+        import(&bed, either_way, "Old", &["--date-order", "mdy"]).item()["first_at"],
+        "2025-01-02T10:00:00Z"
+    );
+}
+
+#[test]
+fn an_import_that_was_killed_is_finished_by_a_repeat() {
+    let bed = Bed::linked();
+    let line = |n| format!("24/03/2025, 18:05 - Robin: {}\n", n % 5000);
+    fs::write(bed.folder().join("long"), (0..12_000).map(line).collect::<String>()).unwrap();
+    let command = ["store", "import", "long", "--chat", "Long", "--me", "Robin"];
+    let running = bed.spawn(&command);
+    bed.until(&["account", "show"], |shown| shown["item"]["messages"] != 12);
+    bed.kill_daemon();
+    running.finish();
+
+    assert!(bed.wa(&command).item()["skipped"].as_u64() >= Some(1));
+    let texts: Vec<_> = march(&bed, "Long").into_iter().map(|brief| brief[3].clone()).collect();
+    assert!(texts == (0..12_000).map(|n| (n % 5000).to_string()).collect::<Vec<_>>());
+    assert_eq!(bed.wa(&["store", "check"]).item()["messages"], 12_012);
+}

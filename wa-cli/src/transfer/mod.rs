@@ -1,0 +1,51 @@
+//! Files on their way to and from the daemon, which opens no path that a caller names.
+
+mod sink;
+mod source;
+
+use std::io;
+use std::path::Path;
+
+use wa_common::error::quoted;
+use wa_common::{Error, Reason, Result};
+use wa_proto::v1::Progress;
+
+pub use self::sink::{Existing, Sink};
+pub use self::source::Source;
+use crate::job::Job;
+
+/// The name that stands for stdin or stdout.
+pub const STREAM: &str = "-";
+
+/// Moves the progress bar, and keeps a long command's time from running out.
+fn moved(job: &Job, label: &str, done: u64, total: Option<u64>) {
+    job.clock.progressed();
+    job.console.progress(&Progress { label: label.to_owned(), done, total, bytes: true });
+}
+
+/// The state folder holds the device's keys: nothing is read from it or written into it.
+fn refuse_state(job: &Job, real: &Path) -> Result<()> {
+    if job.paths.state.canonicalize().is_ok_and(|state| real.starts_with(state)) {
+        return Err(own_file(real));
+    }
+    Ok(())
+}
+
+fn own_file(path: &Path) -> Error {
+    let message = format!("{} is part of wa's own state. Choose another file.", named(path));
+    Error::new(Reason::FileDenied, message)
+}
+
+fn file_error(path: &Path, verb: &str, cause: &io::Error) -> Error {
+    let reason = match cause.kind() {
+        io::ErrorKind::NotFound => Reason::FileNotFound,
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Reason::StoreFull,
+        _ => Reason::FileDenied,
+    };
+    let message = format!("{} cannot be {verb}: {cause}. Check the path.", named(path));
+    Error::new(reason, message).detail("path", path.to_string_lossy())
+}
+
+fn named(path: &Path) -> String {
+    quoted(&path.to_string_lossy())
+}

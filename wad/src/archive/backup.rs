@@ -1,0 +1,239 @@
+//! Backs the archive up, and replaces it with a checked backup or a compact copy.
+//!
+//! A replacement is written beside the archive and renamed over it, so a kill leaves one or the
+//! other, whole.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{self, File};
+use std::io::{BufRead, Write};
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use prost::Message;
+use redb::{CompactionMode, ReadTransaction, ReadableDatabase, WriteTransaction};
+use wa_common::{Error, Reason, Result};
+
+use super::copy::{self, EachTable, Report, Transfer};
+use super::records::{Header, HistoryTotals, Party, Row};
+use super::tables::{self, HEADER, LAYOUT, PartyNo, Place, STATUS};
+use super::{Archive, Reader, Writer};
+use crate::ids::ChatId;
+use crate::locked;
+use crate::spool::disk_error;
+use crate::store::{Store, TxResult};
+
+/// How many rows of a backup are merged in one transaction.
+const BATCH: usize = 4096;
+
+/// An archive that is not in use. Its file goes when it is dropped.
+pub struct Staged {
+    store: Store,
+    claim: Claim,
+}
+
+impl Staged {
+    fn empty(target: &Path) -> Result<Self> {
+        remove_leftover(target);
+        let claim = Claim::beside(target)?;
+        Ok(Self { store: Store::open(&claim.0, &LAYOUT)?, claim })
+    }
+
+    /// Unpacks a backup, and checks all of it.
+    pub fn from_backup(backup: impl BufRead, target: &Path, report: Report<'_>) -> Result<Self> {
+        let staged = Self::empty(target)?;
+        let loaded = staged.store.write(|tx| {
+            copy::load(backup, tx, report)?;
+            // A new epoch tells the index and the feed's readers that these are other rows.
+            let history = HistoryTotals::default();
+            change_header(tx, |old| Header { epoch: rand::random(), history, ..old })
+        });
+        match loaded.and_then(|()| staged.read(|reader| reader.check(report))) {
+            Err(cause) if cause.is(Reason::StoreDamaged) => {
+                let message = "The backup is damaged or cut short, so nothing was restored. Use \
+                               another copy of it.";
+                Err(Error::new(Reason::InputInvalid, message).caused_by(cause))
+            }
+            outcome => outcome.map(|()| staged),
+        }
+    }
+
+    pub fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> TxResult<T>) -> Result<T> {
+        self.store.read(|tx| work(&Reader::new(tx)?))
+    }
+
+    /// Makes it the file at `target`, which nobody may have open.
+    fn install(self, target: &Path) -> Result<()> {
+        self.store.close();
+        let rename = || {
+            fs::rename(&self.claim.0, target)?;
+            target.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+        };
+        rename().map_err(|cause| disk_error(target, &cause))
+    }
+
+    /// Replaces an archive that cannot be opened. That is kept, in case someone can read it.
+    pub fn rescue(self, target: &Path) -> Result<()> {
+        let kept = target.with_added_extension(format!("damaged-{}", crate::now_ms()));
+        fs::hard_link(target, kept).map_err(|cause| disk_error(target, &cause))?;
+        self.install(target)
+    }
+}
+
+/// The right to a staging file, which is removed when this is dropped.
+struct Claim(PathBuf);
+
+static CLAIMED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+impl Claim {
+    fn beside(archive: &Path) -> Result<Self> {
+        let path = archive.with_added_extension("new");
+        let is_free = locked(&CLAIMED).insert(path.clone());
+        let message = "A restore or a compaction of this profile is under way. Wait for it.";
+        is_free.then(|| Self(path)).ok_or_else(|| Error::new(Reason::QueueBusy, message))
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        fs::remove_file(&self.0).ok();
+        locked(&CLAIMED).remove(&self.0);
+    }
+}
+
+/// Removes the staging file that a kill left behind.
+pub(super) fn remove_leftover(archive: &Path) {
+    drop(Claim::beside(archive));
+}
+
+fn change_header(tx: &WriteTransaction, change: impl FnOnce(Header) -> Header) -> TxResult<()> {
+    let mut table = tx.open_table(HEADER)?;
+    let header = change(tables::load_header(&table)?);
+    Ok(table.insert((), header.encode_to_vec().as_slice()).map(drop)?)
+}
+
+impl Archive {
+    /// Writes one snapshot, and returns how many messages it has. `to` must not wait for a client.
+    pub fn back_up(&self, to: impl Write, report: Report<'_>) -> Result<u64> {
+        self.read(|reader| copy::dump(reader.tx, to, report).and_then(|()| reader.message_count()))
+    }
+
+    pub fn replace_with(&self, backup: Staged) -> Result<()> {
+        self.swap(backup, |from, staged| {
+            let carried = staged.write(|to| {
+                Transfer { from, to, report: &mut |_| Ok(()) }.unfinished()?;
+                let history = Reader::new(from)?.header()?.history;
+                change_header(to, |header| Header { history, ..header })
+            });
+            // Damage is the usual reason for a restore, and must not stand in its way.
+            carried
+                .or_else(|error| if error.is(Reason::StoreDamaged) { Ok(()) } else { Err(error) })
+        })
+    }
+
+    /// Rewrites the file, which also leaves nothing of removed messages in it.
+    pub fn compact(&self, report: Report<'_>) -> Result<()> {
+        self.swap(Staged::empty(self.store.path())?, |from, staged| {
+            staged.write(|to| {
+                let mut all = Transfer { from, to, report };
+                all.lasting().and_then(|()| all.unfinished()).and_then(|()| all.logs())
+            })?;
+            staged.exclusive(|database| {
+                database
+                    .iter_mut()
+                    .try_for_each(|it| Ok(it.compact(CompactionMode::Balanced).map(drop)?))
+            })
+        })
+    }
+
+    /// Everyone else waits while `finish` completes the new file from the old one.
+    fn swap(
+        &self,
+        staged: Staged,
+        finish: impl FnOnce(&ReadTransaction, &Store) -> Result<()>,
+    ) -> Result<()> {
+        self.store.exclusive(|database| {
+            let old = database.as_ref().ok_or_else(|| Error::bug("the archive is closed"))?;
+            finish(&old.begin_read()?, &staged.store)?;
+            *database = None;
+            Ok(staged.install(self.store.path())?)
+        })?;
+        self.commits.send_replace(());
+        Ok(())
+    }
+
+    /// Adds the messages that only the backup has. Returns how many those were.
+    pub fn merge(&self, backup: &Staged, report: Report<'_>) -> Result<u64> {
+        let parties: Vec<_> = backup.read(|reader| {
+            (0..=reader.header()?.last_party)
+                .map(|no| Ok((no, (*reader.party(no)?).clone())))
+                .collect()
+        })?;
+        let ours: HashMap<_, _> = self.write(|writer| {
+            parties.into_iter().map(|(no, party)| Ok((no, writer.adopt_party(party)?))).collect()
+        })?;
+        let (mut after, mut added) = (Bound::Unbounded, 0);
+        loop {
+            let rows: Vec<_> = backup
+                .read(|reader| reader.rows((after, Bound::Unbounded))?.take(BATCH).collect())?;
+            let Some((last, _)) = rows.last() else { return Ok(added) };
+            after = Bound::Excluded(last.key());
+            self.write(|writer| {
+                report(rows.len() as u64)?;
+                for (place, row) in rows {
+                    added +=
+                        u64::from(writer.adopt_row(&ours, place, row)? && place.chat != STATUS);
+                }
+                Ok(())
+            })?;
+        }
+    }
+}
+
+impl Writer<'_> {
+    /// Our number for another archive's party. Its names count where they are the later ones.
+    fn adopt_party(&mut self, theirs: Party) -> TxResult<PartyNo> {
+        if theirs.no <= STATUS {
+            return Ok(theirs.no);
+        }
+        self.source = super::facts::Source::History;
+        if let Some(phone) = &theirs.phone_id {
+            self.same_person(&ChatId::stored(phone), &theirs.chat_id())?;
+        }
+        let no = self.enlist(&theirs.chat_id())?;
+        let party = self.party(no)?;
+        for (own, other) in [
+            (&mut party.alias, theirs.alias),
+            (&mut party.book_name, theirs.book_name),
+            (&mut party.push_name, theirs.push_name),
+            (&mut party.title, theirs.title),
+        ] {
+            if other.at_ms > own.at_ms || own.at_ms == 0 && own.text().is_none() {
+                *own = other;
+            }
+        }
+        Ok(no)
+    }
+
+    /// Returns whether the row was new.
+    fn adopt_row(
+        &mut self,
+        ours: &HashMap<PartyNo, PartyNo>,
+        place: Place,
+        mut row: Row,
+    ) -> TxResult<bool> {
+        let translate = |theirs: PartyNo| ours.get(&theirs).copied().unwrap_or_default();
+        let chat = self.party(translate(place.chat))?.no;
+        row.sender = translate(row.sender);
+        row.reactions
+            .iter_mut()
+            .chain(&mut row.votes)
+            .for_each(|mark| mark.by = translate(mark.by));
+        if self.twin(chat, &row)?.is_some() {
+            return Ok(false);
+        }
+        self.meet_imported(chat, place.time, &row)?;
+        let seq = self.next_seq()?;
+        self.put(Place { chat, time: place.time, seq }, &row).map(|()| true)
+    }
+}

@@ -1,0 +1,114 @@
+//! The tantivy index of one profile, and the mark of how much of the archive it holds.
+
+use std::path::Path;
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+use tantivy::indexer::{IndexWriterOptions, NoMergePolicy};
+use tantivy::{IndexReader, IndexWriter, ReloadPolicy, Result, Searcher, TantivyError};
+
+use super::document::{self, TOKENIZER, WordTokenizer};
+use crate::archive::edits::Revision;
+use crate::archive::records::Row;
+use crate::archive::tables::{Place, STATUS};
+
+/// Names the schema, the tags and the tokenizer. An index in another format is built anew.
+const FORMAT: u32 = 1;
+const WRITER_BYTES: usize = 32 << 20;
+
+/// Stored with each commit of a complete index.
+#[derive(Serialize, Deserialize)]
+struct Payload {
+    format: u32,
+    revision: Revision,
+}
+
+pub struct Index {
+    writer: IndexWriter,
+    reader: IndexReader,
+}
+
+impl Index {
+    /// The index in `folder` and what it holds, if it is complete and sound.
+    pub fn open(folder: &Path) -> Result<(Self, Revision)> {
+        let index = tantivy::Index::open_in_dir(folder)?;
+        let payload = index.load_metas()?.payload.unwrap_or_default();
+        let payload = serde_json::from_str::<Payload>(&payload).ok();
+        let payload = payload.filter(|it| it.format == FORMAT).ok_or_else(|| {
+            TantivyError::InternalError("it is unfinished, or in another format".into())
+        })?;
+        let index = Self::with(index)?;
+        index.verify()?;
+        Ok((index, payload.revision))
+    }
+
+    /// An empty index, in place of whatever `folder` held.
+    pub fn create(folder: &Path) -> Result<Self> {
+        match fs::remove_dir_all(folder) {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(cause.into()),
+            _ => fs::create_dir(folder)?,
+        }
+        Self::with(tantivy::Index::create_in_dir(folder, document::schema())?)
+    }
+
+    fn with(index: tantivy::Index) -> Result<Self> {
+        index.tokenizers().register(TOKENIZER, WordTokenizer::default());
+        let options = IndexWriterOptions::builder()
+            .memory_budget_per_thread(WRITER_BYTES)
+            .num_merge_threads(1);
+        Ok(Self {
+            writer: index.writer_with_options(options.build())?,
+            reader: index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?,
+        })
+    }
+
+    /// Reads every file against its checksum.
+    pub fn verify(&self) -> Result<()> {
+        match self.writer.index().validate_checksum()?.iter().next() {
+            Some(file) => Err(TantivyError::InternalError(format!("{file:?} is damaged"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Status updates are no messages of any chat, and are left out.
+    pub fn add(&self, place: Place, row: &Row) -> Result<()> {
+        if place.chat != STATUS {
+            self.writer.add_document(document::document(place, row))?;
+        }
+        Ok(())
+    }
+
+    pub fn remove(&self, place: Place) {
+        self.writer.delete_term(document::key(place));
+    }
+
+    /// Makes the changes so far durable and visible. `None` says that rows are still missing.
+    pub fn commit(&mut self, revision: Option<Revision>) -> Result<()> {
+        let mut commit = self.writer.prepare_commit()?;
+        if let Some(revision) = revision {
+            commit.set_payload(&serde_json::to_string(&Payload { format: FORMAT, revision })?);
+        }
+        commit.commit()?;
+        self.reader.reload()
+    }
+
+    /// Rewrites the segments that have removed messages, whose words are on disk until then.
+    pub fn purge(self) -> Result<Self> {
+        let index = self.writer.index().clone();
+        self.writer.wait_merging_threads()?;
+        let Self { mut writer, .. } = Self::with(index.clone())?;
+        writer.set_merge_policy(Box::new(NoMergePolicy));
+        let segments = index.searchable_segment_metas()?.into_iter();
+        let stale: Vec<_> = segments.filter(|it| it.has_deletes()).map(|it| it.id()).collect();
+        if !stale.is_empty() {
+            writer.merge(&stale).wait()?;
+        }
+        writer.garbage_collect_files().wait()?;
+        writer.wait_merging_threads()?;
+        Self::with(index)
+    }
+
+    pub fn searcher(&self) -> Searcher {
+        self.reader.searcher()
+    }
+}
