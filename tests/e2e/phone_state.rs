@@ -106,3 +106,25 @@ fn a_cleared_or_deleted_chat_is_gone_and_stays_gone() {
     assert_eq!(column(&bed.wa(&["messages", "list", "Bob"]).ok(), "text"), ["new"]);
     assert!(!column(&bed.wa(&["chats", "list"]).ok(), "id").contains(&ALICE.id()));
 }
+
+#[test]
+fn state_that_a_crash_kept_from_the_archive_is_read_again() {
+    let bed = Bed::linked();
+    bed.sim.change_on_phone(PhoneChange::Mute(BOB.into(), None));
+    bed.until(&["chats", "show", "Bob"], |it| it["item"]["muted"] == true);
+    bed.kill_daemon();
+    // The engine has seen all of it, and the archive none.
+    std::fs::remove_file(bed.profile_folder(wa_tests::PROFILE).join("archive.redb")).unwrap();
+    bed.until(&["chats", "show", "Bob Sample"], |it| it["item"]["muted"] == true);
+}
+
+#[test]
+fn a_starred_message_outlasts_a_clearing_that_comes_first() {
+    let bed = Bed::linked();
+    bed.sim.change_on_phone(PhoneChange::Clear(BOB.into()));
+    bed.until(&["messages", "list", "Bob"], |it| it["items"] == json!([]));
+    let mut chunk = history::chunk([Post::text(BOB, "kept").at(1_600_000_000)]);
+    chunk.conversations[0].messages[0].message.get_or_insert_default().starred = Some(true);
+    bed.sim.push_history(&chunk);
+    bed.until(&["messages", "list", "Bob", "--starred"], |list| column(list, "text") == ["kept"]);
+}

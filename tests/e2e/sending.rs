@@ -36,6 +36,7 @@ fn an_unknown_number_is_looked_up() {
     let absent = NOT_ON_WHATSAPP.to_string();
     bed.wa(&["contacts", "lookup", &absent]).fails(6, "contact.not-on-whatsapp");
     bed.wa(&["messages", "send", &absent, "hello"]).fails(6, "contact.not-on-whatsapp");
+
     assert_eq!(bed.sim.received().len(), 1);
 }
 
@@ -49,6 +50,24 @@ fn a_number_goes_to_the_id_that_whatsapp_gives() {
     assert_eq!(bed.sim.wait_received(1)[0].to, BOB.id());
     assert_eq!(bed.messages("Bob Sample").len(), 4);
     assert_eq!(bed.wa(&["chats", "show", "Bob"]).item()["phone"], "15550100002");
+}
+
+#[test]
+fn a_number_that_has_changed_hands_does_not_reach_its_old_owner() {
+    let bed = Bed::linked();
+    bed.sim.alias_number(BOB.number, STRANGER);
+    let send = ["messages", "send", "+15550100002", "hello"];
+    let error = bed.wa(&send).fails(2, "chat.ambiguous");
+    assert_eq!(
+        column(&json!({ "items": error["details"]["candidates"] }), "id"),
+        [BOB.id(), STRANGER.id()]
+    );
+    bed.wa(&send).ok();
+    assert_eq!(
+        bed.sim.wait_received(1).into_iter().map(|copy| copy.to).collect::<Vec<_>>(),
+        [STRANGER.id()]
+    );
+    assert_eq!(bed.messages("Bob Sample").len(), 3);
 }
 
 #[test]

@@ -31,7 +31,12 @@ impl ChatId {
     pub fn parse(text: &str) -> Option<Self> {
         let (user, server) = text.split_once('@')?;
         let user = user.split(':').next()?;
-        let server = if server == "c.us" { "s.whatsapp.net" } else { server };
+        // A business that a provider hosts writes from a device with a server name of its own.
+        let server = match server {
+            "c.us" | "hosted" => "s.whatsapp.net",
+            "hosted.lid" => "lid",
+            other => other,
+        };
         let is_plain = |part: &str| {
             let is_allowed = |c: char| c.is_ascii_alphanumeric() || ".-_".contains(c);
             !part.is_empty() && part.chars().all(is_allowed)
@@ -127,6 +132,7 @@ mod tests {
     #[test]
     fn an_id_loses_its_device() {
         assert_eq!(ChatId::parse("100:12@lid").unwrap().as_str(), "100@lid");
+        assert_eq!(ChatId::parse("100:99@hosted.lid").unwrap().as_str(), "100@lid");
         assert_eq!(ChatId::parse("100@lid").unwrap().phone(), None);
     }
 

@@ -1,8 +1,10 @@
 //! Edits, deletions, reactions, votes and receipts: who may make them, and how they wait for a
 //! message that has not come.
 
+use std::ops::RangeInclusive;
+
 use prost::Message;
-use redb::{KeyRange, ReadableTable};
+use redb::{ReadableTable, ReadableTableMetadata};
 use wa_proto::v1::{CallOutcome, ChangeKind, MessageKind};
 
 use super::facts::Sealed;
@@ -14,6 +16,7 @@ use crate::store::{TxResult, decoded};
 
 /// A stranger can invent add-ons without end; a real message has a few per person.
 const MAX_WAITING_PER_MESSAGE: usize = 4096;
+const MAX_WAITING: usize = 50_000;
 
 #[derive(PartialEq, Eq)]
 enum Verdict {
@@ -39,26 +42,48 @@ impl Writer<'_> {
         }
         let key = (chat, id_hash(&addon.target), self.next_seq()?);
         self.waiting.insert(key, encoded.as_slice())?;
+        if self.waiting.len()?.is_multiple_of(MAX_WAITING as u64) {
+            self.forget_old_waiting()?;
+        }
         Ok(())
     }
 
-    pub(super) fn waiting_in(&self, keys: impl KeyRange<IdKey>) -> TxResult<Vec<(IdKey, Addon)>> {
-        let entries = self.waiting.range(keys)?;
-        entries
-            .map(|entry| {
-                let (key, value) = entry?;
-                Ok((key.value(), Addon::decode(value.value())?))
-            })
-            .collect()
+    /// The first waiting add-on among these keys. They are taken one at a time, as some are large.
+    pub(super) fn next_waiting(
+        &self,
+        keys: &RangeInclusive<IdKey>,
+    ) -> TxResult<Option<(IdKey, Addon)>> {
+        let Some((key, value)) = self.waiting.range(keys)?.next().transpose()? else {
+            return Ok(None);
+        };
+        Ok(Some((key.value(), Addon::decode(value.value())?)))
     }
 
-    pub(super) fn retry_waiting(&mut self, keys: impl KeyRange<IdKey>) -> TxResult<()> {
-        for (key, addon) in self.waiting_in(keys)? {
+    pub(super) fn retry_waiting(&mut self, mut keys: RangeInclusive<IdKey>) -> TxResult<()> {
+        while let Some((key, addon)) = self.next_waiting(&keys)? {
             if self.apply(key.0, &addon)? == Verdict::Done {
                 self.waiting.remove(key)?;
             }
+            keys = (key.0, key.1, key.2.saturating_add(1))..=*keys.end();
         }
         Ok(())
+    }
+
+    /// Many never find a message, such as the receipts for a reaction. The older half goes, but
+    /// for what the owner did.
+    fn forget_old_waiting(&mut self) -> TxResult<()> {
+        let is_owners = |value: &[u8]| {
+            let action = Addon::decode(value).ok().and_then(|addon| addon.action);
+            matches!(action, Some(Action::Hide(()) | Action::Star(_)))
+        };
+        let mut ages = Vec::new();
+        for entry in self.waiting.range(..)? {
+            let (key, value) = entry?;
+            ages.extend((!is_owners(value.value())).then(|| key.value().2));
+        }
+        ages.sort_unstable();
+        let Some(&last) = ages.iter().rev().nth(MAX_WAITING / 2) else { return Ok(()) };
+        Ok(self.waiting.retain(|key, value| key.2 > last || is_owners(value))?)
     }
 
     fn apply(&mut self, chat: PartyNo, addon: &Addon) -> TxResult<Verdict> {
@@ -152,7 +177,7 @@ impl Writer<'_> {
         };
         if row != before {
             self.put(place, &row)?;
-            self.announce(change, chat, addon.actor, Some(&row))?;
+            self.announce(change, place.chat, addon.actor, Some(&row))?;
         }
         Ok(Verdict::Done)
     }
@@ -160,6 +185,12 @@ impl Writer<'_> {
     /// The row that an add-on means. Where senders share an id, its claim of an author decides.
     fn target(&mut self, chat: PartyNo, addon: &Addon) -> TxResult<Option<(Place, Row)>> {
         let mut rows = self.rows_with_id(chat, &addon.target)?;
+        // The end of a group's call names only the caller.
+        if rows.is_empty() && matches!(addon.action, Some(Action::EndCall(_))) {
+            for entry in self.calls.range(..)?.rev().take(8) {
+                rows.extend(self.rows_with_id(entry?.1.value(), &addon.target)?);
+            }
+        }
         for index in 1..rows.len() {
             if addon.author != NOBODY && self.is_same(rows[index].1.sender, addon.author)? {
                 return Ok(Some(rows.swap_remove(index)));

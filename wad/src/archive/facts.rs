@@ -69,11 +69,14 @@ pub struct NewMessage {
     pub delivery: Delivery,
     /// Only the notice of its deletion is left.
     pub deleted: bool,
+    /// History says that it is starred, so a clearing of its chat may have spared it.
+    pub spared: bool,
 }
 
 impl NewMessage {
     pub fn new(chat: ChatId, id: MessageId, sender: Who, time: i64, content: Content) -> Self {
-        Self { chat, id, sender, time, content, delivery: Delivery::Unspecified, deleted: false }
+        let delivery = Delivery::Unspecified;
+        Self { chat, id, sender, time, content, delivery, deleted: false, spared: false }
     }
 }
 

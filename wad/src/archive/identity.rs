@@ -55,6 +55,10 @@ impl Writer<'_> {
             Some(other) if other != person && self.party(other)?.id == typed.as_str() => {
                 self.merge(person, other)?;
             }
+            Some(other) if other != person && other != ME => {
+                self.party(other)?.phone_id.take_if(|id| id == typed.as_str());
+                self.party_ids.insert(typed.as_str(), person)?;
+            }
             Some(_) => {}
         }
         Ok(())
@@ -89,7 +93,9 @@ impl Writer<'_> {
                 self.set_unread(place, true)?;
             }
         }
-        for (key, addon) in self.waiting_in((absorbed, 0, 0)..=(absorbed, u64::MAX, u32::MAX))? {
+        while let Some((key, addon)) =
+            self.next_waiting(&((absorbed, 0, 0)..=(absorbed, u64::MAX, u32::MAX)))?
+        {
             self.waiting.remove(key)?;
             self.keep_waiting(survivor, &addon)?;
         }

@@ -2,11 +2,11 @@
 
 use prost::Message;
 use redb::ReadableTable;
-use wa_proto::v1::{ChangeKind, Delivery, MessageKind};
+use wa_proto::v1::{ChangeKind, MessageKind};
 
 use super::facts::{ChunkState, Fact, NewMessage, Source};
 use super::records::{Addon, Chunk, Row};
-use super::tables::{ME, NOBODY, PartyNo, Place, STATUS, key_time};
+use super::tables::{NOBODY, PartyNo, Place, STATUS, key_time};
 use super::writer::Writer;
 use crate::ids::MessageId;
 use crate::store::{TxResult, decoded};
@@ -24,7 +24,7 @@ impl Writer<'_> {
     /// Does the work that is cheaper once per batch than once per fact.
     pub(super) fn settle(&mut self) -> TxResult<()> {
         if std::mem::take(&mut self.merged) {
-            self.retry_waiting(..)?;
+            self.retry_waiting((0, 0, 0)..=(PartyNo::MAX, u64::MAX, u32::MAX))?;
         }
         while let Some(chat) = self.recount.pop_first() {
             self.spread_reported_unread(chat)?;
@@ -66,20 +66,17 @@ impl Writer<'_> {
         let chat = self.enlist(&new.chat)?;
         let sender = self.who(&new.sender)?;
         let time = key_time(new.time);
-        let is_ours = sender == ME && self.source != Source::Import;
-        let is_notice = matches!(new.content.kind(), MessageKind::Event | MessageKind::Call);
-        let least = if is_ours && !is_notice { Delivery::Accepted } else { Delivery::Unspecified };
         let mut row = Row {
             id: new.id.to_string(),
             sender,
             content: new.content.clone(),
-            delivery: new.delivery.max(least).into(),
+            delivery: new.delivery.into(),
             deleted: new.deleted,
             imported: self.source == Source::Import,
             ..Row::default()
         };
         let twin = self.twin(chat, &row)?;
-        if twin.is_none() && self.was_cleared(chat, time)? {
+        if twin.is_none() && !new.spared && self.was_cleared(chat, time)? {
             return Ok(());
         }
         let (place, known) = match twin {
@@ -145,7 +142,7 @@ impl Writer<'_> {
         if copy.deleted && trusted {
             row.erase();
         } else if !row.deleted {
-            if fills {
+            if fills && copy.sender != NOBODY {
                 row.sender = copy.sender;
             }
             if fills || (trusted && copy.edited_at_ms > row.edited_at_ms) {

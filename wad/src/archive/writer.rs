@@ -33,7 +33,7 @@ pub struct Writer<'tx> {
     names: Table<'tx, NameKey, &'static str>,
     chat_order: Table<'tx, OrderKey, ()>,
     row_ids: Table<'tx, IdKey, u32>,
-    calls: Table<'tx, (u32, u32), PartyNo>,
+    pub(super) calls: Table<'tx, (u32, u32), PartyNo>,
     feed: Table<'tx, u64, Bytes>,
     /// Only `put` and `remove` change it.
     pub(super) rows: Table<'tx, PlaceKey, Bytes>,

@@ -9,6 +9,7 @@ use wa_proto::rpc;
 use wa_proto::v1::{self, HistoryDepth, LinkMethod};
 
 use crate::engine::{LinkEvent, LinkOrder};
+use crate::outbox::HoldKind;
 use crate::pipeline::{Context, Handler};
 use crate::profile::Profile;
 
@@ -16,6 +17,8 @@ use crate::profile::Profile;
 const HISTORY_PATIENCE: Duration = Duration::from_secs(20);
 /// The phone sends its first chunks one by one, so having all that were announced means little.
 const HISTORY_LULL: Duration = Duration::from_millis(1500);
+
+const MAY_NEED_A_LINK: [Reason; 3] = [Reason::SessionMissing, Reason::LoggedOut, Reason::Banned];
 
 /// Returns whether a new link was made.
 async fn link(cx: &Context, request: &v1::LinkRequest) -> Result<(Arc<Profile>, bool)> {
@@ -30,7 +33,7 @@ async fn link(cx: &Context, request: &v1::LinkRequest) -> Result<(Arc<Profile>, 
     profile.engine.resume().await?;
     match cx.session().await {
         Ok(_) => return Ok((profile, false)),
-        Err(error) if !error.is(Reason::SessionMissing) && !error.is(Reason::LoggedOut) => {
+        Err(error) if !MAY_NEED_A_LINK.into_iter().any(|reason| error.is(reason)) => {
             return Err(error);
         }
         Err(_) if lacks_number => return Err(no_number()),
@@ -48,7 +51,12 @@ async fn link(cx: &Context, request: &v1::LinkRequest) -> Result<(Arc<Profile>, 
             Some(LinkEvent::Code(code)) => {
                 v1::LinkAnswer { pairing_code: Some(code), ..Default::default() }
             }
-            Some(LinkEvent::Ended(outcome)) => return outcome.map(|()| (profile, true)),
+            Some(LinkEvent::Ended(outcome)) => {
+                outcome?;
+                // A banned account cannot link.
+                profile.outbox.lift(&[HoldKind::Ban])?;
+                return Ok((profile, true));
+            }
             None => {
                 return Err(Error::new(Reason::EngineStopped, "Linking was cut off. Try again."));
             }

@@ -1,7 +1,5 @@
 //! Asks WhatsApp who has a number, and what a group or channel is.
 
-use std::collections::{HashMap, HashSet};
-
 use wa_common::{Error, Reason, Result};
 use whatsapp_rust::Jid;
 
@@ -16,50 +14,6 @@ pub(super) fn jid(id: &ChatId) -> Result<Jid> {
     id.as_str()
         .parse()
         .map_err(|_| Error::new(Reason::InvalidValue, format!("{id} is no WhatsApp id.")))
-}
-
-/// The groups and channels whose details must be asked for, once there is a connection.
-#[derive(Default)]
-pub(super) struct Wanted {
-    seen: HashSet<ChatId>,
-    unknown: Vec<ChatId>,
-    /// How often each group changed lately.
-    changes: HashMap<ChatId, u32>,
-}
-
-impl Wanted {
-    pub fn met(&mut self, chat: ChatId) {
-        if self.seen.insert(chat.clone()) {
-            self.unknown.push(chat);
-        }
-    }
-
-    pub fn changed(&mut self, group: ChatId) {
-        *self.changes.entry(group.clone()).or_default() += 1;
-        self.met(group);
-    }
-
-    pub fn fetch_unknown(&mut self, session: &Session) {
-        if !session.lost.is_cancelled() && !self.unknown.is_empty() {
-            let chats = std::mem::take(&mut self.unknown);
-            session.spawn(|session| async move {
-                for chat in chats {
-                    // One that the account has left is refused, and the others still matter.
-                    drop(session.describe(&chat).await);
-                }
-                Ok(())
-            });
-        }
-    }
-
-    /// The engine handles notices side by side, so of several in a row the last may not have won.
-    pub fn fetch_doubtful(&mut self, session: &Session) {
-        if !session.lost.is_cancelled() {
-            for (group, _) in self.changes.drain().filter(|(_, count)| *count > 1) {
-                session.spawn(|session| async move { session.refresh(&group).await });
-            }
-        }
-    }
 }
 
 impl Session {
@@ -109,6 +63,7 @@ impl Session {
         // As news, since the server's word on a number outranks what the archive remembers.
         let archive = &self.shared.wiring.archive;
         archive.submit(Source::Live, facts).stored().await?;
+        crate::locked(&self.shared.looked_up).insert(number.clone(), std::time::Instant::now());
         archive.read(|reader| reader.resolve_target(id.as_str()))
     }
 
@@ -116,16 +71,6 @@ impl Session {
         let at_ms = now_ms();
         let all = self.ask(self.client.groups().get_participating()).await?;
         self.learn(all.values().flat_map(|group| groups::metadata(group, at_ms)).collect()).await
-    }
-
-    /// Fetches the details of a group or channel of which the archive has none.
-    pub(super) async fn describe(&self, chat: &ChatId) -> Result<()> {
-        let archive = &self.shared.wiring.archive;
-        let is_known = archive.read(|reader| match reader.party_of(chat)? {
-            Some(party) if chat.server() == Server::Group => Ok(reader.roster(party.no)?.is_some()),
-            party => Ok(party.is_some_and(|party| party.title.text().is_some())),
-        })?;
-        if is_known { Ok(()) } else { self.refresh(chat).await }
     }
 
     /// Stores the current details of a group or channel.

@@ -133,7 +133,8 @@ impl Session {
             None => match self.client.download(&pointer).await {
                 Ok(blob) => Some(blob),
                 Err(cause) => {
-                    let is_gone = matches!(errors::plain(&cause).http_status(), Some(404 | 410));
+                    let is_gone =
+                        matches!(errors::plain(&cause).http_status(), Some(403 | 404 | 410));
                     let patience_ms = if is_gone { GONE_AFTER_MS } else { GIVE_UP_AFTER_MS };
                     if now_ms() - chunk.announced_at < patience_ms {
                         return Err(errors::of_request(errors::plain(&cause)));
@@ -246,14 +247,10 @@ impl Session {
     /// stored. The phone may never answer.
     pub async fn older_messages(&self, chat: &ChatId, anchor: &Anchor) -> Result<u64> {
         let mut answers = self.shared.history_answers.subscribe();
-        let (id, time_ms, to) = (anchor.id.as_str(), anchor.time * 1000, jid(chat)?);
-        let asked = self.client.fetch_message_history(
-            &to,
-            id,
-            anchor.outgoing,
-            time_ms,
-            MESSAGES_PER_REQUEST,
-        );
+        // The field is named for milliseconds, and phones read seconds in it.
+        let (id, time, to) = (anchor.id.as_str(), anchor.time, jid(chat)?);
+        let asked =
+            self.client.fetch_message_history(&to, id, anchor.outgoing, time, MESSAGES_PER_REQUEST);
         let request = self.lost.run_until_cancelled(asked).await.ok_or_else(errors::lost)?;
         let request = request.map_err(|cause| errors::of_request(errors::plain(&cause)))?;
         loop {

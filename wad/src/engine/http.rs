@@ -32,6 +32,8 @@ impl Fenced {
             .input_buffer_size(64 << 10)
             .output_buffer_size(64 << 10)
             .timeout_connect(patience)
+            .timeout_per_read(patience)
+            .timeout_per_write(patience)
             .timeout_recv_response(patience);
         if endpoint != Endpoint::WhatsApp {
             config = config.proxy(None);

@@ -31,16 +31,14 @@ pub enum Signal {
     Silent,
     /// Dialling again would not help, or would do harm.
     Fatal(Error),
+    /// The same, and the keys are void.
+    LoggedOut(Error),
     SlowDown,
     /// The engine's loop ended.
     GaveUp,
     Link(LinkEvent),
     Paired(Vec<ChatId>),
     CodesRanOut,
-    /// A group or channel showed up, whose details may be unknown.
-    Met(ChatId),
-    /// A group changed.
-    Changed(ChatId),
 }
 
 pub struct Listener {
@@ -107,7 +105,7 @@ impl Listener {
                     self.fate(MessageId::new(&info.id), Ok(Delivery::Accepted));
                 }
                 let chat = decode::chat_id(&info.source.chat).filter(|chat| !chat.is_person());
-                chat.into_iter().for_each(|chat| self.signal(Signal::Met(chat)));
+                chat.into_iter().for_each(|chat| self.shared.wanted.met(chat));
             }
             self.store(run.iter().any(|it| it.info.is_offline), facts)
         };
@@ -182,19 +180,24 @@ impl Listener {
         if let Event::GroupUpdate(update) = event {
             decode::chat_id(&update.group_jid)
                 .into_iter()
-                .for_each(|it| self.signal(Signal::Changed(it)));
+                .for_each(|it| self.shared.wanted.changed(it));
         }
         if !facts.is_empty() {
             self.shared.wiring.archive.submit(source, facts);
         }
     }
 
-    /// Two things that the engine's events leave out.
+    /// What the engine's events leave out.
     fn stanza(&self, stanza: &OwnedNodeRef) {
         let node = stanza.get();
         match &*node.tag {
             "stream:error" if node.attrs().optional_string("code").as_deref() == Some("429") => {
                 self.signal(Signal::SlowDown);
+            }
+            "message" => {
+                if let Some(deletion) = decode::live::channel_deletion(node) {
+                    self.store(node.get_attr("offline").is_some(), vec![deletion]);
+                }
             }
             "receipt" => {
                 let facts = receipts::read_elsewhere(node, self.own_ids().unwrap_or_default());
@@ -233,8 +236,8 @@ impl EventHandler for Listener {
             Event::Disconnected(_) => {
                 Signal::Down("The connection to WhatsApp was lost".to_owned())
             }
-            Event::LoggedOut(out) => Signal::Fatal(match out.reason.code() {
-                403 | 406 => status::banned(profile, None),
+            Event::LoggedOut(out) => Signal::LoggedOut(match out.reason.code() {
+                403 | 406 => status::locked_out(profile),
                 _ => status::logged_out(profile),
             }),
             Event::TemporaryBan(ban) => {
@@ -244,6 +247,7 @@ impl EventHandler for Listener {
             Event::StreamReplaced(_) => Signal::Fatal(status::replaced(profile)),
             Event::ClientOutdated(_) => Signal::Fatal(status::outdated()),
             Event::ConnectFailure(failure) => match failure.reason.code() {
+                402 => Signal::Fatal(status::banned(profile, None)),
                 429 => Signal::SlowDown,
                 409 => Signal::Fatal(status::outdated()),
                 code => {

@@ -13,12 +13,13 @@ mod send;
 mod status;
 mod supervisor;
 mod upkeep;
+mod wanted;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use decode::{facts_of_draft, unseal};
 pub use history::Anchor;
@@ -34,11 +35,13 @@ use wa_proto::v1::Delivery;
 use whatsapp_rust::Client;
 
 use crate::archive::Archive;
-use crate::ids::MessageId;
+use crate::ids::{ChatId, MessageId};
 use crate::settings::SettingsFile;
 
 /// How often a caller who waits for the connection asks for a dial.
 const REDIAL_EVERY: Duration = Duration::from_secs(1);
+
+const LOOKUP_HOLDS_FOR: Duration = Duration::from_secs(6 * 3600);
 
 /// What an engine is connected to on our side.
 pub struct Wiring {
@@ -65,6 +68,9 @@ struct Shared {
     /// The sends that wait for the server's ack, which gives its time.
     awaited_acks: Mutex<HashMap<MessageId, oneshot::Sender<Result<Option<i64>>>>>,
     chunk_announced: Notify,
+    wanted: wanted::Wanted,
+    /// When each number was last looked up.
+    looked_up: Mutex<HashMap<ChatId, Instant>>,
     /// The chats of each stored chunk of history that was asked for.
     history_answers: broadcast::Sender<Arc<history::Answer>>,
 }
@@ -100,6 +106,8 @@ impl Engine {
             linked: linked.into(),
             awaited_acks: Mutex::default(),
             chunk_announced: Notify::new(),
+            wanted: wanted::Wanted::default(),
+            looked_up: Mutex::default(),
             history_answers: broadcast::Sender::new(16),
         });
         let (orders, inbox) = mpsc::unbounded_channel();
@@ -114,6 +122,13 @@ impl Engine {
     /// Whether it holds a linked device's keys.
     pub fn is_linked(&self) -> bool {
         self.shared.linked.load(Ordering::Relaxed)
+    }
+
+    /// Whether WhatsApp has lately said who has this number. Numbers change hands.
+    pub fn knows_number(&self, number: &ChatId) -> bool {
+        let mut looked_up = crate::locked(&self.shared.looked_up);
+        looked_up.retain(|_, at| at.elapsed() < LOOKUP_HOLDS_FOR);
+        looked_up.contains_key(number)
     }
 
     /// Waits for the connection. It fails where waiting cannot help.

@@ -57,6 +57,14 @@ pub(super) fn banned(profile: &ProfileName, length: Option<Duration>) -> Error {
     length.into_iter().fold(error, Error::retry_after)
 }
 
+/// WhatsApp gives the same code for a ban and for a move to another phone.
+pub(super) fn locked_out(profile: &ProfileName) -> Error {
+    let message = "WhatsApp logged this device out: the account is banned or locked, or has moved to \
+                   another phone.";
+    let link = step(Some(profile), "session start", &[], "If the phone works, link again");
+    Error::new(Reason::Banned, message).next(link)
+}
+
 pub(super) fn replaced(profile: &ProfileName) -> Error {
     let resume = step(Some(profile), "doctor", &["--online"], "Stop it. To connect again");
     Error::new(Reason::DeviceReplaced, "Another program connected with this device's keys.")

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use wa_common::Result;
+use wa_common::{Error, Result};
 use whatsapp_rust::sync_task::MajorSyncTask;
 use whatsapp_rust::wacore::appstate::patch_decode::WAPatchName;
 use whatsapp_rust::wacore::iq::keepalive::KeepaliveSpec;
@@ -54,15 +54,12 @@ pub fn begin(session: &Session, listener: &Arc<Listener>, state: &mut CleanStop)
         Ok(())
     });
     session.spawn(history::fetch_chunks);
+    session.spawn(super::wanted::fetch);
     let (owes_resync, knows_groups) =
         (Arc::clone(&state.owes_resync), Arc::clone(&state.knows_groups));
     session.spawn(|session| async move {
         if owes_resync.load(Ordering::Relaxed) {
-            use WAPatchName::{CriticalUnblockLow, RegularHigh, RegularLow};
-            for name in [CriticalUnblockLow, RegularLow, RegularHigh] {
-                let resync = MajorSyncTask::AppStateSync { name, full_sync: true };
-                session.client.process_sync_task(resync).await;
-            }
+            session.read_state_again().await?;
             owes_resync.store(false, Ordering::Relaxed);
         }
         Ok(())
@@ -89,6 +86,26 @@ impl Session {
                 tracing::warn!(%profile, reason = error.reason(), "a chore of the connection failed");
             }
         });
+    }
+
+    /// Reads all of the phone's state. The engine skips what it has seen, so it must forget first.
+    async fn read_state_again(&self) -> Result<()> {
+        use WAPatchName::{CriticalUnblockLow, RegularHigh, RegularLow};
+        let store = self.client.persistence_manager().backend();
+        let version =
+            async |name: WAPatchName| store.get_version(name.as_str()).await.map_err(Error::bug);
+        for name in [CriticalUnblockLow, RegularLow, RegularHigh] {
+            let had_state = version(name).await?.version > 0;
+            store.set_version(name.as_str(), Default::default()).await.map_err(Error::bug)?;
+            self.client
+                .process_sync_task(MajorSyncTask::AppStateSync { name, full_sync: true })
+                .await;
+            // The engine reports no failure.
+            if had_state && version(name).await?.version == 0 {
+                return Err(super::errors::lost());
+            }
+        }
+        Ok(())
     }
 
     /// Returns when the server has been quiet and then ignored a ping.

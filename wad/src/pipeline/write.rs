@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use serde_json::json;
 use sha2::{Digest, Sha256};
-use wa_common::error::quoted;
+use wa_common::error::{quoted, shorten};
 use wa_common::{Error, Exit, OperationId, Reason, Result, arguments, preview};
 use wa_proto::Rpc;
 use wa_proto::table::Arguments;
@@ -16,6 +17,7 @@ use wa_proto::v1::Effect;
 
 use super::{Attempt, Context, Handler, guards};
 use crate::archive::resolve::Target;
+use crate::archive::tables::ME;
 use crate::engine;
 use crate::ids::{ChatId, MessageId, Server};
 use crate::outbox::{Binding, Operation, Reservation, settle};
@@ -270,19 +272,38 @@ impl Job {
         guards::confirm(cx, targets)?;
         guards::holds(cx, profile, targets)?;
         guards::pace(cx, profile).await?;
-        for (target, bound) in targets.iter_mut().zip(&mut binding.chats) {
-            // Someone known by number alone may never have been confirmed to exist.
-            let is_new_number = target.id.server() == Server::Phone
-                && profile.archive.read(|reader| {
-                    Ok(reader.party_of(&target.id)?.is_none_or(|party| party.chat.messages == 0))
-                })?;
-            if is_new_number {
-                *target = cx.session().await?.look_up(&target.id).await?;
-                *bound = target.id.clone();
-            }
-        }
+        self.look_up_numbers(targets, binding).await?;
         let (sends_per_hour, fence) = (cx.limits().sends_per_hour, cx.caller.fence.as_ref());
         profile.outbox.reserve(&Reservation { binding, cost: self.cost, sends_per_hour, fence })
+    }
+
+    /// A number goes to whoever WhatsApp says has it now.
+    async fn look_up_numbers(&self, targets: &mut [Target], binding: &mut Binding) -> Result<()> {
+        let (cx, profile) = (&*self.cx, &*self.profile);
+        let named = preview::targets(cx.command, &cx.arguments);
+        for ((target, bound), text) in targets.iter_mut().zip(&mut binding.chats).zip(named) {
+            let number = ChatId::of_number(text).or_else(|| ChatId::parse(text.trim()));
+            let Some(number) = number.filter(|id| id.server() == Server::Phone) else { continue };
+            // What may have reached one person is never repeated to another.
+            let has_left =
+                profile.outbox.operation(self.id.as_str())?.is_some_and(|it| it.is_in_doubt());
+            if has_left || target.party == Some(ME) || profile.engine.knows_number(&number) {
+                continue;
+            }
+            let before = std::mem::replace(target, cx.session().await?.look_up(&number).await?);
+            *bound = target.id.clone();
+            if !profile.archive.read(|reader| reader.is_same(&before.id, &target.id))? {
+                let message = format!(
+                    "The number has gone from {} to {}, and nothing was sent. Give the id that you mean.",
+                    before.id, target.id
+                );
+                let candidates = [before, target.clone()].map(|it| json!({ "id": it.id.as_str(), "title": shorten(&it.title, 48), "kind": "private" }));
+                return Err(
+                    Error::new(Reason::ChatAmbiguous, message).detail("candidates", candidates)
+                );
+            }
+        }
+        Ok(())
     }
 
     /// Records the outcome, and waits until the archive shows it.

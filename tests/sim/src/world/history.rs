@@ -73,7 +73,8 @@ impl PhoneHistory {
         posts.retain(|post| post.form != Form::ViewOnceStub);
         posts.sort_by_key(|post| post.time);
         let anchor = posts.iter().position(|post| Some(&post.id) == request.oldest_msg_id.as_ref());
-        let time = request.oldest_msg_timestamp_ms.unwrap_or(0) / 1000;
+        // In seconds, whatever its name says.
+        let time = request.oldest_msg_timestamp_ms.unwrap_or(0);
         posts.truncate(anchor.unwrap_or_else(|| posts.partition_point(|post| post.time < time)));
         posts
     }

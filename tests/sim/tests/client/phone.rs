@@ -67,7 +67,7 @@ fn older_history_comes_on_request_unless_the_anchor_is_ignored() {
     device.sim.ignore_history_anchor(&posts[8].id);
     let chat = STRANGER.lid();
     for anchor in [&posts[8], &posts[3]] {
-        let time = anchor.time * 1000;
+        let time = anchor.time;
         device.run(device.client.fetch_message_history(&chat, &anchor.id, false, time, 5)).unwrap();
     }
     assert_eq!(messages(&device.history(3)[2..]), 3);

@@ -74,7 +74,7 @@ fn parts(message: &wa::Message, time: i64) -> Option<(&wa::MessageKey, Option<i6
     }
 }
 
-fn edit(new: &wa::Message) -> Option<Action> {
+pub fn edit(new: &wa::Message) -> Option<Action> {
     let Content { text, mentions, truncated, .. } = content::content(&content::unwrap(new))?;
     Some(Action::Edit(Box::new(Content { text, mentions, truncated, ..Content::default() })))
 }

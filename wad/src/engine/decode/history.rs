@@ -8,7 +8,7 @@ use whatsapp_rust::waproto::whatsapp::group_participant::Rank;
 use whatsapp_rust::waproto::whatsapp::message::protocol_message::Type;
 use whatsapp_rust::waproto::whatsapp::web_message_info::{Status, StubType};
 
-use super::{Envelope, addons, content, label, pair, state, who};
+use super::{Envelope, addons, content, label, pair, push_name, state, who};
 use crate::archive::facts::{Fact, NewMessage, PartyChange, Who};
 use crate::archive::records::{Action, Content};
 use crate::ids::{ChatId, MessageId};
@@ -88,12 +88,7 @@ pub fn remainder(chunk: wa::HistorySync) -> Vec<Fact> {
         facts.extend(lid.or(phone).zip(name).map(|(id, name)| undated(id, name)));
     }
     for it in &chunk.pushnames {
-        // The phone writes a dash for "none".
-        let name = it
-            .pushname
-            .as_deref()
-            .filter(|&name| name != "-")
-            .map(|name| PartyChange::PushName(label(name)));
+        let name = it.pushname.as_deref().and_then(push_name);
         facts.extend(parse(it.id.as_ref()).zip(name).map(|(id, name)| undated(id, name)));
     }
     for status in &chunk.status_v3_messages {
@@ -122,14 +117,10 @@ fn message(chat: &ChatId, info: &wa::WebMessageInfo, facts: &mut Vec<Fact>) -> O
         time: info.message_timestamp.unwrap_or(0).min(u32::MAX.into()).cast_signed(),
     };
     let time_ms = envelope.time * 1000;
-    if let (Who::Other(id), Some(name)) =
-        (&envelope.sender, info.push_name.as_deref().filter(|it| !it.is_empty()))
+    if let (Who::Other(id), Some(change)) =
+        (&envelope.sender, info.push_name.as_deref().and_then(push_name))
     {
-        facts.push(Fact::Party {
-            id: id.clone(),
-            at_ms: time_ms,
-            change: PartyChange::PushName(label(name)),
-        });
+        facts.push(Fact::Party { id: id.clone(), at_ms: time_ms, change });
     }
     // The phone also lists what it never managed to send.
     if envelope.sender == Who::Me && info.status == Some(Status::ERROR) {
@@ -155,8 +146,10 @@ fn message(chat: &ChatId, info: &wa::WebMessageInfo, facts: &mut Vec<Fact>) -> O
         row.delivery = match info.status.filter(|_| row.sender == Who::Me) {
             Some(Status::READ | Status::PLAYED) => Delivery::Read,
             Some(Status::DELIVERY_ACK) => Delivery::Delivered,
-            _ => Delivery::Unspecified,
+            Some(Status::PENDING) => Delivery::Unspecified,
+            _ => row.delivery,
         };
+        row.spared = info.starred == Some(true);
     }
     let added = |key: &wa::MessageKey, at_ms: Option<i64>, action| {
         envelope.addon(author(chat, key, None), at_ms.unwrap_or(time_ms), action)

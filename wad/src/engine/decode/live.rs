@@ -6,13 +6,14 @@ use whatsapp_rust::wacore::types::call::{
     CallAction, ElsewhereOutcome, IncomingCall, MissedReason,
 };
 use whatsapp_rust::wacore::types::events::{DecryptFailMode, Event, UnavailableType};
-use whatsapp_rust::wacore::types::message::{MessageCategory, MessageInfo};
+use whatsapp_rust::wacore::types::message::{EditAttribute, MessageCategory, MessageInfo};
+use whatsapp_rust::wacore_binary::NodeRef;
 use whatsapp_rust::waproto::whatsapp as wa;
 
-use super::{Envelope, chat_id, content, groups, label, same_person, state, who};
+use super::{Envelope, chat_id, content, groups, label, push_name, same_person, state, who};
 use crate::archive::facts::{Fact, PartyChange, Source, Who};
 use crate::archive::records::{Action, Call, Content};
-use crate::ids::{ChatId, MessageId};
+use crate::ids::{ChatId, MessageId, Server};
 
 pub fn message(info: &MessageInfo, message: &wa::Message, facts: &mut Vec<Fact>) {
     let Some(envelope) = envelope(info, facts) else { return };
@@ -28,6 +29,24 @@ pub fn message(info: &MessageInfo, message: &wa::Message, facts: &mut Vec<Fact>)
         );
     }
     envelope.decode(message, facts);
+    // A channel edits a post by sending it again.
+    if envelope.chat.server() == Server::Channel && info.edit == EditAttribute::AdminEdit {
+        let edit = super::addons::edit(message);
+        facts.extend(
+            edit.map(|edit| envelope.addon(envelope.sender.clone(), crate::now_ms(), edit)),
+        );
+    }
+}
+
+/// A channel deletes a post with an empty stanza, for which the engine raises no event.
+pub fn channel_deletion(stanza: &NodeRef<'_>) -> Option<Fact> {
+    stanza.get_attr("edit").filter(|edit| edit.as_str() == "8")?;
+    let mut attributes = stanza.attrs();
+    let chat =
+        chat_id(&attributes.optional_jid("from")?).filter(|id| id.server() == Server::Channel)?;
+    let id = MessageId::new(&attributes.optional_string("id")?);
+    let post = Envelope { sender: Who::Other(chat.clone()), chat, id, time: 0 };
+    Some(post.addon(post.sender.clone(), crate::now_ms(), Action::RevokeAsAdmin(())))
 }
 
 /// Also adds what the stanza tells of people's ids and names.
@@ -49,10 +68,13 @@ fn envelope(info: &MessageInfo, facts: &mut Vec<Fact>) -> Option<Envelope> {
             chat = sender.clone()?;
         }
     }
-    if let Some(id) = sender.clone().filter(|id| id.is_person() && !info.push_name.is_empty()) {
-        let change = PartyChange::PushName(label(&info.push_name));
+    if let Some((id, change)) =
+        sender.clone().filter(ChatId::is_person).zip(push_name(&info.push_name))
+    {
         facts.push(Fact::Party { id, at_ms: time * 1000, change });
     }
+    // Where the engine does not know who wrote in a group, it names the group.
+    let sender = sender.filter(|id| id.server() != Server::Group);
     let sender = if source.is_from_me { Who::Me } else { who(sender) };
     Some(Envelope { chat, id: MessageId::new(&info.id), sender, time })
 }

@@ -11,7 +11,7 @@ pub mod receipts;
 mod state;
 
 pub use addons::unseal;
-use wa_proto::v1::{ChatEventKind, MessageKind};
+use wa_proto::v1::{ChatEventKind, Delivery, MessageKind};
 use whatsapp_rust::Jid;
 use whatsapp_rust::waproto::whatsapp::message::protocol_message::Type;
 use whatsapp_rust::waproto::{codec, whatsapp as wa};
@@ -29,6 +29,11 @@ pub fn chat_id(jid: &Jid) -> Option<ChatId> {
 
 pub fn label(text: &str) -> String {
     text.chars().take(MAX_LABEL_CHARS).collect()
+}
+
+/// The phone writes a dash for "none".
+fn push_name(name: &str) -> Option<PartyChange> {
+    (!["", "-"].contains(&name)).then(|| PartyChange::PushName(label(name)))
 }
 
 /// The fact that two ids are one person's, if they are a number and a LID.
@@ -59,7 +64,18 @@ struct Envelope {
 
 impl Envelope {
     fn row(&self, content: Content) -> NewMessage {
-        NewMessage::new(self.chat.clone(), self.id.clone(), self.sender.clone(), self.time, content)
+        let is_notice = matches!(content.kind(), MessageKind::Event | MessageKind::Call);
+        let is_ours = self.sender == Who::Me && !is_notice;
+        NewMessage {
+            delivery: if is_ours { Delivery::Accepted } else { Delivery::Unspecified },
+            ..NewMessage::new(
+                self.chat.clone(),
+                self.id.clone(),
+                self.sender.clone(),
+                self.time,
+                content,
+            )
+        }
     }
 
     fn notice(&self, kind: ChatEventKind, people: Vec<ChatId>, value: Option<String>) -> Fact {

@@ -94,7 +94,8 @@ pub fn mute_end(end: i64) -> i64 {
 /// The time of the last message that an action covers.
 fn reach(range: &SyncActionMessageRange, acted: DateTime<Utc>) -> i64 {
     let last = range.last_message_timestamp.max(range.last_system_message_timestamp);
-    last.filter(|&time| time > 0).unwrap_or(acted.timestamp())
+    // A time far ahead would swallow messages that are yet to be written.
+    last.filter(|&time| (1..acted.timestamp() + 300).contains(&time)).unwrap_or(acted.timestamp())
 }
 
 fn author(from_me: bool, participant: Option<&Jid>) -> Who {

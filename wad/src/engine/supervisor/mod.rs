@@ -15,7 +15,6 @@ use wa_common::{Error, Reason, Result};
 use whatsapp_rust::store::persistence_manager::PersistenceManager;
 
 use super::client::Running;
-use super::directory::Wanted;
 use super::link::{LinkEvent, LinkOrder};
 use super::listener::Signal;
 use super::upkeep::{self, CleanStop};
@@ -65,7 +64,8 @@ pub struct Supervisor {
     /// Cancelled when the current connection ends.
     session_lost: CancellationToken,
     hurried_at: Option<Instant>,
-    wanted: Wanted,
+    /// WhatsApp has logged the device out, so only a new link helps.
+    keys_are_dead: bool,
     clean_stop: CleanStop,
     /// Those who wait for the outcome of their order to show in the status.
     waiting: Vec<oneshot::Sender<()>>,
@@ -92,7 +92,7 @@ impl Supervisor {
             link: None,
             session_lost: CancellationToken::new(),
             hurried_at: None,
-            wanted: Wanted::default(),
+            keys_are_dead: false,
             waiting: Vec::new(),
         }
     }
@@ -152,7 +152,7 @@ impl Supervisor {
 
     fn forget(&mut self) -> Result<()> {
         self.keys = None;
-        self.wanted = Wanted::default();
+        self.keys_are_dead = false;
         self.shared.linked.store(false, Ordering::Relaxed);
         keys::delete(&self.shared.wiring.folder)
     }
@@ -191,9 +191,7 @@ impl Supervisor {
                 Ok(None) => return Next::Stop(None),
                 Ok(Some(Order::Stop { done })) => return Next::Stop(Some(done)),
                 Ok(Some(Order::Forget { done })) => return Next::Forget(done),
-                Ok(Some(Order::Hurry)) if is(Reason::Unreachable) && self.may_hurry() => {
-                    return Next::Dial;
-                }
+
                 Ok(Some(Order::Hurry)) => {}
                 Ok(Some(Order::Recheck { done })) if !may_pass => done.send(()).unwrap_or(()),
                 // Dead keys would only be refused again.
@@ -205,12 +203,12 @@ impl Supervisor {
                     return Next::Dial;
                 }
                 Ok(Some(Order::Link(link))) => {
-                    if is(Reason::LoggedOut) || is(Reason::SessionMissing) {
+                    if self.keys_are_dead || is(Reason::SessionMissing) {
                         let forgotten = self.forget();
                         self.link = Some(link);
                         return forgotten.map_or_else(|error| self.halt(error), |()| Next::Dial);
                     }
-                    link.tell(LinkEvent::Ended(Ok(())));
+                    link.tell(LinkEvent::Ended(problem.clone().map_or(Ok(()), Err)));
                 }
             }
         }
@@ -271,6 +269,12 @@ impl Supervisor {
         };
         self.publish(status);
         watch.running.stop().await;
+        if matches!(&next, Next::Rest(Status::Stopped(error), _) if error.is(Reason::ClientOutdated))
+        {
+            // Otherwise the engine would keep to the refused web version for a day.
+            keys.modify_device(|device| device.app_version_last_fetched_ms = 0).await;
+            drop(keys.flush().await);
+        }
         Ok(next)
     }
 
@@ -297,7 +301,6 @@ impl Supervisor {
     }
 
     fn patrol(&mut self, watch: &Watch) -> Option<Next> {
-        self.wanted.fetch_doubtful(&self.session(watch));
         let is_overdue = watch.dialled_at.is_some_and(|at| at.elapsed() > LONGEST_PAUSE);
         let is_stuck = is_overdue && !watch.running.client.is_connected();
         match self.clearance() {
@@ -339,6 +342,10 @@ impl Supervisor {
         let offline = |cause: &str| Status::Offline(status::unreachable(&profile, cause));
         match signal {
             Signal::Fatal(error) => return Some(self.halt(error)),
+            Signal::LoggedOut(error) => {
+                self.keys_are_dead = true;
+                return Some(self.halt(error));
+            }
             Signal::SlowDown if watch.is_paired => {
                 self.shared.notify(Notice::Objection(status::slow_down()));
                 return Some(Next::Rest(
@@ -362,11 +369,8 @@ impl Supervisor {
                 ));
             }
             Signal::Up => self.on_connected(watch).await,
-            Signal::Met(chat) => self.wanted.met(chat),
-            Signal::Changed(group) => self.wanted.changed(group),
             Signal::SlowDown | Signal::Link(_) | Signal::Paired(_) | Signal::CodesRanOut => {}
         }
-        self.wanted.fetch_unknown(&self.session(watch));
         None
     }
 
@@ -381,6 +385,7 @@ impl Supervisor {
 
     async fn on_connected(&mut self, watch: &Watch) {
         std::mem::take(&mut self.session_lost).cancel();
+        self.keys_are_dead = false;
         let session = self.session(watch);
         upkeep::begin(&session, &watch.running.listener, &mut self.clean_stop);
         // So that whoever sees "connected" also sees what came with the login.
