@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 use wa_sim::history::{self, COMMON_WORD};
 use wa_sim::{ACCOUNT, ALICE, Addressing, BOB, BOOK_CLUB, MediaKind, Person, Post};
-use wa_tests::{Bed, PROFILE, column, now};
+use wa_tests::{Bed, PROFILE, Terminal, column, now};
 
 fn search(bed: &Bed, query: &str) -> Value {
     bed.wa(&["search", "messages", "--newest", "--", query]).ok()
@@ -253,4 +253,12 @@ fn denying_messages_denies_every_way_to_read_them() {
         bed.wa(&command).fails(5, "permission.denied");
     }
     assert!(!bed.folder().join("b").exists());
+}
+
+#[test]
+fn a_terminal_shows_the_match_and_none_of_the_senders_escapes() {
+    let bed = Bed::linked();
+    bed.receive([&Post::text(BOB, "\u{1b}[2J a Café here")]);
+    let (_, shown) = Terminal::start(bed.command(&["search", "messages", "cafe"]), 80).finish();
+    assert!(shown.contains("\u{fffd}[2J a \u{1b}[1;4;33mCafé\u{1b}[0m here"), "{shown}");
 }

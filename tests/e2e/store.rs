@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use wa_sim::{ALICE, BOB, BOOK_CLUB, OTHER_ACCOUNT, PhoneChange, Post, history};
-use wa_tests::{Bed, PROFILE, column, now};
+use wa_tests::{Bed, PROFILE, Terminal, column, now};
 
 const SURE: &str = "--allow-dangerous";
 
@@ -81,6 +81,8 @@ fn text_stays_text_in_markdown_and_html() {
     let page = export("html");
     assert!(page.contains("&lt;script&gt;alert(1)&lt;/script&gt;\n# no heading [2J</p>"), "{page}");
     assert!(!page.contains("<script") && page.ends_with("</html>\n"));
+    bed.wa(&["store", "export", "Bob", "--until", "2025-04-01", "--output", "bob.html"]).ok();
+    assert_eq!(fs::read_to_string(bed.folder().join("bob.html")).unwrap(), page);
 }
 
 #[test]
@@ -211,7 +213,8 @@ fn pruned_words_leave_the_search_and_then_the_disk() {
 
     let before = everything(&bed);
     bed.wa(&["store", "compact"]).ok();
-    assert!(!["archive.redb", "index"].iter().any(|name| holds(&folder.join(name), "xylophonist")));
+    bed.wa(&["daemon", "stop"]).ok();
+    assert!(!holds(&folder, "xylophonist"));
     assert_eq!(everything(&bed), before);
     let status = bed.wa(&["store", "status"]).item();
     assert_eq!(
@@ -256,4 +259,19 @@ fn a_kill_during_a_restore_a_compaction_or_a_pruning_loses_nothing() {
     assert!(recent.iter().all(|message| left.contains(message)));
     bed.wa(&prune).ok();
     assert_eq!(bed.wa(&["store", "export", "--until", "31d"]).lines(), Vec::<Value>::new());
+}
+
+#[test]
+fn a_person_is_asked_before_a_restore_and_sees_its_progress() {
+    let bed = Bed::linked();
+    bed.wa(&["store", "backup", "b"]).ok();
+    let mut terminal = Terminal::start(bed.command(&["store", "restore", "b"]), 80);
+    terminal.wait_for("[y/N]");
+    terminal.type_in("y\n");
+    let (code, shown) = terminal.finish();
+    assert_eq!(code, 0, "{shown}");
+    assert!(
+        shown.contains("Checking the backup") && shown.contains("Restored 12 messages."),
+        "{shown}"
+    );
 }

@@ -95,7 +95,7 @@ impl ChatId {
 }
 
 /// An ASCII, Arabic-Indic, Persian or Devanagari digit, as ASCII.
-fn digit(c: char) -> Option<char> {
+pub fn digit(c: char) -> Option<char> {
     let zeros = ['0', '\u{660}', '\u{6f0}', '\u{966}'];
     zeros.into_iter().find_map(|zero| char::from_digit(u32::from(c).checked_sub(zero.into())?, 10))
 }

@@ -52,11 +52,11 @@ impl Console {
         bar.set_style(
             ProgressStyle::with_template(template).unwrap_or(ProgressStyle::default_bar()),
         );
-        bar.set_message(one_line(&progress.label));
         bar.update(|state| {
             state.set_len(progress.total.unwrap_or_default());
             state.set_pos(progress.done);
         });
+        bar.set_message(one_line(&progress.label));
         if is_new {
             bar.enable_steady_tick(Duration::from_millis(100));
         }

@@ -16,7 +16,14 @@ const MAX_BACKUP_BYTES: u64 = 64 << 30;
 
 pub async fn export(job: &Job) -> Result<Reply> {
     let request: ExportRequest = job.request()?;
-    save(job, request.output.as_deref().unwrap_or(STREAM), request.overwrite).await
+    let (file, mut job) = (request.output.as_deref().unwrap_or(STREAM), job.clone());
+    let format = match file.rsplit_once('.').map(|(_, extension)| extension) {
+        Some("html" | "htm") => "html",
+        Some("md") => "markdown",
+        _ => "jsonl",
+    };
+    job.arguments.entry("format").or_insert(format.into());
+    save(&job, file, request.overwrite).await
 }
 
 pub async fn backup(job: &Job) -> Result<Reply> {

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use diesel::connection::SimpleConnection;
 use wa_common::{Error, Reason, Result};
 use whatsapp_rust::store::persistence_manager::PersistenceManager;
 use whatsapp_rust::store::{SqliteStore, SqliteStoreConfig, Synchronous};
@@ -29,6 +30,9 @@ pub async fn open(folder: &Path) -> Result<Arc<PersistenceManager>> {
     };
     // A ratchet step lost to a power cut would make a peer's next messages unreadable.
     let config = SqliteStoreConfig { synchronous: Synchronous::Full, ..Default::default() };
+    // Each incoming message rests here until the archive has it. Its text must not stay behind.
+    let config =
+        config.with_connection_init(|db| Ok(db.batch_execute("PRAGMA secure_delete = ON")?));
     let name = path.to_str().ok_or_else(|| damaged(&"its path is not UTF-8"))?;
     let store = SqliteStore::with_config(name, config).await.map_err(|cause| damaged(&cause))?;
     Ok(Arc::new(PersistenceManager::new(Arc::new(store)).await.map_err(|cause| damaged(&cause))?))

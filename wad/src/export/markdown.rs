@@ -56,7 +56,9 @@ fn escaped(line: &str) -> String {
         let (before, after) = (text[..at].chars().next_back(), text[at..].chars().nth(1));
         let is_markup = match c {
             '_' => !is_in_word(before) || !is_in_word(after),
-            '&' => after != Some(' '),
+            '&' => text[at + 1..]
+                .trim_start_matches(|c: char| c == '#' || c.is_ascii_alphanumeric())
+                .starts_with(';'),
             _ => "\\`*[<|~$".contains(c),
         };
         out.extend((starts_block || is_markup).then_some('\\').into_iter().chain([c]));

@@ -79,7 +79,7 @@ fn ios_file(written: &str) -> Option<(&str, &str)> {
 /// `NAME (file attached)`, and the caption on the next lines.
 fn android_file(text: &str, is_marked: bool) -> Option<(&str, &str)> {
     let (first, caption) = text.split_once('\n').unwrap_or((text, ""));
-    let (name, remark) = first.strip_suffix(')')?.rsplit_once(" (")?;
+    let (name, remark) = first.trim_end().strip_suffix(')')?.rsplit_once(" (")?;
     let is_own = OWN_NAMES.iter().any(|start| name.starts_with(start));
     let is_file = ATTACHED.contains(&remark) || name.contains('.') && (is_marked || is_own);
     is_file.then_some((name, caption))
@@ -117,7 +117,7 @@ mod tests {
     #[test]
     fn files_are_known_in_any_language_and_words_stay_words() {
         for (written, from_ios, kind, text, filename) in [
-            ("IMG-1.jpg (file attached)\nlook", false, Image, "look", Some("IMG-1.jpg")),
+            ("IMG-1.jpg (file attached) \nlook", false, Image, "look", Some("IMG-1.jpg")),
             ("PTT-1.opus (plik załączony)", false, Voice, "", Some("PTT-1.opus")),
             ("a (1).pdf (Datei angehängt)", false, Document, "", Some("a (1).pdf")),
             ("example.com (my site)", false, Text, "example.com (my site)", None),

@@ -3,7 +3,8 @@
 use jiff::civil::{Date, Time};
 use wa_proto::v1::DateOrder;
 
-use crate::search::words::{is_invisible, western_digit};
+use crate::ids;
+use crate::search::words::is_invisible;
 
 /// No stamp is longer, in any script.
 const MAX_BYTES: usize = 96;
@@ -66,17 +67,23 @@ impl Stamp {
         let line = line.trim_start_matches(is_invisible);
         let (inner, bracketed) = line.strip_prefix('[').map_or((line, false), |rest| (rest, true));
         let head = &inner[..inner.floor_char_boundary(MAX_BYTES)];
-        let ends: &[&str] = if bracketed { &["]"] } else { &[" - ", " – "] };
-        let (at, end) = ends.iter().filter_map(|end| Some((head.find(end)?, end))).min()?;
-        let rest = &inner[at + end.len()..];
-        Some((Self::parse(&head[..at], bracketed)?, rest.strip_prefix(' ').unwrap_or(rest)))
+        let is_end = |&(at, sign): &(usize, &str)| match sign {
+            "]" => bracketed,
+            _ => {
+                !bracketed
+                    && head[..at].ends_with(char::is_whitespace)
+                    && inner[at + sign.len()..].starts_with(char::is_whitespace)
+            }
+        };
+        let (at, end) = head.match_indices([']', '-', '–']).find(is_end)?;
+        Some((Self::parse(&head[..at], bracketed)?, after_space(&inner[at + end.len()..])))
     }
 
     fn parse(text: &str, bracketed: bool) -> Option<Self> {
         // Each number with the signs that follow it, and all the words.
         let mut numbers: Vec<(i16, String)> = Vec::new();
         let (mut words, mut in_number) = (String::new(), false);
-        for c in text.chars().filter(|&c| !is_invisible(c)).map(western_digit) {
+        for c in text.chars().filter(|&c| !is_invisible(c)).map(|c| ids::digit(c).unwrap_or(c)) {
             match (c.to_digit(10), numbers.last_mut()) {
                 (Some(digit), Some((number, _))) if in_number => {
                     *number = number.checked_mul(10)?.checked_add(digit as i16)?;
@@ -137,6 +144,11 @@ impl Stamp {
     }
 }
 
+/// Without the one space, of whatever kind, that follows a separator.
+pub fn after_space(text: &str) -> &str {
+    text.strip_prefix(char::is_whitespace).unwrap_or(text)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -151,6 +163,7 @@ mod tests {
             ("24/3/25 6:05\u{A0}p.\u{A0}m. - x", Dmy),
             ("24.3.2025 klo 18.05 - x", Dmy),
             ("[24-03-2025 18:05:00] x", Dmy),
+            ("24-03-2025\u{A0}18:05\u{A0}-\u{A0}x", Dmy),
             ("2025-03-24 18:05 - x", Ymd),
             ("2025/3/24 下午6:05 - x", Ymd),
             ("2025. 3. 24. 오후 6:05 - x", Ymd),

@@ -6,7 +6,7 @@ use wa_common::{Error, Reason, Result};
 use wa_proto::Named;
 use wa_proto::v1::DateOrder;
 
-use super::stamp::{Shape, Stamp};
+use super::stamp::{Shape, Stamp, after_space};
 use crate::search::words::is_invisible;
 
 const ORDERS: [DateOrder; 3] = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
@@ -112,17 +112,15 @@ fn decide_order(messages: &[Undated], today: Date) -> Result<DateOrder> {
 
 fn split_author(body: &str) -> (Option<String>, &str) {
     let first_line = body.lines().next().unwrap_or_default();
-    let colon = first_line.find(": ").or_else(|| first_line.strip_suffix(':').map(str::len));
+    let mut colons = first_line.match_indices(':').map(|(at, _)| at);
+    let colon = colons.find(|&at| body[at + 1..].chars().next().is_none_or(char::is_whitespace));
     // The colon of a notice is inside the quotes of a new title.
     let is_name = |name: &str| {
         let quotes = name.chars().filter(|c| "\"“”„«»".contains(*c)).count();
         quotes % 2 == 0 && (1..=MAX_AUTHOR_CHARS).contains(&name.chars().count())
     };
     match colon.filter(|&colon| is_name(&body[..colon])) {
-        Some(colon) => {
-            let text = &body[colon + 1..];
-            (Some(clean_name(&body[..colon])), text.strip_prefix(' ').unwrap_or(text))
-        }
+        Some(colon) => (Some(clean_name(&body[..colon])), after_space(&body[colon + 1..])),
         None => (None, body),
     }
 }

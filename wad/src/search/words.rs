@@ -7,6 +7,8 @@ use std::ops::Range;
 use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
 
+use crate::ids::digit;
+
 /// Longer words are told apart by their start.
 const MAX_TERM_BYTES: usize = 64;
 
@@ -141,12 +143,6 @@ fn is_optional_mark(c: char) -> bool {
         | '\u{1DC0}'..='\u{1DFF}' | '\u{20D0}'..='\u{20FF}')
 }
 
-/// The ASCII form of an Arabic, Persian, Devanagari or Bengali digit; anything else as it is.
-pub fn western_digit(c: char) -> char {
-    let value = |zero: u32| u32::from(c).checked_sub(zero).and_then(|n| char::from_digit(n, 10));
-    [0x660, 0x6F0, 0x966, 0x9E6].into_iter().find_map(value).unwrap_or(c)
-}
-
 fn fold_letter(cluster: &str, term: &mut String) {
     if let [byte] = cluster.as_bytes() {
         return term.push(byte.to_ascii_lowercase().into());
@@ -169,7 +165,7 @@ fn fold_letter(cluster: &str, term: &mut String) {
             'ک' => term.push('ك'),
             'ى' | 'ی' => term.push('ي'),
             _ if is_optional_mark(c) || is_invisible(c) || is_presentation(c) => {}
-            _ => term.push(western_digit(c)),
+            _ => term.push(digit(c).unwrap_or(c)),
         }
     }
 }

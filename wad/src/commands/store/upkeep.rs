@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use tokio::task::spawn_blocking;
 use wa_common::{Error, Reason, Result};
 use wa_proto::v1::{self, IndexState};
 use wa_proto::{Time, rpc};
@@ -55,10 +56,11 @@ impl Handler for rpc::StoreStatus {
 
 impl Handler for rpc::StoreCheck {
     async fn handle(cx: &Arc<Context>, _: v1::PlainRequest) -> Result<v1::StoreCheckAnswer> {
-        let messages = check_archive(cx).map_err(|error| match error.is(Reason::StoreDamaged) {
-            true => error.next(cx.step("store restore", &["FILE"], "To put a backup back")),
-            false => error,
-        })?;
+        let messages =
+            check_archive(cx).await.map_err(|error| match error.is(Reason::StoreDamaged) {
+                true => error.next(cx.step("store restore", &["FILE"], "To put a backup back")),
+                false => error,
+            })?;
         cx.profile()?.outbox.store().verify()?;
         let index_rebuilt = index::<Self::Response>(cx, Task::Verify).await?;
         Ok(v1::StoreCheckAnswer {
@@ -68,11 +70,14 @@ impl Handler for rpc::StoreCheck {
     }
 }
 
-fn check_archive(cx: &Context) -> Result<u64> {
+async fn check_archive(cx: &Context) -> Result<u64> {
     let profile = cx.profile()?;
     let total = profile.archive.read(|reader| reader.row_count())?;
-    let mut meter = Meter::<v1::StoreCheckAnswer>::new(cx, "Checking", Some(total));
-    profile.archive.store().verify()?;
+    let archive = Arc::clone(&profile.archive);
+    let pages =
+        async { spawn_blocking(move || archive.store().verify()).await.map_err(Error::bug)? };
+    Meter::<v1::StoreCheckAnswer>::new(cx, "Checking pages", None).during(pages, || None).await?;
+    let mut meter = Meter::<v1::StoreCheckAnswer>::new(cx, "Checking messages", Some(total));
     profile
         .archive
         .read(|reader| reader.check(&mut meter.report()).and_then(|()| reader.message_count()))
