@@ -4,13 +4,16 @@
 //! `cargo bench --workspace --bench ratios [-- NAME…]` runs the figures whose names contain a NAME,
 //! or all. It fails if one is out of reach. A new figure is a module, and a line in [`FIGURES`].
 
+mod baileys;
 mod history_push;
 mod ingest;
 mod lists;
 mod measure;
+mod resting;
 mod search;
 mod stats;
 mod table;
+mod traffic;
 mod worlds;
 
 use std::process::ExitCode;
@@ -25,6 +28,11 @@ const FIGURES: &[(&str, Figure)] = &[
     ("lists", lists::run),
     ("search", search::run),
     ("stats", stats::run),
+    ("memory", resting::memory),
+    ("restart", resting::restart),
+    ("send", traffic::send),
+    ("backlog", traffic::backlog),
+    ("watch", traffic::watch),
     ("history-push", history_push::run),
 ];
 

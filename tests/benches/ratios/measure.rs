@@ -59,6 +59,7 @@ pub struct Usage {
     pub cpu: Duration,
     /// The most memory that was resident at once, mapped files included.
     pub peak_bytes: u64,
+    pub resident_bytes: u64,
 }
 
 impl Usage {
@@ -67,10 +68,14 @@ impl Usage {
         let read = |file| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
         let (stat, status) = (read("stat"), read("status"));
         let user_and_system = stat.rsplit(')').next().unwrap().split_whitespace().skip(11).take(2);
-        let peak = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1);
+        let bytes = |name| {
+            let kilobytes = status.split_whitespace().skip_while(|word| *word != name).nth(1);
+            kilobytes.unwrap().parse::<u64>().unwrap() * 1024
+        };
         Self {
             cpu: TICK * user_and_system.map(|ticks| ticks.parse::<u32>().unwrap()).sum::<u32>(),
-            peak_bytes: peak.unwrap().parse::<u64>().unwrap() * 1024,
+            peak_bytes: bytes("VmHWM:"),
+            resident_bytes: bytes("VmRSS:"),
         }
     }
 }

@@ -25,7 +25,7 @@ impl Table {
         reach: f64,
     ) {
         let ratio = time.div_duration_f64(other);
-        let cells = format!("{time:.2?} | {name}: {other:.2?} | {ratio:.2} × | {reach} ×");
+        let cells = format!("{time:.2?} | {name}: {other:.2?} | {ratio:.3} × | {reach} ×");
         self.row(work, &cells, ratio <= reach);
     }
 
@@ -33,6 +33,14 @@ impl Table {
         let megabytes = bytes.div_ceil(1_000_000);
         let cells = format!(" | | {megabytes} MB | {reach_megabytes} MB");
         self.row(work, &cells, megabytes <= reach_megabytes);
+    }
+
+    /// A size, which may be at most `reach` times that of the named yardstick.
+    pub fn size_ratio(&mut self, work: &str, bytes: u64, (name, other): (&str, u64), reach: f64) {
+        let [ours, theirs] = [bytes, other].map(|bytes| bytes as f64 / 1e6);
+        let ratio = ours / theirs;
+        let cells = format!("{ours:.1} MB | {name}: {theirs:.1} MB | {ratio:.2} × | {reach} ×");
+        self.row(work, &cells, ratio <= reach);
     }
 
     /// Something worth knowing that has no reach.
