@@ -36,4 +36,4 @@ pub use post::Post;
 pub use record::{ChatState, Patch, ReadReceipt, Receipt, Received, Side, Stanza, Status};
 pub use sim::Sim;
 pub use whatsapp_rust::waproto::{self, buffa::MessageField, whatsapp as wa};
-pub use world::{Account, Channel, ChannelWrite, Group, GroupChange};
+pub use world::{Account, Channel, ChannelWrite, Group, GroupChange, StatusPrivacy};

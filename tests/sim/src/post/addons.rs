@@ -3,7 +3,10 @@
 //! Each is dated after its target, and addressed like it. Nothing checks that the author has the
 //! right to it, since that is the receiver's job.
 
-use whatsapp_rust::wacore::secret_enc_addon::{AddonContext, ModificationType, encrypt_addon};
+use whatsapp_rust::wacore::poll::compute_option_hash;
+use whatsapp_rust::wacore::secret_enc_addon::{
+    AddonContext, ModificationType, decrypt_addon, encrypt_addon,
+};
 use whatsapp_rust::waproto::buffa::Message as _;
 use whatsapp_rust::waproto::codec;
 
@@ -68,7 +71,7 @@ impl Post {
     /// A vote on this poll, by the options' names. Panics if the poll has no secret.
     #[track_caller]
     pub fn vote(&self, by: Person, options: &[&str]) -> Post {
-        let hash = |name: &&str| whatsapp_rust::wacore::poll::compute_option_hash(name).to_vec();
+        let hash = |name: &&str| compute_option_hash(name).to_vec();
         let vote =
             message::PollVoteMessage { selected_options: options.iter().map(hash).collect() };
         let (enc_payload, enc_iv) =
@@ -80,6 +83,31 @@ impl Post {
             ..Default::default()
         });
         self.addon(by, wa::Message { poll_update_message, ..Default::default() })
+    }
+
+    /// The options that `voter` chose on this poll, as its author's phone reads them. Panics if
+    /// the vote cannot be decrypted.
+    #[track_caller]
+    pub fn choices(&self, voter: Person, vote: &wa::Message) -> Vec<String> {
+        let sealed = &vote.poll_update_message.vote;
+        let context = AddonContext {
+            stanza_id: &self.id,
+            parent_msg_original_sender: &self.from.jid(self.addressing).to_string(),
+            modification_sender: &voter.jid(self.addressing).to_string(),
+            modification_type: ModificationType::PollVote,
+        };
+        let [payload, iv] =
+            [&sealed.enc_payload, &sealed.enc_iv].map(|it| it.as_deref().unwrap_or_default());
+        let plain = decrypt_addon(payload, iv, self.secret().unwrap_or_default(), &context);
+        let vote = message::PollVoteMessage::decode_from_slice(&plain.expect("a readable vote"));
+        let hashes = vote.expect("a vote").selected_options;
+        let names = self
+            .message
+            .poll_creation_message
+            .options
+            .iter()
+            .filter_map(|it| it.option_name.clone());
+        names.filter(|name| hashes.contains(&compute_option_hash(name).to_vec())).collect()
     }
 
     fn addon(&self, by: Person, message: wa::Message) -> Post {

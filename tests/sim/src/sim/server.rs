@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use super::Sim;
 use crate::{
     ACCOUNT, Account, Channel, ChannelWrite, Chat, ChatState, Group, GroupChange, GroupId,
-    MediaKind, Patch, Person, ReadReceipt, wa,
+    MediaKind, Patch, Person, ReadReceipt, StatusPrivacy, wa,
 };
 
 /// Files.
@@ -117,6 +117,10 @@ impl Sim {
 impl Sim {
     pub fn account(&self) -> Account {
         self.shared.change(|world| world.account(ACCOUNT).clone())
+    }
+
+    pub fn set_status_privacy(&self, privacy: StatusPrivacy) {
+        self.shared.change(|world| world.account(ACCOUNT).status_privacy = privacy);
     }
 
     /// Every app-state change from a device, as its phone decrypted it.

@@ -31,6 +31,28 @@ pub struct Account {
     pub blocked: BTreeSet<Person>,
     /// By the names on the wire, as in `last` → `contacts`.
     pub privacy: BTreeMap<&'static str, &'static str>,
+    pub status_privacy: StatusPrivacy,
+}
+
+/// Who may see the account's status updates. The posting device has to apply it.
+#[derive(Clone, Debug)]
+pub enum StatusPrivacy {
+    Contacts,
+    Except(BTreeSet<Person>),
+    Only(BTreeSet<Person>),
+}
+
+impl StatusPrivacy {
+    fn node(&self) -> Node {
+        let (kind, people) = match self {
+            Self::Contacts => ("contacts", None),
+            Self::Except(people) => ("blacklist", Some(people)),
+            Self::Only(people) => ("whitelist", Some(people)),
+        };
+        let user = |person: &Person| node("user").attr("jid", person.pn()).build();
+        let list = node("list").attr("type", kind).attr("default", "true");
+        list.children(people.into_iter().flatten().map(user)).build()
+    }
 }
 
 impl Account {
@@ -54,6 +76,7 @@ impl World {
             name: owner.name.to_owned(),
             about: None,
             blocked: BTreeSet::new(),
+            status_privacy: StatusPrivacy::Contacts,
             privacy: PRIVACY.map(|(name, values)| (name, values[0])).into(),
         })
     }
@@ -75,8 +98,7 @@ impl World {
             ("privacy", "set", "tokens") => None,
             // Who may see the account's statuses.
             ("status", "get", "privacy") => {
-                let list = node("list").attr("type", "contacts").attr("default", "true");
-                Some(parent("privacy", [list.build()]))
+                Some(parent("privacy", [self.account(owner).status_privacy.node()]))
             }
             ("status", "set", "status") => {
                 self.account(owner).about = Some(iq.child("status")?.string()?.to_owned());

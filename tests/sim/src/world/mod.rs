@@ -28,7 +28,7 @@ mod usync;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-pub use account::Account;
+pub use account::{Account, StatusPrivacy};
 use anyhow::Result;
 pub use channels::{Channel, ChannelWrite};
 pub use companion::DeviceId;
