@@ -3,6 +3,7 @@
 pub mod arguments;
 pub mod error;
 pub mod ids;
+pub mod media;
 pub mod paths;
 pub mod permissions;
 pub mod preview;

@@ -22,3 +22,4 @@ mod stats;
 mod store;
 mod systemd;
 mod table;
+mod writes;

@@ -12,6 +12,7 @@ pub mod ids;
 mod import;
 pub mod launch;
 mod logging;
+pub mod media;
 pub mod outbox;
 pub mod pipeline;
 pub mod profile;

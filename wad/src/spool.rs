@@ -94,3 +94,16 @@ pub fn check_free_space(folder: &Path, megabytes: u32) -> Result<()> {
     );
     Err(Error::new(Reason::StoreFull, message))
 }
+
+/// Refuses a file of `bytes` that would bring the disk below `megabytes`, and so cut the connection.
+pub fn check_room(folder: &Path, megabytes: u32, bytes: u64) -> Result<()> {
+    let needed = u32::try_from(bytes >> 20).unwrap_or(u32::MAX);
+    check_free_space(folder, megabytes.saturating_add(needed)).map_err(|_| {
+        let message = format!(
+            "The disk of {} has no room for a copy of the file ({needed} MB) beside \
+             min_free_megabytes. Free some space.",
+            folder.display()
+        );
+        Error::new(Reason::StoreFull, message)
+    })
+}

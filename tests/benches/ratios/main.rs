@@ -7,6 +7,7 @@
 mod baileys;
 mod history_push;
 mod ingest;
+mod large_file;
 mod lists;
 mod measure;
 mod resting;
@@ -34,6 +35,7 @@ const FIGURES: &[(&str, Figure)] = &[
     ("backlog", traffic::backlog),
     ("watch", traffic::watch),
     ("history-push", history_push::run),
+    ("large-file", large_file::run),
 ];
 
 fn main() -> ExitCode {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
+use nix::unistd::Pid;
 use wa_tests::Bed;
 
 pub const TRUE: &str = "`/bin/true`";
@@ -65,17 +66,20 @@ pub struct Usage {
 impl Usage {
     pub fn of_daemon(bed: &Bed) -> Self {
         let pid = bed.daemon_pid().expect("the daemon runs");
-        let read = |file| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
-        let (stat, status) = (read("stat"), read("status"));
+        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
         let user_and_system = stat.rsplit(')').next().unwrap().split_whitespace().skip(11).take(2);
-        let bytes = |name| {
-            let kilobytes = status.split_whitespace().skip_while(|word| *word != name).nth(1);
-            kilobytes.unwrap().parse::<u64>().unwrap() * 1024
-        };
+        let bytes = |name| memory(pid, name).unwrap();
         Self {
             cpu: TICK * user_and_system.map(|ticks| ticks.parse::<u32>().unwrap()).sum::<u32>(),
             peak_bytes: bytes("VmHWM:"),
             resident_bytes: bytes("VmRSS:"),
         }
     }
+}
+
+/// The bytes in one line of a process's status; `None` once it has ended.
+pub fn memory(pid: Pid, name: &str) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let kilobytes = status.split_whitespace().skip_while(|word| *word != name).nth(1)?;
+    Some(kilobytes.parse::<u64>().ok()? * 1024)
 }

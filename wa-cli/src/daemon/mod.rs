@@ -142,7 +142,9 @@ impl Frames {
             self.frames.message().await.map_err(|status| failure(job, &status))?
         {
             job.clock.progressed();
-            let noted = job.command.streams.then(|| Noted::decode(frame.clone()).ok()).flatten();
+            let noted = (job.command.streams || job.call.progress)
+                .then(|| Noted::decode(frame.clone()).ok())
+                .flatten();
             match noted.and_then(|noted| noted.notes?.progress) {
                 Some(progress) => job.console.progress(&progress),
                 None => return Ok(Some(frame)),

@@ -7,11 +7,13 @@
 //! MCP runs the same drivers. It confines an argument whose placeholder is `FILE` or `DIR` to its
 //! roots; a driver that comes by a path in any other way asks `job.files`.
 
+mod attach;
 pub mod catalogue;
 mod complete;
 mod config;
 mod doctor;
 mod documents;
+mod download;
 mod lifecycle;
 mod link;
 mod logs;
@@ -59,7 +61,13 @@ pub fn of(command: &Command) -> Driver {
         rpc::Manual::INDEX => driver!(documents::manual),
         rpc::Mcp::INDEX => driver!(mcp::serve),
         rpc::McpConfig::INDEX => driver!(documents::mcp_config),
+        rpc::MessagesDownload::INDEX => driver!(download::run),
         rpc::MessagesList::INDEX => driver!(remote::run_backwards),
+        rpc::MessagesSend::INDEX | rpc::StatusesPost::INDEX => Driver {
+            lifetime: attach::lifetime,
+            wants_stdin: attach::wants_stdin,
+            ..driver!(attach::run)
+        },
         rpc::Serve::INDEX => driver!(serve::run),
         rpc::SessionStart::INDEX | rpc::Setup::INDEX => driver!(link::run),
         rpc::SkillInstall::INDEX => driver!(documents::install_skill),

@@ -91,6 +91,7 @@ impl Clock {
             let state = *changes.borrow_and_update();
             let length = match self.limit {
                 Limit::None => None,
+                Limit::Idle(length) if state.calls > 0 => Some(length + GRACE),
                 Limit::Idle(length) => Some(length),
                 Limit::Given(length) | Limit::Usual(length) if state.calls > 0 => {
                     Some(length + GRACE)

@@ -4,7 +4,7 @@ mod sink;
 mod source;
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use wa_common::error::quoted;
 use wa_common::{Error, Reason, Result};
@@ -21,6 +21,15 @@ pub const STREAM: &str = "-";
 fn moved(job: &Job, label: &str, done: u64, total: Option<u64>) {
     job.clock.progressed();
     job.console.progress(&Progress { label: label.to_owned(), done, total, bytes: true });
+}
+
+/// Makes a folder for downloads, if need be, and returns its real path.
+pub fn make_folder(job: &Job, path: &Path) -> Result<PathBuf> {
+    let unusable = |cause| file_error(path, "used as a folder", &cause);
+    let whole = std::path::absolute(path).map_err(unusable)?;
+    let nearest = whole.ancestors().find_map(|folder| folder.canonicalize().ok());
+    nearest.map_or(Ok(()), |real| refuse_state(job, &real))?;
+    std::fs::create_dir_all(&whole).and_then(|()| whole.canonicalize()).map_err(unusable)
 }
 
 /// The state folder holds the device's keys: nothing is read from it or written into it.

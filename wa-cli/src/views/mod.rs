@@ -16,6 +16,7 @@ mod stats;
 mod store;
 mod table;
 mod text;
+mod writes;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -55,6 +56,13 @@ fn own_view(screen: &mut Screen, command: &Command, items: &[Value]) -> Option<(
         ("StoreCheck", _) => each(screen, items, store::check),
         ("StoreStatus", _) => each(screen, items, store::status),
         ("Unread", _) => all(screen, items, messages::inbox),
+        ("AccountWrite", _) => each(screen, items, writes::account),
+        ("ChatWrite", _) => each(screen, items, writes::chat),
+        ("ContactWrite", _) => each(screen, items, writes::contact),
+        ("Download", _) => each(screen, items, writes::download),
+        ("GroupWrite", _) => each(screen, items, writes::group),
+        ("InviteLink", _) => each(screen, items, writes::link),
+        ("MessageWrite", _) => each(screen, items, writes::message),
         _ => None,
     }
 }

@@ -1,27 +1,26 @@
 //! Sending a message, and the answer that every sent message gets.
 
-use wa_common::{Error, Reason, Result};
+use wa_common::Result;
 use wa_proto::v1::{self, Awaited, Delivery};
 use wa_proto::{Named, rpc};
 
+use super::letter;
 use crate::archive::resolve::Target;
 use crate::archive::tables::ME;
 use crate::engine::Outgoing;
+use crate::ids::ChatId;
 use crate::pipeline::{Attempt, Context, Done, Repeat, Write};
 
 impl Write for rpc::MessagesSend {
     type Plan = Outgoing;
     const REPEAT: Repeat = Repeat::SameMessageId;
 
-    fn prepare(_: &Context, request: &v1::SendRequest, _: &[Target]) -> Result<Outgoing> {
-        let missing =
-            || Error::new(Reason::MissingArgument, "Give the text as an argument or on stdin.");
-        request.text.clone().map(Outgoing::text).ok_or_else(missing)
+    fn prepare(cx: &Context, request: &v1::SendRequest, targets: &[Target]) -> Result<Outgoing> {
+        letter::outgoing(cx, request, first(targets)?)
     }
 
     async fn perform(attempt: &Attempt, message: Outgoing) -> Result<Vec<u8>> {
-        message.send(attempt, &attempt.chat()?.id).await?;
-        Ok(Vec::new())
+        send(attempt, message).await
     }
 
     async fn answer(
@@ -38,20 +37,39 @@ impl Write for rpc::MessagesSend {
     }
 }
 
+/// The chat of a write whose first target is required.
+pub fn first(targets: &[Target]) -> Result<&Target> {
+    targets.first().ok_or_else(|| wa_common::Error::bug("the write has no target"))
+}
+
+/// Performs a write that is one message to its first target.
+pub async fn send(attempt: &Attempt, message: Outgoing) -> Result<Vec<u8>> {
+    message.send(attempt, &attempt.chat()?.id).await.and(Ok(Vec::new()))
+}
+
 /// The answer to a write that made a message in its first target.
 pub fn sent(cx: &Context, done: Done) -> Result<v1::SendAnswer> {
-    let Done { operation, targets, replayed } = done;
-    let (chat, id) =
-        (targets.first().ok_or_else(|| Error::bug("no chat"))?, operation.message_id());
+    let Target { id, title, .. } = first(&done.targets)?.clone();
+    sent_in(cx, done, &id, title)
+}
+
+pub fn sent_in(
+    cx: &Context,
+    done: Done,
+    chat: &ChatId,
+    chat_title: String,
+) -> Result<v1::SendAnswer> {
+    let Done { operation, replayed, .. } = done;
+    let id = operation.message_id();
     let stored = cx.profile()?.archive.read(|reader| {
-        let Some(party) = reader.party_of(&chat.id)? else { return Ok(None) };
+        let Some(party) = reader.party_of(chat)? else { return Ok(None) };
         let own = reader.rows_with_id(party.no, id)?.into_iter().find(|(_, row)| row.sender == ME);
         own.map(|(place, row)| reader.message(place, row)).transpose()
     });
     // The send happened, whatever has become of its row.
     let message = stored.ok().flatten().unwrap_or_else(|| {
         cx.missing("message.text", "The archive does not hold the message.", None);
-        let (chat_id, chat_title) = (chat.id.to_string(), chat.title.clone());
+        let chat_id = chat.to_string();
         v1::Message {
             id: id.to_owned(),
             chat_id,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use wa_common::{Error, Reason};
-use whatsapp_rust::ErrorChainExt;
+use whatsapp_rust::{ErrorChainExt, GroupError, MexError};
 
 use super::status;
 
@@ -21,10 +21,9 @@ pub fn nack(code: &str) -> Error {
 
 /// The failure of a request that changes nothing, or that the server answered.
 pub fn of_request(cause: &(impl ErrorChainExt + std::fmt::Display + ?Sized)) -> Error {
-    let error = if let Some(refusal) = cause.server_rejection() {
-        let code = refusal.code;
-        objection(code, refusal.backoff).unwrap_or_else(|| {
-            let text = wa_common::error::shorten(refusal.text, 80);
+    let error = if let Some((code, text, backoff)) = refusal(cause) {
+        objection(code, backoff).unwrap_or_else(|| {
+            let text = wa_common::error::shorten(text, 80);
             Error::new(Reason::ProviderRefused, format!("WhatsApp refused: {code} {text}."))
                 .detail("code", code)
         })
@@ -41,10 +40,30 @@ pub fn of_request(cause: &(impl ErrorChainExt + std::fmt::Display + ?Sized)) -> 
 
 /// The failure of a write that was dispatched. Only the server's no says that it did not happen.
 pub fn of_write(cause: &(impl ErrorChainExt + std::fmt::Display + ?Sized)) -> Error {
-    match cause.server_rejection() {
+    match refusal(cause) {
         Some(_) => of_request(cause),
         None => unknown("The request failed on its way").caused_by(cause),
     }
+}
+
+/// The code, the text and the seconds to wait, if the server said no.
+fn refusal(cause: &(impl ErrorChainExt + ?Sized)) -> Option<(u16, &str, Option<u32>)> {
+    let standard = cause.server_rejection().map(|it| (it.code, it.text, it.backoff));
+    // The engine gives these two refusals types of their own.
+    standard.or_else(|| {
+        cause.sources().find_map(|source| match (source.downcast_ref(), source.downcast_ref()) {
+            (Some(MexError::ExtensionError { code, message }), _) => {
+                Some((u16::try_from(*code).unwrap_or(0), message.as_str(), None))
+            }
+            (_, Some(GroupError::DescriptionConflict)) => Some((409, "conflict", None)),
+            _ => None,
+        })
+    })
+}
+
+/// The server's code in an error from this module.
+pub fn code(error: &Error) -> Option<u64> {
+    error.details().get("code")?.as_u64()
 }
 
 /// An `anyhow` error in the form that the functions above take.

@@ -1,18 +1,30 @@
 //! The connection to WhatsApp. This is the only folder that names whatsapp-rust's types.
 
+mod account;
+mod addon;
+mod change;
+mod channels;
 mod client;
+mod compose;
 mod decode;
 mod directory;
+mod download;
 mod errors;
+mod groups;
 mod history;
 mod http;
 mod keys;
 mod link;
 mod listener;
+mod meter;
 mod send;
+mod state;
 mod status;
+mod statuses;
+mod stored;
 mod supervisor;
 mod upkeep;
+mod upload;
 mod wanted;
 
 use std::collections::HashMap;
@@ -21,11 +33,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+pub use account::audiences;
+pub use addon::Addon;
+pub use channels::ChannelName;
+pub use compose::{Body, Card, Outgoing};
 pub use decode::{facts_of_draft, unseal};
+pub use download::Hosted;
+pub use groups::{GroupSetting, Move};
 pub use history::Anchor;
 pub use link::{LinkEvent, LinkOrder};
-pub use send::{Outgoing, new_message_id};
+pub use send::new_message_id;
+pub use state::{Activity, ChatChange, StateChange};
 pub use status::{Status, not_linked};
+pub use stored::Stored;
 use supervisor::{Order, Supervisor};
 use tokio::sync::{Notify, broadcast, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;

@@ -2,15 +2,20 @@
 
 use std::time::Duration;
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use tokio::sync::oneshot;
 use wa_common::{Error, Reason, Result};
-use whatsapp_rust::proto_helpers::MessageExt;
+use whatsapp_rust::wacore::types::message::AddressingMode;
 use whatsapp_rust::waproto::{codec, whatsapp as wa};
-use whatsapp_rust::{SendError, SendOptions};
+use whatsapp_rust::{Jid, SendError, SendOptions};
 
+use super::compose::Outgoing;
 use super::directory::jid;
+use super::stored::Naming;
 use super::{Session, errors};
-use crate::archive::records::Draft;
+use crate::archive::records::{Draft, Party};
+use crate::archive::tables::ME;
 use crate::ids::{ChatId, MessageId, Server};
 use crate::outbox::settle::publish_draft;
 use crate::pipeline::Attempt;
@@ -21,55 +26,107 @@ pub fn new_message_id() -> MessageId {
     MessageId::new(&format!("3EB0{}", hex::encode_upper(rand::random::<[u8; 9]>())))
 }
 
-/// A message to send.
-pub struct Outgoing(pub(super) Box<wa::Message>);
+/// A connection that is ready to write to a chat, and what that chat asks of a message.
+pub(super) struct Route {
+    pub session: Session,
+    pub account: Party,
+    pub naming: Naming,
+    pub timer: Option<u32>,
+    /// A community's announcements take only encrypted reactions.
+    pub seals_reactions: bool,
+}
+
+/// A stanza that leaves when `sending` is awaited.
+pub(super) struct Departure<'a> {
+    /// The id that the server's ack will name.
+    pub ack_id: MessageId,
+    pub sending: BoxFuture<'a, Result<()>>,
+}
 
 impl Outgoing {
-    pub fn text(text: String) -> Self {
-        Self(Box::new(wa::Message { conversation: Some(text), ..Default::default() }))
+    /// Sends it to `chat`. On success it is on its way into the archive.
+    pub async fn send(self, attempt: &Attempt, chat: &ChatId) -> Result<()> {
+        let (session, message) = self.ready(attempt, chat).await?;
+        let (id, raw) = (attempt.message_id()?, codec::message_to_vec(&message));
+        let departure = match chat.server() {
+            Server::Channel => session.channel_departure(chat, id, *message).await?,
+            _ => session.departure(jid(chat)?, id, *message),
+        };
+        session.deliver(attempt, chat, raw, departure).await
     }
 
-    /// Sends it to `chat`. On success it is on its way into the archive.
-    pub async fn send(mut self, attempt: &Attempt, chat: &ChatId) -> Result<()> {
-        let session = loop {
+    /// The message in its final form, and a connection to send it on.
+    pub(super) async fn ready(
+        self,
+        attempt: &Attempt,
+        chat: &ChatId,
+    ) -> Result<(Session, Box<wa::Message>)> {
+        let (id, mut route) = (attempt.message_id()?, Route::open(attempt, chat).await?);
+        // Phones keep the first copy of an id. So a repeat must be that very message again, with
+        // the same poll secret and the same upload.
+        let message = match attempt.profile.archive.read(|reader| reader.draft(id))? {
+            Some(draft) => Box::new(codec::message_decode(&draft.raw).map_err(Error::bug)?),
+            None => Box::pin(self.compose(attempt, &route)).await?,
+        };
+        // An upload can outlast a connection.
+        if route.session.lost.is_cancelled() {
+            route = Route::open(attempt, chat).await?;
+        }
+        Ok((route.session, message))
+    }
+}
+
+impl Route {
+    async fn open(attempt: &Attempt, chat: &ChatId) -> Result<Self> {
+        loop {
             let session = attempt.cx.session().await?;
-            match session.warm_up(chat).await {
-                Ok(()) if !session.lost.is_cancelled() => break session,
+            match session.route(chat).await {
+                Ok(route) if !session.lost.is_cancelled() => return Ok(route),
                 Err(error) if !error.is(Reason::Unreachable) => return Err(error),
                 // Nothing has left, so the next connection will do.
                 _ => drop(
                     tokio::time::timeout(Duration::from_secs(1), session.lost.cancelled()).await,
                 ),
             }
-        };
-        let archive = &attempt.profile.archive;
-        let timer =
-            archive.read(|reader| Ok(reader.party_of(chat)?.and_then(|party| party.timer())))?;
-        if let Some(seconds) = timer {
-            self.0.set_ephemeral_expiration(seconds);
         }
-        let raw = codec::message_to_vec(&self.0);
-        attempt.dispatch(Some(Draft { chat: chat.to_string(), raw, at: now_ms() / 1000 })).await?;
-        let time = session.transmit(attempt, chat, *self.0).await?;
-        if let Err(error) = publish_draft(archive, attempt.message_id()?, time) {
-            tracing::error!(reason = error.reason(), "a sent message is not in the archive yet");
-        }
-        Ok(())
     }
 }
 
 impl Session {
     /// Does ahead of dispatch the lookups that a send would do after it. If one of them hangs,
     /// the caller then knows that nothing left.
-    async fn warm_up(&self, chat: &ChatId) -> Result<()> {
-        let mut people = match chat.server() {
-            Server::Phone | Server::Lid => vec![jid(chat)?],
-            Server::Group => {
-                return self.ask(self.client.groups().query_info(&jid(chat)?)).await.map(drop);
-            }
-            _ => return Ok(()),
-        };
-        let own = if chat.server() == Server::Lid { self.client.lid() } else { self.client.pn() };
+    async fn route(&self, chat: &ChatId) -> Result<Route> {
+        let (naming, seals_reactions) = self.customs(chat).await?;
+        if chat.is_person() {
+            self.meet(vec![jid(chat)?], naming).await?;
+        }
+        self.shared.wiring.archive.read(|reader| {
+            let account = Party::clone(&*reader.party(ME)?);
+            let timer = reader.party_of(chat)?.and_then(|party| party.timer());
+            Ok(Route { session: self.clone(), account, naming, timer, seals_reactions })
+        })
+    }
+
+    /// How a chat names people, and whether it takes only encrypted reactions.
+    async fn customs(&self, chat: &ChatId) -> Result<(Naming, bool)> {
+        if chat.server() != Server::Group {
+            return Ok((if chat.phone().is_some() { Naming::Phone } else { Naming::Lid }, false));
+        }
+        let group = self.ask(self.client.groups().query_info(&jid(chat)?)).await;
+        let group = group.map_err(super::groups::explain)?;
+        let by_lid = group.addressing_mode == AddressingMode::Lid;
+        let naming = if by_lid { Naming::Lid } else { Naming::Phone };
+        Ok((naming, group.is_community_announce == Some(true)))
+    }
+
+    /// For a write that also works in a group that the account has left.
+    pub(super) async fn naming(&self, chat: &ChatId) -> Naming {
+        self.customs(chat).await.map_or(Naming::Lid, |(naming, _)| naming)
+    }
+
+    /// Fetches the devices and keys of these people, and of the account itself.
+    pub(super) async fn meet(&self, mut people: Vec<Jid>, naming: Naming) -> Result<()> {
+        let own = if naming == Naming::Lid { self.client.lid() } else { self.client.pn() };
         people.extend(own.iter().map(|own| own.to_non_ad()));
         people.dedup();
         let signal = self.client.signal();
@@ -82,29 +139,37 @@ impl Session {
         }
     }
 
-    /// Returns the server's time for the message.
-    async fn transmit(
+    pub(super) fn departure(&self, to: Jid, id: &MessageId, message: wa::Message) -> Departure<'_> {
+        let options = SendOptions::default().with_message_id(id.as_str());
+        let sending = self.client.send_message_with_options(to, message, options);
+        Departure { ack_id: id.clone(), sending: sending.map(sent).boxed() }
+    }
+
+    /// Dispatches the stanza. Once it is acknowledged, `raw` enters the archive as its echo.
+    pub(super) async fn deliver(
         &self,
         attempt: &Attempt,
         chat: &ChatId,
-        message: wa::Message,
-    ) -> Result<Option<i64>> {
-        let id = attempt.message_id()?;
+        raw: Vec<u8>,
+        departure: Departure<'_>,
+    ) -> Result<()> {
+        attempt.dispatch(Some(Draft { chat: chat.to_string(), raw, at: now_ms() / 1000 })).await?;
+        let time = self.transmit(attempt, departure).await?;
+        if let Err(error) = publish_draft(&attempt.profile.archive, attempt.message_id()?, time) {
+            tracing::error!(reason = error.reason(), "a sent message is not in the archive yet");
+        }
+        Ok(())
+    }
+
+    /// Returns the server's time for the message.
+    async fn transmit(&self, attempt: &Attempt, departure: Departure<'_>) -> Result<Option<i64>> {
+        let Departure { ack_id, sending } = departure;
         // The ack can come before the engine's call returns.
         let (waiter, mut ack) = oneshot::channel();
-        locked(&self.shared.awaited_acks).insert(id.clone(), waiter);
+        locked(&self.shared.awaited_acks).insert(ack_id.clone(), waiter);
         let outcome = async {
-            let options = SendOptions::default().with_message_id(id.as_str());
-            let sending = self.client.send_message_with_options(jid(chat)?, message, options);
             // Left alone, a send would wait for the next connection and go out then.
-            match self.lost.run_until_cancelled(Box::pin(sending)).await {
-                Some(Ok(_)) | None => {}
-                Some(Err(SendError::InvalidRequest(cause))) => {
-                    let message = "WhatsApp does not take such a message in this chat.";
-                    return Err(Error::new(Reason::MessageRejected, message).caused_by(cause));
-                }
-                Some(Err(cause)) => return Err(errors::of_write(&cause)),
-            }
+            self.lost.run_until_cancelled(sending).await.transpose()?;
             tokio::select! {
                 biased;
                 Ok(verdict) = &mut ack => verdict,
@@ -113,7 +178,7 @@ impl Session {
             }
         };
         let outcome = outcome.await;
-        locked(&self.shared.awaited_acks).remove(id);
+        locked(&self.shared.awaited_acks).remove(&ack_id);
         match ack.try_recv().unwrap_or(outcome) {
             Err(error) if error.is(Reason::ReachoutRestricted) => {
                 Err(self.with_its_end(error).await)
@@ -132,5 +197,17 @@ impl Session {
             .and_then(|timelock| timelock.ok()?.time_enforcement_ends?.parse::<u64>().ok());
         let left = end.and_then(|end| end.checked_sub(now_ms().unsigned_abs() / 1000));
         left.map(Duration::from_secs).into_iter().fold(restriction, Error::retry_after)
+    }
+}
+
+/// What the end of the engine's send says, ahead of the ack.
+pub(super) fn sent<T>(outcome: Result<T, SendError>) -> Result<()> {
+    match outcome {
+        Ok(_) => Ok(()),
+        Err(SendError::InvalidRequest(cause)) => {
+            let message = "WhatsApp does not take such a message in this chat.";
+            Err(Error::new(Reason::MessageRejected, message).caused_by(cause))
+        }
+        Err(cause) => Err(errors::of_write(&cause)),
     }
 }

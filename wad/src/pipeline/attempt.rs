@@ -10,7 +10,7 @@ use super::{Context, guards};
 use crate::archive::facts::{Fact, Source};
 use crate::archive::records::Draft;
 use crate::archive::resolve::Target;
-use crate::ids::MessageId;
+use crate::ids::{ChatId, MessageId};
 use crate::profile::Profile;
 
 /// How long an ack is still awaited once nobody waits for the answer.
@@ -36,6 +36,12 @@ impl Attempt {
     /// The id that its message has in every attempt.
     pub fn message_id(&self) -> Result<&MessageId> {
         self.message_id.as_ref().ok_or_else(|| Error::bug("the write is not a message"))
+    }
+
+    /// Applies the recipient list to chats that no argument names, such as the group behind a link.
+    pub fn may_reach(&self, chats: &[ChatId]) -> Result<()> {
+        let target = |id: &ChatId| Target { id: id.clone(), title: id.to_string(), party: None };
+        guards::recipients(&self.cx, &self.profile, &chats.iter().map(target).collect::<Vec<_>>())
     }
 
     pub fn is_dispatched(&self) -> bool {

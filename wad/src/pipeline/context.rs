@@ -51,7 +51,7 @@ pub struct Context {
     pub operation_id: Option<OperationId>,
     pub caller: Caller,
     pub(super) decision: Decision,
-    deadline: Option<Instant>,
+    deadline: Mutex<Option<Instant>>,
     notes: Mutex<Notes>,
 }
 
@@ -93,7 +93,7 @@ impl Context {
         Ok(Arc::new(Self {
             decision: permissions::permit(command, profile_name.as_ref(), &call, &settings)?,
             operation_id: operation_id.transpose()?,
-            deadline: limit.map(|limit| Instant::now() + limit),
+            deadline: Mutex::new(limit.map(|limit| Instant::now() + limit)),
             notes: Mutex::default(),
             daemon,
             command,
@@ -156,7 +156,7 @@ impl Context {
 
     /// How long a wait may last and still leave time for an answer.
     pub fn time_left(&self) -> Option<Duration> {
-        self.deadline
+        self.deadline()
             .map(|deadline| deadline.saturating_duration_since(Instant::now() + HEAD_START))
     }
 
@@ -169,7 +169,7 @@ impl Context {
         } else {
             let message =
                 "The time limit ran out, and nothing was sent. Try again, or raise --timeout.";
-            let is_late = self.deadline.is_some_and(|deadline| deadline <= Instant::now());
+            let is_late = self.deadline().is_some_and(|deadline| deadline <= Instant::now());
             is_late.then(|| Error::new(Reason::TimedOut, message))
         }
     }
@@ -188,11 +188,19 @@ impl Context {
         }
     }
 
+    fn deadline(&self) -> Option<Instant> {
+        *locked(&self.deadline)
+    }
+
     pub(super) async fn deadline_passed(&self) {
-        match self.deadline {
-            Some(deadline) => tokio::time::sleep_until(deadline).await,
-            None => std::future::pending().await,
+        // Progress moves it.
+        while let Some(deadline) = self.deadline() {
+            if deadline <= Instant::now() {
+                return;
+            }
+            tokio::time::sleep_until(deadline).await;
         }
+        std::future::pending().await
     }
 
     /// Runs `work` until the request ends.
@@ -211,11 +219,18 @@ impl Context {
         }
     }
 
-    /// Reports progress, unless the caller is behind with reading.
+    /// Reports progress, unless the caller is behind with reading. A default limit starts anew.
     pub fn progress<A: Answer>(&self, progress: Progress) {
+        if let Some(deadline) = &mut *locked(&self.deadline)
+            && self.call.timeout.is_none()
+        {
+            *deadline = Instant::now() + ONE_SHOT_LIMIT;
+        }
         let mut frame = A::default();
         frame.notes_mut().progress = Some(progress);
-        if let Some(frames) = self.caller.frames.as_ref().filter(|_| self.command.streams) {
+        if let Some(frames) =
+            self.caller.frames.as_ref().filter(|_| self.command.streams || self.call.progress)
+        {
             drop(frames.try_send(frame.encode_to_vec().into()));
         }
     }

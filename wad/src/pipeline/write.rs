@@ -48,6 +48,11 @@ pub trait Write: Rpc {
     /// target may still be a number that has not been looked up.
     fn prepare(cx: &Context, request: &Self::Request, targets: &[Target]) -> Result<Self::Plan>;
 
+    /// [`Write::REPEAT`], for a command that is a message only with some arguments.
+    fn repeat(_request: &Self::Request) -> Repeat {
+        Self::REPEAT
+    }
+
     /// How many slots of the hourly limit it takes, if it is counted.
     fn cost(_request: &Self::Request) -> u32 {
         1
@@ -85,7 +90,7 @@ impl<W: Write> Handler for W {
             let plan = W::prepare(cx, &given, targets)?;
             Ok(Box::new(move |attempt| W::perform(attempt, plan).boxed()))
         });
-        let done = write(cx, W::REPEAT, cost, prepare).await?;
+        let done = write(cx, W::repeat(&request), cost, prepare).await?;
         let id = done.operation.id.clone();
         let answer = W::answer(cx, request, done).await;
         answer.map_err(|error| {

@@ -76,7 +76,7 @@ impl ServerStreamingService<Bytes> for Call {
 
     fn call(&mut self, request: Request<Bytes>) -> Self::Future {
         let (frames, earlier) = mpsc::channel(FRAMES_AHEAD);
-        let caller = Caller { frames: self.command.streams.then_some(frames), ..Caller::default() };
+        let caller = Caller { frames: Some(frames), ..Caller::default() };
         let present = caller.gone.clone().drop_guard();
         let run =
             pipeline::run(Arc::clone(&self.daemon), self.command, request.into_inner(), caller);

@@ -12,6 +12,7 @@ mod archive;
 mod local;
 mod reading;
 mod sending;
+mod writing;
 
 macro_rules! areas {
     ($($area:ident)*) => {
@@ -29,6 +30,7 @@ areas! {
     local
     reading
     sending
+    writing
 }
 
 /// A command's path, and a function that prepares the bed and gives the words after the path.

@@ -11,10 +11,11 @@ pub mod receipts;
 mod state;
 
 pub use addons::unseal;
+pub use content::context;
 use wa_proto::v1::{ChatEventKind, Delivery, MessageKind};
-use whatsapp_rust::Jid;
 use whatsapp_rust::waproto::whatsapp::message::protocol_message::Type;
 use whatsapp_rust::waproto::{codec, whatsapp as wa};
+use whatsapp_rust::{Jid, NewsletterMessage};
 
 use crate::archive::facts::{Fact, NewAddon, NewMessage, PartyChange, Who};
 use crate::archive::records::{Action, Content, Draft, Event};
@@ -122,6 +123,15 @@ pub fn facts_of_draft(id: &MessageId, draft: &Draft, time: i64) -> Vec<Fact> {
         envelope.decode(&message, &mut facts);
     }
     facts
+}
+
+/// A post that was fetched from a channel.
+pub fn channel_post(channel: &ChatId, post: &NewsletterMessage, facts: &mut Vec<Fact>) {
+    let sender = if post.is_sender { Who::Me } else { Who::Other(channel.clone()) };
+    let (id, time) = (MessageId::new(&post.message_id), post.timestamp.cast_signed());
+    if let Some(message) = post.message.as_ref().filter(|_| !post.message_id.is_empty()) {
+        Envelope { chat: channel.clone(), id, sender, time }.decode(message, facts);
+    }
 }
 
 /// Whether a message points to a chunk of history.

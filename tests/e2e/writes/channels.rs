@@ -1,0 +1,66 @@
+//! Following channels, and writing in them.
+
+use wa_sim::{ACCOUNT, ALICE, ChannelWrite, Fault, MediaKind, Post};
+use wa_tests::{Bed, column};
+
+use super::said;
+
+#[test]
+fn a_follower_reads_and_reacts_but_cannot_post() {
+    let bed = Bed::linked();
+    let channel = bed.sim.create_channel(ALICE, "Weather");
+    let map = Post::new(ALICE, bed.sim.attach(MediaKind::Image, b"pixels", Some("map")));
+    let [rain, map] =
+        [Post::text(ALICE, "rain"), map].map(|it| bed.sim.deliver(&it.in_chat(channel.chat)));
+    bed.wa(&["channels", "show", "https://whatsapp.com/channel/Unknown"])
+        .fails(6, "chat.not-found");
+    assert_eq!(bed.wa(&["channels", "show", &channel.link()]).item()["follower_count"], 1);
+    bed.sim.fault(Fault::Refuse { code: 400 });
+    bed.wa(&["channels", "follow", &channel.link()]).fails(11, "provider.refused");
+
+    assert_eq!(bed.wa(&["channels", "follow", &channel.link()]).item()["chat"]["message_count"], 2);
+    assert_eq!(bed.sim.channel(channel.chat).followers, [ACCOUNT, ALICE].into());
+    assert_eq!(column(&bed.wa(&["channels", "list"]).ok(), "title"), ["Weather"]);
+    bed.wa(&["reactions", "add", "Weather", &rain, "☔"]).ok();
+    bed.wa(&["reactions", "remove", "Weather", &rain]).ok();
+    let reaction = |write| match write {
+        ChannelWrite::Reaction { id, emoji } if id == rain => emoji,
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(bed.sim.channel_writes().into_iter().map(reaction).collect::<Vec<_>>(), ["☔", ""]);
+    bed.wa(&["messages", "send", "Weather", "mine"]).fails(11, "message.rejected");
+    bed.wa(&["messages", "forward", "Weather", &map, "--to", "Bob"])
+        .fails(2, "media.channel-file-forward");
+
+    bed.wa(&["channels", "unfollow", "Bob"]).fails(2, "usage.invalid-value");
+    bed.wa(&["channels", "unfollow", "Weather"]).ok();
+    assert_eq!(bed.sim.channel(channel.chat).followers, [ALICE].into());
+}
+
+#[test]
+fn the_owner_posts_edits_and_deletes_under_the_posts_id() {
+    let bed = Bed::linked();
+    bed.sim.create_channel(ACCOUNT, "Mine");
+    bed.wa(&["channels", "list"]).ok();
+    let id = said(&bed, "Mine", "draft");
+    assert_eq!(
+        bed.wa(&["messages", "edit", "Mine", &id, "final"]).item()["message"]["text"],
+        "final"
+    );
+    bed.wa(&["messages", "pin", "Mine", &id]).fails(2, "write.unsupported");
+    bed.wa(&["messages", "send", "Mine", "--location", "1,2"]).fails(2, "write.unsupported");
+    let delete = ["messages", "delete", "Mine", &id, "--for-everyone", "--allow-dangerous"];
+    assert_eq!(bed.wa(&delete).item()["message"]["deleted"], true);
+
+    let writes = bed.sim.channel_writes();
+    let [ChannelWrite::Post(post), ChannelWrite::Edit(edit), ChannelWrite::Revoke { id: revoked }] =
+        &writes[..]
+    else {
+        panic!("{writes:?}");
+    };
+    assert_eq!([&post.id, &edit.id, revoked], [&id; 3]);
+    assert_eq!(
+        [&post.message.conversation, &edit.message.conversation].map(Option::as_deref),
+        [Some("draft"), Some("final")]
+    );
+}

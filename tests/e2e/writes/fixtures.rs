@@ -1,0 +1,55 @@
+//! Small files of each format. The sound and video files have true headers around silence.
+
+use std::io::Cursor;
+
+use image::{ImageFormat, Rgb, RgbImage};
+
+pub fn picture(format: ImageFormat, width: u32, height: u32) -> Vec<u8> {
+    let mut file = Cursor::new(Vec::new());
+    let pixels = RgbImage::from_fn(width, height, |x, y| Rgb([x as u8, y as u8, 90]));
+    pixels.write_to(&mut file, format).unwrap();
+    file.into_inner()
+}
+
+pub fn opus(seconds: u64) -> Vec<u8> {
+    const SKIPPED: u16 = 312;
+    let page = |samples: u64, packet: &[u8]| {
+        let stream = 7u32.to_le_bytes();
+        [
+            b"OggS\0\0",
+            &samples.to_le_bytes()[..],
+            &stream,
+            &[0; 8],
+            &[1, packet.len() as u8],
+            packet,
+        ]
+        .concat()
+    };
+    let head = [b"OpusHead\x01\x01", &SKIPPED.to_le_bytes()[..], &[0; 7]].concat();
+    [page(0, &head), page(0, b"OpusTags"), page(seconds * 48_000 + u64::from(SKIPPED), &[0; 99])]
+        .concat()
+}
+
+/// At 128 kbit/s, behind a tag.
+pub fn mp3(seconds: usize) -> Vec<u8> {
+    let mut sound = vec![0; seconds * 16_000];
+    sound[..4].copy_from_slice(&[0xff, 0xfb, 0x90, 0]);
+    [b"ID3\x04\0\0\0\0\0\x04tags", &sound[..]].concat()
+}
+
+/// With a size of 0 it has sound only. Its header comes last, as a camera writes it.
+pub fn mp4(width: u32, height: u32, seconds: u32) -> Vec<u8> {
+    let boxed =
+        |tag: &[u8], body: &[u8]| [&(body.len() as u32 + 8).to_be_bytes(), tag, body].concat();
+    let numbers = |all: &[u32]| all.iter().flat_map(|it| it.to_be_bytes()).collect::<Vec<_>>();
+    let matrix = [1 << 16, 0, 0, 0, 1 << 16, 0, 0, 0, 1 << 30];
+    let track = numbers(&[&[0; 10][..], &matrix, &[width << 16, height << 16]].concat());
+    let header = boxed(b"mvhd", &numbers(&[0, 0, 0, 600, seconds * 600]));
+    let movie = [header, boxed(b"trak", &boxed(b"tkhd", &track))].concat();
+    [boxed(b"ftyp", b"isom\0\0\0\0"), boxed(b"mdat", &[0; 500]), boxed(b"moov", &movie)].concat()
+}
+
+/// Bytes of no format that never repeat within a chunk of a transfer.
+pub fn noise(length: usize) -> Vec<u8> {
+    (0..length as u64).map(|n| (n.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8).collect()
+}

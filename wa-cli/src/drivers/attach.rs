@@ -1,0 +1,44 @@
+//! `messages send` and `statuses post`, which hand their `--file` to the daemon first.
+
+use std::path::Path;
+
+use wa_common::media::MAX_FILE_BYTES;
+use wa_common::{Result, permissions};
+use wa_proto::table::Arguments;
+use wa_proto::v1::Lifetime;
+
+use super::{Reply, remote};
+use crate::daemon::Daemon;
+use crate::job::Job;
+use crate::transfer::Source;
+
+pub fn lifetime(typed: &Arguments) -> Option<Lifetime> {
+    typed.contains_key("file").then_some(Lifetime::Long)
+}
+
+pub fn wants_stdin(typed: &Arguments) -> bool {
+    !["file", "location", "contact"].iter().any(|name| typed.contains_key(*name))
+}
+
+pub async fn run(job: &Job) -> Result<Reply> {
+    let Some(file) = job.arguments.get("file").and_then(|file| file.as_str()) else {
+        return remote::run(job).await;
+    };
+    let source = Source::open(job, file, MAX_FILE_BYTES).await?;
+    let mut job = job.clone();
+    job.call.progress = true;
+    let path = Path::new(file);
+    if !path.is_file() {
+        // A pipe cannot be read again after a question from the daemon.
+        let settings = job.settings()?;
+        let decision =
+            permissions::permit(job.command, job.profile.as_ref(), &job.call, &settings)?;
+        decision.confirm(job.command, &job.call, "")?;
+    } else if let Some((name, _)) = path.file_name().zip(job.command.arg("filename")) {
+        job.arguments.entry("filename").or_insert(name.to_string_lossy().into());
+    }
+    let daemon = Daemon::reach(&job).await?;
+    let token = source.upload(&job, &daemon).await?.token;
+    job.arguments.insert("file".to_owned(), token.into());
+    Ok(daemon.answer(&job).await?.into())
+}

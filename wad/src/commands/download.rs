@@ -1,0 +1,128 @@
+//! Streams the files of messages to the caller.
+
+use std::fs::File;
+use std::io::Read;
+use std::sync::Arc;
+
+use tokio::task::block_in_place;
+use wa_common::error::quoted;
+use wa_common::{Error, Exit, Reason, Result};
+use wa_proto::v1::MessageKind;
+use wa_proto::{rpc, v1};
+
+use super::letter::at_most_one;
+use crate::archive::Reader;
+use crate::archive::records::Row;
+use crate::archive::tables::{Place, STATUS};
+use crate::engine::{Hosted, Stored};
+use crate::ids::ChatId;
+use crate::pipeline::{Context, Handler};
+use crate::store::TxResult;
+
+const CHUNK_BYTES: u64 = 256 << 10;
+
+impl Handler for rpc::MessagesDownload {
+    async fn handle(cx: &Arc<Context>, request: v1::DownloadRequest) -> Result<v1::DownloadAnswer> {
+        at_most_one(&[("ID", !request.id.is_empty()), ("--all", request.all)])?;
+        if request.id.is_empty() && !request.all {
+            return Err(Error::new(Reason::MissingArgument, "Give a message's ID, or --all."));
+        }
+        let mut items = Vec::new();
+        for (place, mut item) in cx.read(|reader| select(reader, &request))? {
+            if !request.list {
+                match fetch(cx, place).await {
+                    Ok(file) => stream(cx, file).await?,
+                    Err(error) if concerns_one_file(&error) => {
+                        item.error = Some(error.failure().clone())
+                    }
+                    Err(error) => return Err(error),
+                }
+                cx.emit(&v1::DownloadAnswer { ended: Some(item.clone()), ..Default::default() })
+                    .await;
+            }
+            items.push(item);
+        }
+        let page =
+            v1::Page { limit: items.len().try_into().unwrap_or(u32::MAX), ..Default::default() };
+        Ok(v1::DownloadAnswer { items, page: Some(page), ..Default::default() })
+    }
+}
+
+fn select(
+    reader: &Reader<'_>,
+    request: &v1::DownloadRequest,
+) -> TxResult<Vec<(Place, v1::Download)>> {
+    let is_status = request.chat == ChatId::status().as_str();
+    let chat =
+        if is_status { reader.party(STATUS)? } else { reader.resolve_chat(&request.chat)? };
+    let mut found = Vec::new();
+    for id in &request.id {
+        let (place, row) = reader.find(&chat, id)?;
+        let error = no_file(&row);
+        found.push(describe(reader, place, row)?.ok_or(error)?);
+    }
+    if request.all {
+        for entry in reader.rows(Place::all_in(chat.no))? {
+            let (place, row) = entry?;
+            if row.content.file.is_some() {
+                found.extend(describe(reader, place, row)?);
+            }
+        }
+    }
+    Ok(found)
+}
+
+fn describe(
+    reader: &Reader<'_>,
+    place: Place,
+    row: Row,
+) -> TxResult<Option<(Place, v1::Download)>> {
+    let message = Stored::load(reader, place, row)?;
+    let Some(file) = Hosted::of(&message) else { return Ok(None) };
+    let mut shown = reader.message(place, message.row)?;
+    let download = v1::Download {
+        attachment: shown.attachments.pop(),
+        message_id: shown.id,
+        chat_id: shown.chat_id,
+        sha256: hex::encode(file.sha256()),
+        ..Default::default()
+    };
+    Ok(Some((place, download)))
+}
+
+fn no_file(row: &Row) -> Error {
+    let why = match row.content.kind() {
+        _ if row.deleted => "was deleted",
+        _ if row.imported => "was imported, and the archive holds no imported files",
+        MessageKind::ViewOnce => "opens once, and on the phone only",
+        _ => "has no file. `messages download --all --list` shows those that have one",
+    };
+    Error::new(Reason::NoFile, format!("The message {} {why}.", quoted(&row.id)))
+}
+
+async fn fetch(cx: &Context, place: Place) -> Result<File> {
+    let session = cx.session().await?;
+    let message = cx.profile()?.archive.read(|reader| {
+        reader.row(place)?.map(|row| Stored::load(reader, place, row)).transpose()
+    })?;
+    let found = message.and_then(|message| Some((Hosted::of(&message)?, message)));
+    let gone = || Error::new(Reason::NoFile, "The message was deleted a moment ago.");
+    let (file, message) = found.ok_or_else(gone)?;
+    session.download(cx, &message, file).await
+}
+
+/// Any other failure would be the next file's too, such as a full disk or a silent phone.
+fn concerns_one_file(error: &Error) -> bool {
+    matches!(error.exit(), Exit::NotFound | Exit::Provider | Exit::InvalidResponse)
+}
+
+async fn stream(cx: &Context, file: File) -> Result<()> {
+    loop {
+        let mut chunk = Vec::with_capacity(CHUNK_BYTES as usize);
+        block_in_place(|| (&file).take(CHUNK_BYTES).read_to_end(&mut chunk)).map_err(Error::bug)?;
+        if chunk.is_empty() {
+            return Ok(());
+        }
+        cx.emit(&v1::DownloadAnswer { chunk, ..Default::default() }).await;
+    }
+}

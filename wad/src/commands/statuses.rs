@@ -1,0 +1,45 @@
+//! Posting a status update.
+
+use wa_common::{Error, Reason, Result};
+use wa_proto::{rpc, v1};
+
+use super::letter::{enclosure, no_text};
+use super::members::only_people;
+use super::send::sent_in;
+use crate::archive::resolve::Target;
+use crate::engine::{Body, Outgoing};
+use crate::ids::ChatId;
+use crate::media::Form;
+use crate::pipeline::{Attempt, Context, Done, Repeat, Write};
+
+impl Write for rpc::StatusesPost {
+    type Plan = Outgoing;
+    const REPEAT: Repeat = Repeat::SameMessageId;
+
+    fn prepare(
+        cx: &Context,
+        request: &v1::PostStatusRequest,
+        viewers: &[Target],
+    ) -> Result<Outgoing> {
+        only_people(viewers)?;
+        let text = request.text.clone();
+        let Some(token) = &request.file else {
+            return Ok(Body::Text(text.ok_or_else(no_text)?).into());
+        };
+        let file = enclosure(cx, token, None, None)?;
+        if !matches!(file.about.form, Form::Photo | Form::Video) {
+            let message = "A status takes a JPEG or PNG photo of up to 16 MB, or an MP4 video of up \
+                           to 100 MB. Convert the file.";
+            return Err(Error::new(Reason::WrongFormat, message));
+        }
+        Ok(Body::File { file, caption: text }.into())
+    }
+
+    async fn perform(attempt: &Attempt, status: Outgoing) -> Result<Vec<u8>> {
+        status.post(attempt).await.and(Ok(Vec::new()))
+    }
+
+    async fn answer(cx: &Context, _: v1::PostStatusRequest, done: Done) -> Result<v1::SendAnswer> {
+        sent_in(cx, done, &ChatId::status(), String::new())
+    }
+}

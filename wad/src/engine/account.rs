@@ -1,0 +1,130 @@
+//! The account's name, about text, privacy settings and blocks.
+
+use wa_common::{Error, Reason, Result};
+use wa_proto::v1::{self, Audience, PrivacySetting};
+use whatsapp_rust::privacy_settings::{PrivacyCategory, PrivacyValue};
+use whatsapp_rust::schemas;
+use whatsapp_rust::wacore::iq::blocklist::UpdateBlocklistSpec;
+use whatsapp_rust::wacore::store::commands::DeviceCommand;
+use whatsapp_rust::waproto::whatsapp as wa;
+
+use super::Session;
+use super::decode::chat_id;
+use super::directory::jid;
+use crate::archive::facts::PartyChange;
+use crate::archive::tables::ME;
+use crate::ids::{ChatId, Server};
+use crate::now_ms;
+use crate::pipeline::Attempt;
+
+const AUDIENCES: [(Audience, PrivacyValue); 6] = [
+    (Audience::All, PrivacyValue::All),
+    (Audience::Contacts, PrivacyValue::Contacts),
+    (Audience::ContactsExcept, PrivacyValue::ContactBlacklist),
+    (Audience::None, PrivacyValue::None),
+    (Audience::MatchLastSeen, PrivacyValue::MatchLastSeen),
+    (Audience::Known, PrivacyValue::Known),
+];
+
+fn category(setting: PrivacySetting) -> PrivacyCategory {
+    match setting {
+        PrivacySetting::LastSeen | PrivacySetting::Unspecified => PrivacyCategory::Last,
+        PrivacySetting::Online => PrivacyCategory::Online,
+        PrivacySetting::Photo => PrivacyCategory::Profile,
+        PrivacySetting::About => PrivacyCategory::Status,
+        PrivacySetting::ReadReceipts => PrivacyCategory::ReadReceipts,
+        PrivacySetting::Groups => PrivacyCategory::GroupAdd,
+        PrivacySetting::Calls => PrivacyCategory::CallAdd,
+        PrivacySetting::Messages => PrivacyCategory::Messages,
+    }
+}
+
+/// The values that a setting can be given here. A list of exceptions needs the phone.
+pub fn audiences(setting: PrivacySetting) -> Vec<Audience> {
+    let taken = AUDIENCES.into_iter().filter(|(_, value)| category(setting).is_valid_value(value));
+    taken.map(|(audience, _)| audience).filter(|it| *it != Audience::ContactsExcept).collect()
+}
+
+impl Session {
+    pub async fn privacy(&self) -> Result<v1::Privacy> {
+        let all = self.ask(self.client.fetch_privacy_settings()).await?;
+        let of = |setting| {
+            let value = all.get_value(&category(setting));
+            let known = AUDIENCES.into_iter().find(|(_, known)| Some(known) == value);
+            known.map_or(Audience::Unspecified, |(audience, _)| audience).into()
+        };
+        Ok(v1::Privacy {
+            last_seen: of(PrivacySetting::LastSeen),
+            online: of(PrivacySetting::Online),
+            photo: of(PrivacySetting::Photo),
+            about: of(PrivacySetting::About),
+            read_receipts: of(PrivacySetting::ReadReceipts),
+            groups: of(PrivacySetting::Groups),
+            calls: of(PrivacySetting::Calls),
+            messages: of(PrivacySetting::Messages),
+        })
+    }
+
+    pub async fn set_privacy(
+        &self,
+        attempt: &Attempt,
+        setting: PrivacySetting,
+        audience: Audience,
+    ) -> Result<()> {
+        let value = AUDIENCES.into_iter().find(|(known, _)| *known == audience);
+        let (_, value) = value.ok_or_else(|| Error::bug("no audience"))?;
+        self.change(attempt, self.client.set_privacy_setting(category(setting), value)).await?;
+        if setting == PrivacySetting::ReadReceipts {
+            // The engine would learn it at its next login, and send receipts until then.
+            let switch = DeviceCommand::SetReadReceiptsDisabled(audience == Audience::None);
+            self.client.persistence_manager().process_command(switch).await;
+        }
+        Ok(())
+    }
+
+    /// The engine's own method reports success even where the server refused.
+    pub async fn set_name(&self, attempt: &Attempt, name: String) -> Result<()> {
+        self.require_state_keys().await?;
+        let account = attempt.profile.archive.read(|reader| Ok(reader.party(ME)?.chat_id()))?;
+        let mut value =
+            Box::new(wa::SyncActionValue { timestamp: Some(now_ms()), ..Default::default() });
+        value.push_name_setting.get_or_insert_default().name = Some(name.clone());
+        self.mutate(attempt, &schemas::SETTING_PUSH_NAME, &[], &value).await?;
+        let keys = self.client.persistence_manager();
+        keys.process_command(DeviceCommand::SetPushName(name.clone())).await;
+        self.record_change(&account, now_ms(), PartyChange::PushName(name));
+        Ok(())
+    }
+
+    pub async fn set_about(&self, attempt: &Attempt, text: &str) -> Result<()> {
+        self.change(attempt, self.client.profile().set_status_text(text)).await
+    }
+
+    pub async fn blocked(&self) -> Result<Vec<ChatId>> {
+        let entries = self.ask(self.client.blocking().get_blocklist()).await?;
+        Ok(entries.iter().filter_map(|entry| chat_id(&entry.jid)).collect())
+    }
+
+    pub async fn set_blocked(&self, attempt: &Attempt, blocked: bool) -> Result<()> {
+        // The list takes LIDs only.
+        let mut person = attempt.chat()?.id.clone();
+        if person.server() == Server::Phone {
+            person = self.look_up(&person).await?.id;
+        }
+        if person.server() != Server::Lid {
+            let message = "WhatsApp did not give the id that a block needs. Use the phone.";
+            return Err(Error::new(Reason::InvalidResponse, message));
+        }
+        let phone = attempt.profile.archive.read(|reader| {
+            Ok(reader.party_of(&person)?.and_then(|it| it.phone_id.as_deref().map(ChatId::stored)))
+        })?;
+        let request = match (blocked, phone) {
+            (true, Some(phone)) => {
+                UpdateBlocklistSpec::block_with_pn(&jid(&person)?, &jid(&phone)?)
+            }
+            (true, None) => UpdateBlocklistSpec::block(&jid(&person)?),
+            (false, _) => UpdateBlocklistSpec::unblock(&jid(&person)?),
+        };
+        self.change(attempt, self.client.execute(request)).await.map(drop)
+    }
+}

@@ -1,0 +1,150 @@
+//! Following channels, and the stanzas in which they differ from other chats.
+
+use futures::FutureExt;
+use wa_common::{Error, Reason, Result};
+use wa_proto::{Time, v1};
+use whatsapp_rust::waproto::whatsapp as wa;
+use whatsapp_rust::{NewsletterError, NewsletterMetadata, NodeBuilder};
+
+use super::decode::{self, label};
+use super::directory::jid;
+use super::send::Departure;
+use super::{Session, errors};
+use crate::archive::facts::{Fact, PartyChange};
+use crate::ids::{ChatId, MessageId};
+use crate::now_ms;
+use crate::pipeline::Attempt;
+
+const POSTS_PER_PAGE: u32 = 100;
+/// How far back the post of a reaction is looked for.
+const MAX_PAGES: usize = 5;
+
+/// How a caller names a channel.
+pub enum ChannelName {
+    Id(ChatId),
+    Invite(String),
+}
+
+impl Session {
+    /// The channels that the account follows. They become chats of the archive.
+    pub async fn channels(&self) -> Result<Vec<v1::Channel>> {
+        let followed = self.ask(self.client.newsletter().list_subscribed()).await?;
+        let channels: Vec<_> = followed.into_iter().map(shown).collect();
+        self.learn(channels.iter().flat_map(facts).collect()).await?;
+        Ok(channels)
+    }
+
+    pub async fn channel(&self, name: &ChannelName) -> Result<v1::Channel> {
+        let api = self.client.newsletter();
+        let asking = match name {
+            ChannelName::Invite(code) => api.get_metadata_by_invite(code).boxed(),
+            ChannelName::Id(id) => {
+                let (id, api) = (jid(id)?, &api);
+                async move { api.get_metadata(&id).await }.boxed()
+            }
+        };
+        let asking = asking.map(|answer| match answer {
+            // The engine's word for an answer without a channel.
+            Err(NewsletterError::InvalidRequest(_)) => Ok(None),
+            answer => answer.map(Some),
+        });
+        self.ask(asking).await?.map(shown).ok_or_else(|| {
+            Error::new(Reason::ChatNotFound, "WhatsApp knows no such channel. Check its link.")
+        })
+    }
+
+    pub async fn follow(&self, attempt: &Attempt, name: &ChannelName) -> Result<ChatId> {
+        let channel = self.channel(name).await?;
+        let id = ChatId::stored(&channel.id);
+        attempt.may_reach(std::slice::from_ref(&id))?;
+        self.change(attempt, self.client.newsletter().join(&jid(&id)?)).await?;
+        facts(&channel).into_iter().for_each(|fact| self.record(fact));
+        Ok(id)
+    }
+
+    pub async fn unfollow(&self, attempt: &Attempt) -> Result<()> {
+        self.change(attempt, self.client.newsletter().leave(&jid(&attempt.chat()?.id)?)).await
+    }
+
+    pub async fn fetch_latest_posts(&self, channel: &ChatId) -> Result<()> {
+        let api = self.client.newsletter();
+        let mut facts = Vec::new();
+        for post in self.ask(api.get_messages(jid(channel)?, POSTS_PER_PAGE, None)).await? {
+            decode::channel_post(channel, &post, &mut facts);
+        }
+        self.learn(facts).await
+    }
+
+    /// An edit or a deletion goes under its post's id, and a reaction names the server's number
+    /// for its post.
+    pub(super) async fn channel_departure(
+        &self,
+        channel: &ChatId,
+        id: &MessageId,
+        mut message: wa::Message,
+    ) -> Result<Departure<'_>> {
+        let to = jid(channel)?;
+        if let Some(mut change) = message.protocol_message.take() {
+            let post = change.key.id.clone().unwrap_or_default();
+            let ack_id = MessageId::new(&post);
+            let sending = async move {
+                let api = self.client.newsletter();
+                let sent = match change.edited_message.take() {
+                    Some(edited) => api.edit_message(&to, post, edited).await,
+                    None => api.revoke_message(&to, post).await,
+                };
+                sent.map_err(|cause| errors::of_write(&cause))
+            };
+            return Ok(Departure { ack_id, sending: sending.boxed() });
+        }
+        let Some(reaction) = message.reaction_message.take() else {
+            return Ok(self.departure(to, id, message));
+        };
+        let number = self.server_number(channel, reaction.key.id.as_deref()).await?;
+        let stanza = NodeBuilder::new("message").attr("to", to).attr("id", id.as_str());
+        let (stanza, body) = match reaction.text.filter(|emoji| !emoji.is_empty()) {
+            Some(emoji) => (stanza, NodeBuilder::new("reaction").attr("code", emoji)),
+            None => (stanza.attr("edit", "7"), NodeBuilder::new("reaction")),
+        };
+        let stanza = stanza.attr("type", "reaction").attr("server_id", number);
+        let sending = self.client.send_node(stanza.children([body.build()]).build());
+        let sending = sending.map(|sent| sent.map_err(|cause| errors::of_write(&cause)));
+        Ok(Departure { ack_id: id.clone(), sending: sending.boxed() })
+    }
+
+    async fn server_number(&self, channel: &ChatId, post: Option<&str>) -> Result<u64> {
+        let (api, mut before) = (self.client.newsletter(), None);
+        for _ in 0..MAX_PAGES {
+            let page = self.ask(api.get_messages(jid(channel)?, POSTS_PER_PAGE, before)).await?;
+            if let Some(found) = page.iter().find(|it| Some(it.message_id.as_str()) == post) {
+                return Ok(found.server_id);
+            }
+            before = page.iter().map(|it| it.server_id).min();
+            if before.is_none() {
+                break;
+            }
+        }
+        let message = "That post is not among the channel's latest. Use the phone.";
+        Err(Error::new(Reason::MessageNotFound, message))
+    }
+}
+
+fn shown(channel: NewsletterMetadata) -> v1::Channel {
+    v1::Channel {
+        id: channel.jid.to_non_ad_string(),
+        title: label(&channel.name),
+        description: channel.description,
+        follower_count: channel.subscriber_count,
+        link: channel.invite_code.map(|code| format!("https://whatsapp.com/channel/{code}")),
+        created_at: channel.creation_time.map(|time| Time::from_seconds(time.cast_signed())),
+    }
+}
+
+fn facts(channel: &v1::Channel) -> [Fact; 3] {
+    let changes = [
+        PartyChange::Title(channel.title.clone()),
+        PartyChange::Description(channel.description().to_owned()),
+        PartyChange::Active(channel.created_at.unwrap_or_default().seconds),
+    ];
+    changes.map(|change| Fact::Party { id: ChatId::stored(&channel.id), at_ms: now_ms(), change })
+}

@@ -1,0 +1,192 @@
+//! Fetches and checks a message's file, and asks the phone for one that WhatsApp no longer keeps.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+use wa_common::media::MAX_FILE_BYTES;
+use wa_common::{Error, Reason, Result};
+use wa_proto::v1::{DownloadAnswer, Progress};
+use whatsapp_rust::download::{DownloadParams, DownloadWriter, Downloadable};
+use whatsapp_rust::{ErrorChainExt, MediaRetryResult, MediaReuploadError, MediaReuploadRequest};
+
+use super::directory::jid;
+use super::meter::Meter;
+use super::stored::Stored;
+use super::upload::{BUFFER_BYTES, transfer_failure};
+use super::{Session, errors};
+use crate::ids::{ChatId, Server};
+use crate::pipeline::Context;
+use crate::spool::{check_room, disk_error};
+use crate::store::is_full;
+
+const PHONE_PATIENCE: Duration = Duration::from_secs(20);
+
+/// Where a message's file lies, and the key to it.
+pub struct Hosted(DownloadParams);
+
+impl Hosted {
+    pub fn of(message: &Stored) -> Option<Self> {
+        message.row.content.file.as_ref()?;
+        let original = message.original().ok()?;
+        let video = original.video_message.as_option().or(original.ptv_message.as_option());
+        let parts: [Option<&dyn Downloadable>; 5] = [
+            original.image_message.as_option().map(|it| it as _),
+            video.map(|it| it as _),
+            original.audio_message.as_option().map(|it| it as _),
+            original.document_message.as_option().map(|it| it as _),
+            original.sticker_message.as_option().map(|it| it as _),
+        ];
+        let part = parts.into_iter().flatten().next()?;
+        Some(Self(DownloadParams {
+            direct_path: part.direct_path().unwrap_or_default().to_owned(),
+            media_key: part.media_key().map(<[u8]>::to_vec),
+            file_sha256: part.file_sha256().filter(|hash| hash.len() == 32)?.to_vec(),
+            file_enc_sha256: part.file_enc_sha256().map(<[u8]>::to_vec),
+            file_length: part.file_length().unwrap_or(0),
+            media_type: part.app_info(),
+        }))
+    }
+
+    pub fn sha256(&self) -> &[u8] {
+        &self.0.file_sha256
+    }
+}
+
+impl Session {
+    /// The checked content, in a file without a name and with its position at the start.
+    pub async fn download(&self, cx: &Context, message: &Stored, mut file: Hosted) -> Result<File> {
+        if !file.0.direct_path.is_empty() {
+            let is_expired = |error: &Error| {
+                let status = error.details().get("status").and_then(|it| it.as_u64());
+                matches!(status, Some(403 | 404 | 410))
+            };
+            match self.fetch_file(cx, &file).await {
+                Err(error) if is_expired(&error) => {}
+                outcome => return outcome,
+            }
+        }
+        file.0.direct_path = self.ask_phone(cx, message, &file).await?;
+        self.fetch_file(cx, &file).await.map_err(|error| {
+            if error.is(Reason::StoreFull) {
+                return error;
+            }
+            let message = format!("The phone uploaded the file again, in vain: {error}");
+            Error::new(Reason::ReuploadFailed, message).detail("cause", error.reason())
+        })
+    }
+
+    async fn fetch_file(&self, cx: &Context, Hosted(file): &Hosted) -> Result<File> {
+        let (profile, meter) = (cx.profile()?, Meter::default());
+        let size = Some(file.file_length).filter(|size| (1..=MAX_FILE_BYTES).contains(size));
+        check_room(&profile.folder, cx.limits().min_free_megabytes, size.unwrap_or(0))?;
+        let (scratch, hash) = (profile.spool.scratch()?, Sha256::new());
+        let checked = Checked { file: scratch, hash, meter: meter.clone(), most: size };
+        let writer = BufWriter::with_capacity(BUFFER_BYTES, checked);
+        let fetching = Box::pin(self.client.download_to_writer(file, writer));
+        let fetched = meter.watch::<DownloadAnswer, _>(cx, "Downloading", size, fetching).await?;
+        // The engine has rewound the writer, which also flushed it.
+        let (checked, _) = fetched.map_err(|cause| failure(&profile.folder, &cause))?.into_parts();
+        match checked.hash.finalize()[..] == file.file_sha256 {
+            true => Ok(checked.file),
+            false => Err(damaged()),
+        }
+    }
+
+    /// Returns the path of the new upload.
+    async fn ask_phone(&self, cx: &Context, message: &Stored, file: &Hosted) -> Result<String> {
+        let gone = || {
+            let message = "Neither WhatsApp nor the phone keeps the file. Ask its sender for it.";
+            Error::new(Reason::NotOnPhone, message)
+        };
+        let key = file.0.media_key.as_deref().filter(|_| message.chat.server() != Server::Channel);
+        let author = message.participant(self.naming(&message.chat).await);
+        let author = author.map(|id| jid(&ChatId::stored(&id))).transpose()?;
+        let request = MediaReuploadRequest {
+            msg_id: &message.row.id,
+            chat_jid: &jid(&message.chat)?,
+            media_key: key.ok_or_else(gone)?,
+            is_from_me: message.is_own(),
+            participant: author.as_ref(),
+        };
+        let label = "Asking the phone for the file".to_owned();
+        cx.progress::<DownloadAnswer>(Progress { label, ..Progress::default() });
+        let patience = cx.time_left().map_or(PHONE_PATIENCE, |left| left.min(PHONE_PATIENCE));
+        let reupload = self.client.media_reupload();
+        let asking = tokio::time::timeout(patience, reupload.request(&request));
+        let (reason, problem) = match self.lost.run_until_cancelled(asking).await {
+            Some(Ok(Ok(MediaRetryResult::Success { direct_path }))) => return Ok(direct_path),
+            Some(Ok(Ok(MediaRetryResult::NotFound))) => return Err(gone()),
+            None | Some(Ok(Err(MediaReuploadError::Client(_)))) => return Err(errors::lost()),
+            Some(Ok(Ok(MediaRetryResult::DecryptionError))) => {
+                (Reason::PhoneCannotDecrypt, "could not read the request for it")
+            }
+            Some(Ok(Ok(_))) => (Reason::PhoneFailed, "answered the request for it with an error"),
+            Some(Err(_) | Ok(Err(MediaReuploadError::Timeout))) => {
+                (Reason::ReuploadSilent, "did not upload it in time")
+            }
+            Some(Ok(Err(_))) => (Reason::PhoneUnreadable, "gave an answer that cannot be read"),
+        };
+        let message = format!(
+            "WhatsApp no longer keeps the file, and the phone {problem}. Open the message on the \
+             phone, and try again."
+        );
+        Err(Error::new(reason, message))
+    }
+}
+
+fn failure(folder: &std::path::Path, cause: &anyhow::Error) -> Error {
+    let cause = errors::plain(cause);
+    match ErrorChainExt::sources(cause).find_map(|it| it.downcast_ref::<io::Error>()) {
+        Some(disk) if is_full(disk) => disk_error(folder, disk),
+        Some(long) if long.kind() == io::ErrorKind::InvalidData => damaged(),
+        _ => match transfer_failure(cause) {
+            error if error.is(Reason::InvalidResponse) => damaged().caused_by(cause),
+            error => error,
+        },
+    }
+}
+
+fn damaged() -> Error {
+    let message = "The file is not the one that its message describes, so it was not saved. Try \
+                   again, or ask its sender for it.";
+    Error::new(Reason::MediaDamaged, message)
+}
+
+/// The engine checks the cipher's tag, but neither the content's hash nor its length.
+struct Checked {
+    file: File,
+    hash: Sha256,
+    meter: Meter,
+    most: Option<u64>,
+}
+
+impl Write for Checked {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.meter.add(bytes.len())? > self.most.unwrap_or(u64::MAX) {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        self.hash.update(bytes);
+        self.file.write_all(bytes).and(Ok(bytes.len()))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+impl Seek for Checked {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.file.seek(to)
+    }
+}
+
+impl DownloadWriter for Checked {
+    /// The engine empties it before each host that it tries.
+    fn truncate(&mut self, length: u64) -> io::Result<()> {
+        self.hash = Sha256::new();
+        self.meter.restart_at(length);
+        self.file.set_len(length)
+    }
+}

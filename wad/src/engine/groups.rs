@@ -1,0 +1,250 @@
+//! Making, joining and running groups.
+
+use wa_common::{Error, Reason, Result};
+use wa_proto::{Time, v1};
+use whatsapp_rust::{
+    GroupCreateOptions, GroupDescription, GroupParticipantOptions, GroupSubject, JoinGroupResult,
+    MemberAddMode, MembershipApprovalMode, PreviousDescription,
+};
+
+use super::decode::{chat_id, label, same_person};
+use super::directory::jid;
+use super::{Session, errors};
+use crate::archive::facts::{Membership, PartyChange};
+use crate::archive::tables::ME;
+use crate::ids::ChatId;
+use crate::now_ms;
+use crate::pipeline::Attempt;
+
+const CONFLICT: u64 = 409;
+
+pub enum GroupSetting {
+    Title(String),
+    Description(String),
+    Timer(u32),
+    OnlyAdminsSend(bool),
+    OnlyAdminsEdit(bool),
+    OnlyAdminsAdd(bool),
+    Approval(bool),
+}
+
+/// A change to someone's place in a group.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Move {
+    Add,
+    Remove,
+    Promote,
+    Demote,
+    Confirm,
+    Reject,
+}
+
+impl Session {
+    pub async fn create_group(&self, attempt: &Attempt, title: String) -> Result<ChatId> {
+        let mut people = Vec::new();
+        for target in attempt.targets.iter().filter(|target| target.party != Some(ME)) {
+            let party = attempt.profile.archive.read(|reader| {
+                Ok(reader.party_of(&target.id)?.and_then(|party| party.phone_id.clone()))
+            })?;
+            let phone = party.ok_or_else(|| {
+                let message = format!(
+                    "A new group needs each person's number, and that of {} is not known. Make the \
+                     group first, then use `chats members add`.",
+                    target.id
+                );
+                Error::new(Reason::InvalidValue, message)
+            })?;
+            let person = GroupParticipantOptions::new(jid(&target.id)?);
+            people.push(person.with_phone_number(jid(&ChatId::stored(&phone))?));
+        }
+        let options = GroupCreateOptions::new(&title).with_participants(people);
+        let made = self.change(attempt, self.client.groups().create_group(options)).await?;
+        let id = chat_id(&made.metadata.id);
+        let id = id.ok_or_else(|| errors::unknown("WhatsApp did not name the new group"))?;
+        self.record_notice(&id, PartyChange::Title(title));
+        self.record_notice(&id, PartyChange::Active(now_ms() / 1000));
+        Ok(id)
+    }
+
+    pub async fn invitation(&self, code: &str) -> Result<v1::Invitation> {
+        let group =
+            self.ask(self.client.groups().get_invite_info(code)).await.map_err(dead_link)?;
+        let listed = group.participants.len().try_into().unwrap_or(u32::MAX);
+        Ok(v1::Invitation {
+            id: group.id.to_non_ad_string(),
+            title: label(&group.subject),
+            description: group.description.filter(|text| !text.is_empty()),
+            member_count: group.size.unwrap_or(listed),
+            created_at: group.creation_time.map(|time| Time::from_seconds(time.cast_signed())),
+            approval: group.membership_approval,
+        })
+    }
+
+    /// Returns the group, and whether an admin has yet to confirm.
+    pub async fn join_group(&self, attempt: &Attempt, code: &str) -> Result<(ChatId, bool)> {
+        let invitation = self.invitation(code).await?;
+        let id = ChatId::stored(&invitation.id);
+        attempt.may_reach(std::slice::from_ref(&id))?;
+        let waits =
+            match self.change(attempt, self.client.groups().join_with_invite_code(code)).await {
+                Ok(joined) => matches!(joined, JoinGroupResult::PendingApproval(_)),
+                // The account is in it already.
+                Err(error) if errors::code(&error) == Some(CONFLICT) => false,
+                Err(error) => return Err(dead_link(error)),
+            };
+        self.record_notice(&id, PartyChange::Title(invitation.title));
+        Ok((id, waits))
+    }
+
+    pub async fn leave_group(&self, attempt: &Attempt) -> Result<()> {
+        let id = &attempt.chat()?.id;
+        let account = attempt.profile.archive.read(|reader| Ok(reader.party(ME)?.chat_id()))?;
+        self.change(attempt, self.client.groups().leave(jid(id)?)).await.map_err(explain)?;
+        self.record_notice(id, PartyChange::Member(account, Membership::Gone));
+        Ok(())
+    }
+
+    pub async fn set_in_group(&self, attempt: &Attempt, setting: GroupSetting) -> Result<()> {
+        let (id, api) = (&attempt.chat()?.id, self.client.groups());
+        let group = jid(id)?;
+        let too_long = |cause| Error::new(Reason::InputTooLarge, format!("{cause}. Shorten it."));
+        let outcome = match &setting {
+            GroupSetting::Title(title) => {
+                let title = GroupSubject::new(title).map_err(too_long)?;
+                self.change(attempt, api.set_subject(group, title)).await
+            }
+            GroupSetting::Description(text) => {
+                let text = (!text.is_empty()).then(|| GroupDescription::new(text));
+                let text = text.transpose().map_err(too_long)?;
+                // The request names the description that it replaces.
+                let known = self.ask(api.get_metadata(&group)).await.map_err(explain)?;
+                let previous = PreviousDescription::from(known.description_id.as_deref());
+                self.change(attempt, api.set_description(group, text, previous)).await
+            }
+            &GroupSetting::Timer(seconds) => {
+                self.change(attempt, api.set_ephemeral(group, seconds)).await
+            }
+            &GroupSetting::OnlyAdminsSend(on) => {
+                self.change(attempt, api.set_announce(group, on)).await
+            }
+            &GroupSetting::OnlyAdminsEdit(on) => {
+                self.change(attempt, api.set_locked(group, on)).await
+            }
+            &GroupSetting::OnlyAdminsAdd(on) => {
+                let mode = if on { MemberAddMode::AdminAdd } else { MemberAddMode::AllMemberAdd };
+                self.change(attempt, api.set_member_add_mode(group, mode)).await
+            }
+            &GroupSetting::Approval(on) => {
+                let mode =
+                    if on { MembershipApprovalMode::On } else { MembershipApprovalMode::Off };
+                self.change(attempt, api.set_membership_approval(group, mode)).await
+            }
+        };
+        outcome.map_err(explain)?;
+        match setting {
+            GroupSetting::Title(title) => self.record_notice(id, PartyChange::Title(title)),
+            GroupSetting::Description(text) => {
+                self.record_notice(id, PartyChange::Description(text))
+            }
+            GroupSetting::Timer(seconds) => self.record_notice(id, PartyChange::Timer(seconds)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Moves the targets that follow the group. Returns WhatsApp's code for each: 200 is done.
+    pub async fn move_people(&self, attempt: &Attempt, step: Move) -> Result<Vec<Option<u16>>> {
+        let (id, api) = (&attempt.chat()?.id, self.client.groups());
+        let (group, targets) = (jid(id)?, &attempt.targets[1..]);
+        let mut people = Vec::new();
+        for target in targets {
+            let person = jid(&target.id)?;
+            people.extend((!people.contains(&person)).then_some(person));
+        }
+        let answers = match step {
+            Move::Add => self.change(attempt, api.add_participants(group, &people)).await,
+            Move::Remove => self.change(attempt, api.remove_participants(group, &people)).await,
+            Move::Promote => self.change(attempt, api.promote_participants(group, &people)).await,
+            Move::Demote => self.change(attempt, api.demote_participants(group, &people)).await,
+            Move::Confirm => {
+                self.change(attempt, api.approve_membership_requests(group, &people)).await
+            }
+            Move::Reject => {
+                self.change(attempt, api.reject_membership_requests(group, &people)).await
+            }
+        };
+        let mut codes = vec![None; targets.len()];
+        for answer in answers.map_err(explain)? {
+            let code = answer.error.as_deref().map_or(200, |code| code.parse().unwrap_or(0));
+            let number = answer.phone_number.as_ref();
+            number
+                .and_then(|it| same_person(&answer.jid, it))
+                .into_iter()
+                .for_each(|it| self.record(it));
+            let ids: Vec<_> = [&answer.jid].into_iter().chain(number).filter_map(chat_id).collect();
+            for (target, slot) in targets.iter().zip(&mut codes) {
+                let is_it =
+                    |id| attempt.profile.archive.read(|reader| reader.is_same(id, &target.id));
+                if ids.iter().any(|id| is_it(id).unwrap_or(false)) {
+                    *slot = Some(code);
+                }
+            }
+            let membership = match step {
+                Move::Add | Move::Confirm | Move::Demote => Some(Membership::Member),
+                Move::Promote => Some(Membership::Admin),
+                Move::Remove => Some(Membership::Gone),
+                Move::Reject => None,
+            };
+            if let Some((person, membership)) = ids.first().zip(membership).filter(|_| code == 200)
+            {
+                self.record_notice(id, PartyChange::Member(person.clone(), membership));
+            }
+        }
+        Ok(codes)
+    }
+
+    pub async fn invite_link(&self, group: &ChatId) -> Result<String> {
+        self.ask(self.client.groups().get_invite_link(jid(group)?, false)).await.map_err(explain)
+    }
+
+    pub async fn reset_invite_link(&self, attempt: &Attempt) -> Result<()> {
+        let (group, api) = (jid(&attempt.chat()?.id)?, self.client.groups());
+        self.change(attempt, api.get_invite_link(group, true)).await.map(drop).map_err(explain)
+    }
+
+    /// Who waits to be let in, and since when.
+    pub async fn applicants(&self, group: &ChatId) -> Result<Vec<(ChatId, Option<Time>)>> {
+        let requests = self.ask(self.client.groups().get_membership_requests(jid(group)?)).await;
+        let waiting = requests.map_err(explain)?.into_iter().filter_map(|request| {
+            let since = request.request_time.map(|time| Time::from_seconds(time.cast_signed()));
+            Some((chat_id(&request.jid)?, since))
+        });
+        Ok(waiting.collect())
+    }
+
+    /// Dated to the second like the server's notices, so that a later one in that second wins.
+    fn record_notice(&self, group: &ChatId, change: PartyChange) {
+        self.record_change(group, now_ms() / 1000 * 1000, change);
+    }
+}
+
+/// Puts the usual refusals in a group into words.
+pub(super) fn explain(error: Error) -> Error {
+    let (code, meaning) = match errors::code(&error) {
+        Some(code @ 401) => (code, "only the group's admins may do that"),
+        Some(code @ 403) => (code, "the account is not in the group, or may not do that there"),
+        Some(code @ 404) => (code, "there is no such group"),
+        _ => return error,
+    };
+    let message = format!("WhatsApp refused: {meaning}. `chats members list` shows who is what.");
+    Error::new(Reason::ProviderRefused, message).detail("code", code)
+}
+
+fn dead_link(error: Error) -> Error {
+    let problem = match errors::code(&error) {
+        Some(404 | 406) => "WhatsApp knows no such invite link",
+        Some(410) => "The invite link was reset",
+        _ => return error,
+    };
+    Error::new(Reason::LinkNotFound, format!("{problem}. Ask an admin of the group for a new one."))
+}

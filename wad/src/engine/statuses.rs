@@ -1,0 +1,116 @@
+//! Posts a status update. It is encrypted for each viewer, so the device must work out who those are.
+
+use futures::FutureExt;
+use wa_common::{Error, Reason, Result};
+use whatsapp_rust::request::InfoQuery;
+use whatsapp_rust::wacore_binary::NodeContent;
+use whatsapp_rust::waproto::codec;
+use whatsapp_rust::{Jid, NodeBuilder, Server, StatusPrivacySetting, StatusSendOptions};
+
+use super::compose::Outgoing;
+use super::decode::chat_id;
+use super::directory::jid;
+use super::send::{Departure, sent};
+use super::stored::Naming;
+use super::{Session, errors};
+use crate::archive::tables::ME;
+use crate::ids::ChatId;
+use crate::pipeline::Attempt;
+
+/// Phones draw a text status in white on this.
+const BACKGROUND_ARGB: u32 = 0xff12_8c7e;
+
+impl Outgoing {
+    /// Shows it to the write's targets, or else to whom the account's status privacy allows.
+    pub async fn post(self, attempt: &Attempt) -> Result<()> {
+        let (privacy, viewers) = match &attempt.targets[..] {
+            [] => attempt.cx.session().await?.status_viewers().await?,
+            named => {
+                (StatusPrivacySetting::AllowList, named.iter().map(|it| it.id.clone()).collect())
+            }
+        };
+        if viewers.is_empty() {
+            let message = "Nobody would see the status. Name people with --to.";
+            return Err(Error::new(Reason::MissingArgument, message));
+        }
+        attempt.may_reach(&viewers)?;
+        let viewers = viewers.iter().map(jid).collect::<Result<Vec<_>>>()?;
+
+        let (chat, id) = (ChatId::status(), attempt.message_id()?);
+        let (session, mut message) = self.ready(attempt, &chat).await?;
+        if let Some(text) = message.conversation.take() {
+            let card = message.extended_text_message.get_or_insert_default();
+            (card.text, card.background_argb) = (Some(text), Some(BACKGROUND_ARGB));
+            card.text_argb = Some(u32::MAX);
+        }
+        session.meet(viewers.clone(), Naming::Lid).await?;
+        let (raw, api) = (codec::message_to_vec(&message), session.client.status());
+        let options =
+            StatusSendOptions { privacy, message_id: Some(id.to_string()), ..Default::default() };
+        let sending = api.send_raw(*message, &viewers, options).map(sent).boxed();
+        session.deliver(attempt, &chat, raw, Departure { ack_id: id.clone(), sending }).await
+    }
+}
+
+impl Session {
+    async fn status_viewers(&self) -> Result<(StatusPrivacySetting, Vec<ChatId>)> {
+        let (privacy, listed) = self.status_privacy().await?;
+        if privacy == StatusPrivacySetting::AllowList {
+            return Ok((privacy, listed));
+        }
+        // Someone may be left out under a LID that the archive has not tied to their number.
+        let mut left_out = self.blocked().await?;
+        left_out.extend(listed);
+        for id in left_out.clone() {
+            if let Ok(Some(pair)) = self.client.get_lid_pn_entry(&jid(&id)?).await {
+                left_out.extend(chat_id(&Jid::pn(&*pair.phone_number)));
+                left_out.extend(chat_id(&Jid::lid(&*pair.lid)));
+            }
+        }
+        self.shared.wiring.archive.read(|reader| {
+            let mut viewers = Vec::new();
+            for (_, no) in reader.contacts("")? {
+                let person = reader.party(no)?;
+                let is_it = |id: &ChatId| {
+                    id.as_str() == person.id || Some(id.as_str()) == person.phone_id.as_deref()
+                };
+                let is_contact = person.book_name.text().is_some() && person.no != ME;
+                viewers
+                    .extend((is_contact && !left_out.iter().any(is_it)).then(|| person.chat_id()));
+            }
+            Ok((privacy, viewers))
+        })
+    }
+
+    /// The rule that the owner chose on the phone, and the people whom it names.
+    async fn status_privacy(&self) -> Result<(StatusPrivacySetting, Vec<ChatId>)> {
+        let query = Some(NodeContent::Nodes(vec![NodeBuilder::new("privacy").build()]));
+        let query = InfoQuery::get("status", Jid::new("", Server::Pn), query);
+        let standard = (StatusPrivacySetting::Contacts, Vec::new());
+        let answer = match self.ask(self.client.send_iq(query)).await {
+            // The owner never chose one.
+            Err(error) if errors::code(&error) == Some(404) => return Ok(standard),
+            answer => answer?,
+        };
+        let rules = answer.get().get_optional_child("privacy").and_then(|it| it.children());
+        let rules = rules.into_iter().flatten().filter(|rule| rule.tag == "list");
+        let is_chosen = |rule: &&whatsapp_rust::wacore_binary::NodeRef<'_>| {
+            rule.attrs().optional_string("default").is_some_and(|it| it == "true" || it == "1")
+        };
+        let Some(rule) = rules.clone().find(is_chosen).or(rules.clone().next()) else {
+            return Ok(standard);
+        };
+        let privacy = match rule.attrs().optional_string("type").as_deref() {
+            Some("contacts") => return Ok(standard),
+            Some("whitelist") => StatusPrivacySetting::AllowList,
+            Some("blacklist") => StatusPrivacySetting::DenyList,
+            _ => {
+                let message =
+                    "wa does not know the account's status privacy. Name people with --to.";
+                return Err(Error::new(Reason::InvalidResponse, message));
+            }
+        };
+        let people = rule.get_children_by_tag("user");
+        Ok((privacy, people.filter_map(|it| chat_id(&it.attrs().optional_jid("jid")?)).collect()))
+    }
+}
