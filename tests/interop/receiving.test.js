@@ -2,10 +2,12 @@
 // Bob writes with Baileys, and wa has to show what he meant.
 
 import assert from 'node:assert/strict'
+import { mkdtempSync, readFileSync, readdirSync } from 'node:fs'
+import { join } from 'node:path'
 import { after, describe, test } from 'node:test'
 
 import { DOCUMENT, IMAGE, VOICE } from './lib/files.js'
-import { Peer } from './lib/peer.js'
+import { Peer, scratch } from './lib/peer.js'
 import { ACCOUNT, BOB, assertNoTrouble, waitFor } from './lib/sim.js'
 import { CHATS, stored, votes, wa } from './lib/wa.js'
 
@@ -57,6 +59,12 @@ for (const { kind, ours, theirs } of CHATS) {
         const text = 'caption' in content ? content.caption : undefined
         const [attachment] = (await stored(ours, id, { kind, text })).attachments
         assert.deepEqual(attachment, { ...attachment, ...details, size: bytes.length })
+        const folder = mkdtempSync(join(scratch, 'download-'))
+        await wa('messages', 'download', ours, id, '--output-dir', folder)
+        assert.deepEqual(
+          readdirSync(folder).map(name => readFileSync(join(folder, name))),
+          [bytes],
+        )
       })
     }
 

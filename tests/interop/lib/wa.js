@@ -19,7 +19,7 @@ export const CHATS = [
  * @returns {Promise<any>}
  */
 export async function wa(...words) {
-  return JSON.parse((await promisify(execFile)('wa', [...words, '--json', '--yes'])).stdout)
+  return JSON.parse((await promisify(execFile)('wa', [...words, '--json'])).stdout)
 }
 
 /**
