@@ -155,8 +155,11 @@ pub fn permit(
         return Err(Error::new(Reason::ProfileLocked, message).detail("profile_lock", lock));
     }
 
-    if command.continues {
-        return Ok(Decision { key: command.key(), level: Level::Allow });
+    let begun = command.continues.iter().filter_map(|path| Command::by_path(path));
+    if let Some(any) = begun.map(|first| permit(first, profile, call, settings)).reduce(Result::or)
+    {
+        // A question was put when the first command ran.
+        return any.map(|decision| Decision { level: Level::Allow, ..decision });
     }
 
     // A locked caller stays under its profile's permissions when it names no profile.

@@ -53,16 +53,17 @@ fn command(command: &Command) -> String {
         let names = options.names(option).into_iter();
         names.map(|name| format!("v1::{kind}::{},", name.to_upper_camel_case())).collect::<String>()
     };
-    let switches = ["no_profile", "local", "report", "hidden", "asks", "diagnostic", "continues"];
+    let switches = ["no_profile", "local", "report", "hidden", "asks", "diagnostic"];
     format!(
         "Command {{ path: {path:?}, help: {help:?}, examples: &{examples:?}, effects: &[{effects}],
             lifetime: {lifetime} {switches} method: {method:?}, streams: {streams},
-            args: &[{args}], result: &types::{result},
+            continues: &{continues:?}, args: &[{args}], result: &types::{result},
             encode: crate::table::encode::<v1::{request}>,
             decode: crate::table::decode::<v1::{response}> }},\n",
         path = command.path(),
         help = command.comment(),
         examples = options.texts("examples"),
+        continues = options.texts("continues"),
         effects = variants("effects", "Effect"),
         lifetime = variants("lifetime", "Lifetime"),
         switches = booleans(options, &switches),

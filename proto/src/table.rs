@@ -26,7 +26,7 @@ pub struct Command {
     pub hidden: bool,
     pub asks: bool,
     pub diagnostic: bool,
-    pub continues: bool,
+    pub continues: &'static [&'static str],
     /// The gRPC path, such as `/wa.v1.Messages/Send`.
     pub method: &'static str,
     /// The daemon sends frames before the final answer.
@@ -118,6 +118,11 @@ impl Arg {
             (None, Kind::Json) => "JSON".to_owned(),
             (None, _) => self.field.name.to_uppercase(),
         }
+    }
+
+    /// Whether it names a file or a folder, which only `wa` opens.
+    pub fn is_path(&self) -> bool {
+        ["FILE", "DIR"].contains(&self.placeholder().as_str())
     }
 
     /// How a person would name it: `CHAT` or `--since`.

@@ -22,4 +22,5 @@ mod stats;
 mod store;
 mod systemd;
 mod table;
+mod workflows;
 mod writes;

@@ -1,7 +1,7 @@
 //! What all requests share: the paths, the settings and the open profiles.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
@@ -30,12 +30,14 @@ pub struct Daemon {
     pub stopping: CancellationToken,
     /// The requests and writes that a stop waits for.
     pub tasks: TaskTracker,
+    this: Weak<Self>,
     profiles: Mutex<BTreeMap<ProfileName, Arc<Slot>>>,
 }
 
 impl Daemon {
     pub fn new(paths: Paths) -> Arc<Self> {
-        Arc::new(Self {
+        Arc::new_cyclic(|this| Self {
+            this: this.clone(),
             settings: Arc::new(SettingsFile::new(paths.settings_file())),
             paths,
             stopping: CancellationToken::new(),
@@ -85,15 +87,18 @@ impl Daemon {
         let slot = Arc::clone(locked(&self.profiles).entry(name.clone()).or_default());
         block_in_place(|| {
             let _alone = locked(&slot.opening);
-            let open = match slot.open.get() {
-                Some(open) => Arc::clone(open),
-                None => Profile::open(
-                    &self.paths,
-                    name.clone(),
-                    Arc::clone(&self.settings),
-                    self.spool_of(name),
-                )?,
-            };
+            if let Some(open) = slot.open.get() {
+                return Ok(Arc::clone(open));
+            }
+            let open = Profile::open(
+                &self.paths,
+                name.clone(),
+                Arc::clone(&self.settings),
+                self.spool_of(name),
+            )?;
+            if let Some(daemon) = self.this.upgrade() {
+                self.tasks.spawn(crate::workflow::phone::listen(daemon, Arc::clone(&open)));
+            }
             Ok(Arc::clone(slot.open.get_or_init(|| open)))
         })
     }

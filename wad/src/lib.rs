@@ -21,6 +21,7 @@ mod server;
 pub mod settings;
 pub mod spool;
 pub mod store;
+pub mod workflow;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

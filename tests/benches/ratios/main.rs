@@ -15,6 +15,7 @@ mod search;
 mod stats;
 mod table;
 mod traffic;
+mod workflows;
 mod worlds;
 
 use std::process::ExitCode;
@@ -36,6 +37,7 @@ const FIGURES: &[(&str, Figure)] = &[
     ("watch", traffic::watch),
     ("history-push", history_push::run),
     ("large-file", large_file::run),
+    ("workflows", workflows::run),
 ];
 
 fn main() -> ExitCode {

@@ -23,6 +23,7 @@ mod serve;
 mod store;
 mod units;
 mod watch;
+pub mod workflow;
 
 use futures::future::BoxFuture;
 use serde::Serialize;
@@ -77,6 +78,9 @@ pub fn of(command: &Command) -> Driver {
         rpc::StoreImport::INDEX => driver!(store::import),
         rpc::StoreRestore::INDEX => driver!(store::restore),
         rpc::Watch::INDEX => Driver { lifetime: watch::lifetime, ..driver!(watch::run) },
+        rpc::WorkflowsRun::INDEX => driver!(workflow::run),
+        rpc::WorkflowsResume::INDEX => driver!(workflow::resume),
+        rpc::WorkflowsGateTool::INDEX => driver!(workflow::gate_tool),
         _ => driver!(remote::run),
     }
 }
@@ -134,6 +138,7 @@ pub async fn run(job: &mut Job) -> Result<Reply> {
     };
     let answer = job.clock.paused(job.console.confirm(&question.text));
     let is_yes = job.in_time(async { Ok(answer.await) }).await?;
+    question.redirect(&mut job.command, &mut job.arguments);
     question.settle(is_yes, &mut job.call)?;
     attempt(job).await
 }

@@ -25,7 +25,7 @@ pub async fn complete(job: &mut Job) -> Result<()> {
         }
     }
     job.arguments = normalise(command, std::mem::take(&mut job.arguments))?;
-    Ok(())
+    drivers::workflow::flags::rewrite(job)
 }
 
 /// Checks all that can be checked before stdin is read.

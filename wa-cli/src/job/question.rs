@@ -2,12 +2,16 @@
 
 use serde_json::Value;
 use wa_common::{Error, Reason, Result};
+use wa_proto::table::Arguments;
 use wa_proto::v1::Call;
+use wa_proto::{Command, Rpc, rpc};
 
 pub struct Question {
     pub text: String,
     permission: Option<Value>,
     is_dangerous: bool,
+    /// The workflow scope whose step asks.
+    scope: Option<Value>,
 }
 
 impl Question {
@@ -18,7 +22,18 @@ impl Question {
             text: details.get("question")?.as_str()?.to_owned(),
             is_dangerous: details.get("flag").is_some_and(|flag| flag == "--allow-dangerous"),
             permission: details.remove("permission"),
+            scope: details.remove("id"),
         })
+    }
+
+    /// Makes the repeat of a walk resume its scope. Starting anew would run its steps twice.
+    pub fn redirect(&self, command: &mut &'static Command, arguments: &mut Arguments) {
+        let walks = [rpc::WorkflowsRun::command().path, rpc::WorkflowsResume::command().path];
+        if let Some(id) = self.scope.clone().filter(|_| walks.contains(&command.path)) {
+            *command = rpc::WorkflowsResume::command();
+            arguments.retain(|name, _| name == "wait");
+            arguments.extend([("id".to_owned(), id), ("retry_epilogue".to_owned(), true.into())]);
+        }
     }
 
     /// Puts a yes into the call, and makes a no the error.

@@ -71,6 +71,9 @@ fn argument(declared: &Arg) -> clap::Arg {
             .num_args(0..=1)
             .require_equals(true)
             .default_missing_value("true"),
+        (None, _) if declared.value_optional => {
+            arg.long(declared.flag).num_args(0..=1).default_missing_value("")
+        }
         (None, _) => arg.long(declared.flag),
     }
 }

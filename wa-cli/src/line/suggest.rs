@@ -10,7 +10,14 @@ pub fn no_command(route: &Route, paths: &Paths) -> Error {
     // In `wa mesages list`, the word to blame is the one that was taken for a profile.
     let mistyped = route.profile.filter(|word| {
         let resources = reference::next_words("");
-        route.path.is_empty() && !route::exists(word, paths) && closest(word, resources).is_some()
+        // In `wa work send`, the word is a profile, although `workflows` starts with it.
+        let fits = |resource: &str| {
+            let follows = |action| reference::next_words(resource).contains(&action);
+            !resource.starts_with(word) || route.stray.is_none_or(follows)
+        };
+        route.path.is_empty()
+            && !route::exists(word, paths)
+            && closest(word, resources).is_some_and(fits)
     });
     unknown(&route.path, mistyped.or(route.stray))
 }

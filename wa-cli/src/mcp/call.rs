@@ -71,6 +71,7 @@ impl Server {
         };
         let mut asked = self.request(tool, run)?;
         if let Some((question, is_yes)) = self.consents.redeem(request) {
+            question.redirect(&mut asked.0.command, &mut asked.0.arguments);
             question.settle(is_yes, &mut asked.0.call)?;
         }
         let refusal = match self.perform(&asked).await {
@@ -81,6 +82,7 @@ impl Server {
         match self.consents.ask(question, request, context).await? {
             Answer::Later(response) => Ok(response),
             Answer::Now(question, is_yes) => {
+                question.redirect(&mut asked.0.command, &mut asked.0.arguments);
                 question.settle(is_yes, &mut asked.0.call)?;
                 self.perform(&asked).await.map(Into::into)
             }

@@ -16,8 +16,7 @@ use crate::reference;
 /// An agent may look at what limits it, and never change that.
 const GUARDS: [&str; 4] = ["config", "daemon", "flood", "recipients"];
 
-/// The placeholders of arguments that name something on disk.
-const FILE: &str = "FILE";
+/// The placeholder of an argument that names a folder.
 const FOLDER: &str = "DIR";
 
 impl Server {
@@ -52,11 +51,7 @@ pub fn is_served(command: &Command) -> bool {
 pub fn is_read_only(command: &Command) -> bool {
     !command.changes_anything()
         && !command.has(Effect::Process)
-        && !command.args.iter().any(is_path)
-}
-
-fn is_path(arg: &Arg) -> bool {
-    [FILE, FOLDER].contains(&arg.placeholder().as_str())
+        && !command.args.iter().any(Arg::is_path)
 }
 
 pub fn is_withheld(command: &Command, argument: &str) -> bool {
@@ -84,7 +79,7 @@ pub fn admit(command: &Command, arguments: &mut Arguments, files: &Files) -> Res
             Error::new(Reason::PermissionDenied, message).detail("permission", command.key())
         );
     }
-    for arg in command.args.iter().filter(|arg| is_path(arg)) {
+    for arg in command.args.iter().filter(|arg| arg.is_path()) {
         // Otherwise the default would be the server's working folder.
         if arg.placeholder() == FOLDER {
             arguments.entry(arg.field.name).or_insert(".".into());

@@ -93,7 +93,7 @@ fn usage(command: &Command, options: &[OptionDescription]) -> String {
 pub fn form(option: &OptionDescription) -> String {
     let value = option.value_name();
     let gap =
-        if option.flag.is_none() || value.is_empty() || value.starts_with('[') { "" } else { " " };
+        if option.flag.is_none() || value.is_empty() || value.starts_with("[=") { "" } else { " " };
     format!("{}{gap}{value}{}", option.flag(), if option.repeated { "..." } else { "" })
 }
 
@@ -118,6 +118,7 @@ fn argument(arg: &Arg) -> OptionDescription {
             Kind::Bool if arg.position.is_none() => {
                 arg.field.optional.then(|| "[=false]".to_owned())
             }
+            _ if arg.value_optional => Some(format!("[{}]", arg.placeholder())),
             _ => Some(arg.placeholder()),
         },
         description: arg.field.doc.to_owned(),

@@ -16,6 +16,7 @@ mod stats;
 mod store;
 mod table;
 mod text;
+mod workflows;
 mod writes;
 
 use serde::de::DeserializeOwned;
@@ -33,36 +34,42 @@ fn own_view(screen: &mut Screen, command: &Command, items: &[Value]) -> Option<(
     match (command.item_type()?.name, command.is_list()) {
         ("Account", false) => each(screen, items, account::one),
         ("Account", true) => all(screen, items, account::list),
+        ("AccountWrite", _) => each(screen, items, writes::account),
         ("Catalogue", _) => each(screen, items, help::catalogue),
         ("Change", _) => each(screen, items, messages::change),
         ("Chat", true) => all(screen, items, chats::list),
         ("ChatStats", _) => each(screen, items, stats::chat),
+        ("ChatWrite", _) => each(screen, items, writes::chat),
         ("CommandInfo", _) => each(screen, items, local::json),
         ("Compacted", _) => each(screen, items, store::compacted),
+        ("ContactWrite", _) => each(screen, items, writes::contact),
         ("DaemonStatus", _) => each(screen, items, account::daemon),
         ("Diagnosis", _) => each(screen, items, local::diagnosis),
+        ("Download", _) => each(screen, items, writes::download),
+        ("Gate", _) => each(screen, items, workflows::gate),
+        ("GroupWrite", _) => each(screen, items, writes::group),
         ("Hit", _) => each(screen, items, search::hit),
         ("Imported", _) => each(screen, items, store::imported),
+        ("InviteLink", _) => each(screen, items, writes::link),
         ("LogLine", _) => each(screen, items, local::log_line),
         ("Message", false) => each(screen, items, messages::one),
         ("Message", true) => all(screen, items, messages::list),
         ("MessageStats", _) => each(screen, items, stats::messages),
+        ("MessageWrite", _) => each(screen, items, writes::message),
         ("Poll", _) => each(screen, items, messages::poll),
         ("Pruned", _) => each(screen, items, store::pruned),
+        ("Purged", _) => each(screen, items, workflows::purged),
         ("Rebuilt", _) => each(screen, items, store::rebuilt),
         ("Restored", _) => each(screen, items, store::restored),
         ("SavedArchive", _) => each(screen, items, store::saved),
+        ("Scope", _) => each(screen, items, workflows::scope),
+        ("ScopeSummary", false) => each(screen, items, workflows::summary),
+        ("ScopeSummary", true) => all(screen, items, workflows::list),
         ("Sent", _) => each(screen, items, messages::sent),
         ("StoreCheck", _) => each(screen, items, store::check),
         ("StoreStatus", _) => each(screen, items, store::status),
+        ("ToolCall", _) => each(screen, items, workflows::tool_result),
         ("Unread", _) => all(screen, items, messages::inbox),
-        ("AccountWrite", _) => each(screen, items, writes::account),
-        ("ChatWrite", _) => each(screen, items, writes::chat),
-        ("ContactWrite", _) => each(screen, items, writes::contact),
-        ("Download", _) => each(screen, items, writes::download),
-        ("GroupWrite", _) => each(screen, items, writes::group),
-        ("InviteLink", _) => each(screen, items, writes::link),
-        ("MessageWrite", _) => each(screen, items, writes::message),
         _ => None,
     }
 }

@@ -94,3 +94,43 @@ fn no_result_of_any_command_can_steer_the_terminal() {
         }
     }
 }
+
+#[test]
+fn a_scope_is_its_graph_with_the_walk_drawn_on_it() {
+    let scope = json!({
+        "id": "rel-1", "workflow": "release", "state": "waiting",
+        "graph": [
+            {"name": "build", "kind": "exec", "action": "make",
+             "edges": [{"when": "nodes.build.json", "to": ["approval"]}, {"to": ["end"]}]},
+            {"name": "approval", "kind": "gate", "edges": [{"to": ["announce"]}]},
+            {"name": "announce", "kind": "run", "action": "messages send", "edges": [{"to": ["end"]}]},
+        ],
+        "steps": [
+            {"name": "build", "status": "done", "result": {"json": true}, "chose": ["approval"]},
+            {"name": "approval", "status": "waiting"},
+        ],
+        "gates": [{"name": "approval", "question": "Release?", "draft": {"place": "prod"},
+                   "missing_fields": [{"name": "replicas", "takes": "integer"}]}],
+    });
+    let expected = r#"rel-1  release  waiting
+
+● build  exec make
+│   gave: {"json":true}
+├─▶ approval  when nodes.build.json  (taken)
+└─▶ end  otherwise
+
+◆ approval  gate  waiting
+│
+○ announce  run messages send
+│
+○ end
+
+approval: Release?
+  draft: {"place":"prod"}
+  missing: replicas (integer)
+"#;
+    assert_eq!(
+        drawn(Command::by_path("workflows show").unwrap(), 60, &json!({ "item": scope })),
+        expected
+    );
+}

@@ -134,7 +134,8 @@ impl Writer<'_> {
                 ChangeKind::Delete
             }
             Action::React(emoji) => {
-                let mark = Mark { by: addon.actor, at_ms, emoji: emoji.clone(), choices: vec![] };
+                let (emoji, via) = (emoji.clone(), addon.via.clone());
+                let mark = Mark { by: addon.actor, at_ms, emoji, choices: vec![], via };
                 self.mark(&mut row.reactions, mark)?;
                 ChangeKind::Reaction
             }
@@ -154,7 +155,7 @@ impl Writer<'_> {
             Action::Vote(choices) => {
                 if kind == MessageKind::Poll {
                     let choices = choices.hashes.clone();
-                    let vote = Mark { by: addon.actor, at_ms, emoji: String::new(), choices };
+                    let vote = Mark { by: addon.actor, at_ms, choices, ..Mark::default() };
                     self.mark(&mut row.votes, vote)?;
                 }
                 ChangeKind::Vote

@@ -95,6 +95,8 @@ pub struct NewAddon {
     pub author: Who,
     pub at_ms: i64,
     pub action: Action,
+    /// The message that carried it, if one did.
+    pub via: Option<MessageId>,
 }
 
 #[derive(Clone, Debug)]

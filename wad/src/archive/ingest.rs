@@ -46,6 +46,7 @@ impl Writer<'_> {
                     author: self.who(&new.author)?,
                     at_ms: new.at_ms,
                     action: Some(new.action.clone()),
+                    via: new.via.as_ref().map(ToString::to_string),
                 };
                 self.addon(chat, &addon)
             }

@@ -294,6 +294,9 @@ pub struct Mark {
     /// The SHA-256 of each chosen option's name.
     #[prost(bytes = "vec", repeated, tag = "4")]
     pub choices: Vec<Vec<u8>>,
+    /// The message that carried a reaction. The journal knows it if wa sent it.
+    #[prost(string, optional, tag = "5")]
+    pub via: Option<String>,
 }
 
 /// What a message holds.
@@ -420,6 +423,8 @@ pub struct Addon {
     pub at_ms: i64,
     #[prost(oneof = "Action", tags = "5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16")]
     pub action: Option<Action>,
+    #[prost(string, optional, tag = "30")]
+    pub via: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Oneof)]

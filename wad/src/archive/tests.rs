@@ -34,6 +34,7 @@ fn events() -> Vec<Fact> {
             author: Who::Unknown,
             at_ms: time * 1000,
             action,
+            via: None,
         })
     };
     let sets =

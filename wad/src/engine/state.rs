@@ -95,7 +95,7 @@ impl StateChange {
             let author = Who::Other(ChatId::stored(&message.author(naming)));
             let author = if message.row.sender == NOBODY { Who::Unknown } else { author };
             let (chat, target) = (self.chat.clone(), MessageId::new(&message.row.id));
-            Fact::Addon(NewAddon { chat, target, actor: Who::Me, author, at_ms, action })
+            Fact::Addon(NewAddon { chat, target, actor: Who::Me, author, at_ms, action, via: None })
         };
         let (schema, fact) = match change {
             ChatChange::Read(_) | ChatChange::Unread => {

@@ -14,7 +14,7 @@ use crate::ids::MessageId;
 use crate::now_ms;
 use crate::store::{Abort, TxResult, decoded};
 
-const OPERATIONS: TableDefinition<&str, &[u8]> = TableDefinition::new("operations");
+pub const OPERATIONS: TableDefinition<&str, &[u8]> = TableDefinition::new("operations");
 const BY_SEQ: TableDefinition<u64, &str> = TableDefinition::new("operations_by_seq");
 const BY_MESSAGE: TableDefinition<&str, &str> = TableDefinition::new("operations_by_message");
 /// Operations with an attempt under way.

@@ -15,7 +15,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 pub use holds::{Hold, HoldKind};
-pub use journal::{Fence, Reservation};
+pub use journal::{Fence, OPERATIONS, Reservation};
 pub use operation::{Binding, Operation};
 pub use recipients::Recipients;
 use redb::WriteTransaction;
@@ -35,7 +35,7 @@ fn prepare(tx: &WriteTransaction) -> TxResult<()> {
     tx.open_table(pace::PACE)?;
     tx.open_table(recipients::RECIPIENTS)?;
     tx.open_table(runs::RUNS)?;
-    Ok(())
+    crate::workflow::store::prepare(tx)
 }
 
 pub struct Outbox {
@@ -71,9 +71,13 @@ impl Outbox {
         &self.store
     }
 
-    /// Changes whenever an operation ends or gets a receipt.
+    /// Changes whenever an operation ends or gets a receipt, and with every workflow scope.
     pub fn progress(&self) -> watch::Receiver<()> {
         self.progress.subscribe()
+    }
+
+    pub fn wake(&self) {
+        self.progress.send_replace(());
     }
 
     pub async fn claim(&self, operation: &OperationId) -> Claim<'_> {

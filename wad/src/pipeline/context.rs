@@ -62,8 +62,10 @@ impl Context {
         command: &'static Command,
         call: Call,
         mut arguments: Arguments,
-        caller: Caller,
+        mut caller: Caller,
     ) -> Result<Arc<Self>> {
+        caller.fence =
+            caller.fence.or(call.ticket.clone().map(crate::workflow::store::lease_fence));
         if let Some(unknown) = call.uses.iter().find(|name| command.arg(name).is_none()) {
             let message =
                 format!("The running daemon does not know the argument {}.", quoted(unknown));

@@ -77,12 +77,17 @@ async fn serve<H: Handler>(daemon: Arc<Daemon>, request: Bytes, caller: Caller) 
     })?;
     let call = std::mem::take(request.call_mut());
     let arguments = arguments::of_request(H::command(), &request)?;
-    drop(request);
+    let given: Vec<_> = arguments.keys().cloned().collect();
     let mut record = Record::begin(&daemon, H::command(), &call);
     let outcome = async {
         let cx = Context::admit(daemon, H::command(), call, arguments, caller)?;
         record.run.operation_id = cx.operation_id.as_ref().map(ToString::to_string);
-        let request = serde_json::from_value(cx.arguments.clone().into()).map_err(Error::bug)?;
+        // Merged in, because a request may have fields that are no arguments.
+        let defaults = cx.arguments.iter().filter(|(name, _)| !given.contains(name));
+        let defaults = defaults.map(|(name, value)| (name.clone(), value.clone())).collect();
+        let defaults: H::Request =
+            serde_json::from_value(Value::Object(defaults)).map_err(Error::bug)?;
+        request.merge(defaults.encode_to_vec().as_slice()).map_err(Error::bug)?;
         let mut answer = guards::around(&cx, H::handle(&cx, request)).await?;
         *answer.notes_mut() = cx.take_notes();
         Ok(answer)

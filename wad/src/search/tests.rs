@@ -66,6 +66,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
                 author: who,
                 at_ms,
                 action,
+                via: None,
             })
         });
     let task = prop::sample::select(&[Task::CatchUp, Task::Purge, Task::Rebuild]);

@@ -12,6 +12,7 @@ mod archive;
 mod local;
 mod reading;
 mod sending;
+mod workflows;
 mod writing;
 
 macro_rules! areas {
@@ -31,6 +32,7 @@ areas! {
     reading
     sending
     writing
+    workflows
 }
 
 /// A command's path, and a function that prepares the bed and gives the words after the path.

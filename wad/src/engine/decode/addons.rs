@@ -43,6 +43,7 @@ pub fn addon(envelope: &Envelope, message: &wa::Message) -> Option<NewAddon> {
         author,
         at_ms,
         action,
+        via: Some(envelope.id.clone()),
     })
 }
 

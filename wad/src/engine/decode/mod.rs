@@ -92,7 +92,7 @@ impl Envelope {
     /// An add-on to this very message.
     fn addon(&self, actor: Who, at_ms: i64, action: Action) -> Fact {
         let (chat, target, author) = (self.chat.clone(), self.id.clone(), self.sender.clone());
-        Fact::Addon(NewAddon { chat, target, actor, author, at_ms, action })
+        Fact::Addon(NewAddon { chat, target, actor, author, at_ms, action, via: None })
     }
 
     /// The facts of one message: a row, an add-on to another row, or nothing.

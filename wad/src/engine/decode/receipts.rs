@@ -29,6 +29,7 @@ pub fn receipt(receipt: &Receipt, own: &[ChatId]) -> (Vec<Fact>, Option<Delivery
                 author: author.clone(),
                 at_ms,
                 action,
+                via: None,
             })
         };
         receipt.message_ids.iter().map(addon).collect()
@@ -76,6 +77,7 @@ pub fn read_elsewhere(node: &NodeRef<'_>, own: &[ChatId]) -> Vec<Fact> {
         author: Who::Unknown,
         at_ms: 0,
         action: Action::Read(()),
+        via: None,
     };
     ids.map(|id| Fact::Addon(read(id))).collect()
 }

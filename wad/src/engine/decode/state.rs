@@ -104,5 +104,5 @@ fn author(from_me: bool, participant: Option<&Jid>) -> Who {
 
 fn addon(chat: &Jid, id: &str, author: Who, time: DateTime<Utc>, action: Action) -> Option<Fact> {
     let (chat, target, at_ms) = (chat_id(chat)?, MessageId::new(id), time.timestamp_millis());
-    Some(Fact::Addon(NewAddon { chat, target, actor: Who::Me, author, at_ms, action }))
+    Some(Fact::Addon(NewAddon { chat, target, actor: Who::Me, author, at_ms, action, via: None }))
 }

@@ -1,0 +1,59 @@
+//! The examples of the manual, as they are shipped.
+
+use wa_sim::{ALICE, BOB, BOOK_CLUB};
+
+use super::*;
+
+fn example(flow: &Flow, name: &str, input: &Value, more: &[&str]) -> Running {
+    let file = format!("{}/../docs/workflows/{name}.toml", env!("CARGO_MANIFEST_DIR"));
+    Running::start(
+        flow.program(file).args(["--wf-run-id", "a", "--input", &input.to_string()]).args(more),
+        "",
+    )
+}
+
+#[test]
+fn a_draft_is_approved_from_the_phone() {
+    let flow = Flow(Bed::linked());
+    let runner = example(
+        &flow,
+        "reply",
+        &json!({"chat": "bob", "text": "Thursday {{ works }}."}),
+        &["--wait"],
+    );
+    let question = flow.sent(ACCOUNT, "Send this to Bob Sample");
+    flow.receive([&question.reaction(ACCOUNT, "👍")]);
+    assert_eq!(runner.finish().item()["result"], json!({"sent": true}));
+    assert_eq!(flow.texts(), ["Thursday {{ works }}."]);
+}
+
+#[test]
+fn a_release_takes_two_fields_from_two_people() {
+    let flow = Flow(Bed::linked());
+    let input = json!({"version": "2.1", "team": "Book club", "approvers": ["Alice Example", "Bob Sample"]});
+    blocked(&example(&flow, "release", &input, &[]).finish());
+    let question = flow.sent(BOOK_CLUB, "Version 2.1 is built");
+    flow.receive([&reply(&question, ALICE, "Environment=Prod")]);
+    let missing = flow.sent(BOOK_CLUB, "replicas (integer) is missing");
+    flow.receive([&reply(&question, BOB, "replicas=99")]);
+    flow.sent(BOOK_CLUB, "maximum of 20");
+    flow.receive([&reply(&question, BOB, "three, I think")]);
+    flow.sent(BOOK_CLUB, "was not understood");
+    flow.receive([&reply(&missing, BOB, "replicas = 3")]);
+    flow.until_state("a", "ready");
+    assert_eq!(flow.verb("resume a").item()["result"], json!({"environment": "prod"}));
+    flow.sent(BOOK_CLUB, "Released: 2.1 runs on 3 replicas in prod");
+}
+
+#[test]
+fn a_reminder_follows_a_yes() {
+    let flow = Flow(Bed::linked());
+    blocked(
+        &example(&flow, "reminder", &json!({"person": "Bob Sample", "about": "dinner"}), &[])
+            .finish(),
+    );
+    flow.receive([&reply(&flow.sent(BOB, "a reminder about dinner?"), BOB, "Yes!")]);
+    flow.until_state("a", "ready");
+    flow.verb("resume a").ok();
+    assert_eq!(flow.texts()[1..], ["Reminder: dinner."]);
+}

@@ -1,0 +1,84 @@
+//! What the runner of a workflow calls while it walks or waits.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use wa_common::Result;
+use wa_proto::rpc;
+use wa_proto::v1::{self, ScopeState};
+
+use super::workflows::summary;
+use crate::pipeline::{Context, Handler};
+use crate::workflow::store::{self, Stored};
+use crate::workflow::tool;
+use crate::workflow::walk::{self, Walk};
+
+impl Handler for rpc::WorkflowsRenew {
+    async fn handle(
+        cx: &Arc<Context>,
+        request: v1::TicketRequest,
+    ) -> Result<v1::ScopeSummaryAnswer> {
+        let ticket = request.ticket.unwrap_or_default();
+        let mut stored = walk::held(cx, &ticket)?;
+        stored.update(|scope, _, now| {
+            // A renewal may cross the end of its own walk, and that is no loss.
+            if scope.generation != ticket.generation {
+                scope.fence(&ticket)?;
+            }
+            scope.renew(walk::lease_length(cx), now);
+            Ok(())
+        })?;
+        summary(cx, &stored.scope)
+    }
+}
+
+impl Handler for rpc::WorkflowsRelease {
+    async fn handle(
+        cx: &Arc<Context>,
+        request: v1::TicketRequest,
+    ) -> Result<v1::ScopeSummaryAnswer> {
+        let ticket = request.ticket.unwrap_or_default();
+        let mut stored = walk::held(cx, &ticket)?;
+        stored.update(|scope, _, _| scope.fence(&ticket).map(|()| scope.release()))?;
+        summary(cx, &stored.scope)
+    }
+}
+
+impl Handler for rpc::WorkflowsReport {
+    async fn handle(cx: &Arc<Context>, request: v1::ReportRequest) -> Result<v1::WalkAnswer> {
+        Walk::after(cx, request).await
+    }
+}
+
+impl Handler for rpc::WorkflowsReportTool {
+    async fn handle(cx: &Arc<Context>, request: v1::ReportRequest) -> Result<v1::ToolCallAnswer> {
+        tool::reported(walk::held(cx, &request.ticket.clone().unwrap_or_default())?, &request)
+    }
+}
+
+impl Handler for rpc::WorkflowsAwait {
+    async fn handle(
+        cx: &Arc<Context>,
+        request: v1::TicketRequest,
+    ) -> Result<v1::ScopeSummaryAnswer> {
+        let (profile, ticket) = (cx.profile()?, request.ticket.unwrap_or_default());
+        let mut changes = profile.outbox.progress();
+        loop {
+            changes.mark_unchanged();
+            let found = Stored::find(&profile, &ticket.id)?
+                .filter(|it| it.scope.incarnation == ticket.incarnation);
+            let (scope, now) = (
+                found.ok_or_else(|| store::not_found(&profile, &ticket.id))?.scope,
+                Timestamp::now(),
+            );
+            if ![ScopeState::Waiting, ScopeState::Running].contains(&scope.state(now)) {
+                return summary(cx, &scope);
+            }
+            let lapse = scope
+                .lease
+                .map_or(Duration::MAX, |lease| now.duration_until(lease.expires_at).unsigned_abs());
+            drop(tokio::time::timeout(lapse, changes.changed()).await);
+        }
+    }
+}

@@ -1,0 +1,332 @@
+//! The workflow verbs.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tokio::task::block_in_place;
+use wa_common::error::quoted;
+use wa_common::workflow::declared_name;
+use wa_common::{Error, Reason, Result};
+use wa_proto::v1::ScopeState::{
+    self, Abandoned, Cancelled, Completed, Failed, Ready, Running, Stalled, Waiting,
+};
+use wa_proto::{Named, rpc, v1};
+
+use crate::pipeline::paging::Pager;
+use crate::pipeline::{Context, Handler};
+use crate::workflow::definition::Definition;
+use crate::workflow::gate::{self, Amendment};
+use crate::workflow::scope::{Scope, Status};
+use crate::workflow::store::{self, Stored};
+use crate::workflow::walk::{self, Walk};
+use crate::workflow::{tool, view};
+
+const LIVE: [ScopeState; 4] = [Waiting, Ready, Running, Abandoned];
+const FINISHED: [ScopeState; 4] = [Completed, Stalled, Failed, Cancelled];
+const MAX_CANDIDATES: usize = 10;
+const MAX_PURGED_IDS: usize = 1000;
+
+impl Handler for rpc::WorkflowsRun {
+    async fn handle(cx: &Arc<Context>, request: v1::RunWorkflowRequest) -> Result<v1::WalkAnswer> {
+        let (profile, id) = (cx.profile()?, request.wf_run_id.as_deref());
+        let given = gate::given(request.input.as_ref(), &[])?;
+        let stored = loop {
+            if let Some(stored) = id.map(|id| Stored::find(&profile, id)).transpose()?.flatten() {
+                break stored;
+            }
+            let definition =
+                block_in_place(|| Definition::checked(&request.source, &request.file))?;
+            let now = Timestamp::now();
+            let mut scope =
+                Scope::new(id, &definition.name, definition.admit(&given)?, &request.folder, now)?;
+            scope.claim(&request.runner, walk::lease_length(cx), now)?;
+            if let Some(stored) = Stored::create(&profile, scope, definition, &request.source)? {
+                return Walk::begin(cx, stored).await;
+            }
+        };
+        belongs(&stored.scope, declared_name(&request.source).as_deref().unwrap_or_default())?;
+        if request.input.is_some()
+            && stored.definition.input.with_defaults(&given) != stored.scope.input
+        {
+            let message = format!(
+                "{} was started with another input. Give this run an id of its own.",
+                stored.scope.id
+            );
+            return Err(Error::new(Reason::WorkflowConflict, message));
+        }
+        resume(cx, stored, &v1::ResumeScopeRequest { runner: request.runner, ..Default::default() })
+            .await
+    }
+}
+
+impl Handler for rpc::WorkflowsResume {
+    async fn handle(cx: &Arc<Context>, request: v1::ResumeScopeRequest) -> Result<v1::WalkAnswer> {
+        if request.input.is_some() {
+            walk::require::<rpc::WorkflowsAnswer>(cx)?;
+        } else if request.gate.is_some() {
+            return Err(conflict("A gate is named, but there is no input to answer it with."));
+        }
+        let states =
+            [Waiting, Ready, Failed].into_iter().chain(request.retry_epilogue.then_some(Stalled));
+        let stored = choose(
+            cx,
+            request.id.as_deref(),
+            request.workflow.as_deref(),
+            &[&states.collect::<Vec<_>>()],
+        )?;
+        resume(cx, stored, &request).await
+    }
+}
+
+/// The answer and the claim are one transaction, so a refused `resume` records nothing.
+async fn resume(
+    cx: &Context,
+    mut stored: Stored,
+    request: &v1::ResumeScopeRequest,
+) -> Result<v1::WalkAnswer> {
+    let input = request.input.as_ref().map(|input| gate::given(Some(input), &[])).transpose()?;
+    let is_claimed = stored.update(|scope, definition, now| {
+        scope.refuse_taken(now)?;
+        if let Some(fields) = input {
+            let gate = request.gate.clone().map_or_else(|| scope.only_pending(), Ok)?;
+            scope.amend(&gate, definition, &Amendment::of(fields))?;
+        }
+        let is_over = scope.status == Status::Completed
+            || (scope.status == Status::Stalled && !request.retry_epilogue);
+        if !is_over {
+            scope.claim(&request.runner, walk::lease_length(cx), now)?;
+        }
+        Ok(!is_over)
+    })?;
+    if is_claimed { Walk::begin(cx, stored).await } else { walk::conclusion(cx, &stored) }
+}
+
+impl Handler for rpc::WorkflowsList {
+    async fn handle(cx: &Arc<Context>, request: v1::ListScopesRequest) -> Result<v1::ScopeList> {
+        let (mut pager, now) = (Pager::new(request.paging.as_ref())?, Timestamp::now());
+        let states = match request.state() {
+            ScopeState::Unspecified if request.finished => [LIVE, FINISHED].concat(),
+            ScopeState::Unspecified => LIVE.to_vec(),
+            one => vec![one],
+        };
+        let wanted = |scope: &Scope| {
+            is_of(scope, request.workflow.as_deref())
+                && request
+                    .blocked_on
+                    .as_ref()
+                    .is_none_or(|name| scope.pending().any(|(_, gate)| gate.name == *name))
+        };
+        let found = store::select(
+            &*cx.profile()?,
+            &states,
+            pager.after.as_ref(),
+            pager.wanted(),
+            now,
+            wanted,
+        )?;
+        // A filter that found something is a name, so the next step may spell it.
+        for (argument, name) in
+            [("workflow", &request.workflow), ("blocked_on", &request.blocked_on)]
+        {
+            name.iter().for_each(|name| pager.resolved(argument, name));
+        }
+        let rows = found.into_iter().map(|(place, scope)| (place, view::summary(&scope, now)));
+        let (items, page) = pager.finish(cx, rows.collect());
+        Ok(v1::ScopeList { items, page, notes: None })
+    }
+}
+
+impl Handler for rpc::WorkflowsShow {
+    async fn handle(cx: &Arc<Context>, request: v1::ShowScopeRequest) -> Result<v1::ScopeAnswer> {
+        let stored =
+            choose(cx, request.id.as_deref(), request.workflow.as_deref(), &[&LIVE, &FINISHED])?;
+        Ok(v1::ScopeAnswer { item: Some(walk::shown(cx, &stored)?), notes: None })
+    }
+}
+
+impl Handler for rpc::WorkflowsAnswer {
+    async fn handle(cx: &Arc<Context>, request: v1::AnswerGateRequest) -> Result<v1::GateAnswer> {
+        let amendment = amendment(&request)?;
+        let (mut stored, name) = (Stored::open(&cx.profile()?, &request.id)?, &request.gate);
+        if let Some(amendment) = &amendment {
+            stored.update(|scope, definition, _| scope.amend(name, definition, amendment))?;
+        }
+        let Stored { scope, definition, .. } = &stored;
+        let (step, gate) = scope.reached(name, definition)?;
+        view::next_steps(cx.name()?, scope, Timestamp::now())
+            .into_iter()
+            .for_each(|step| cx.suggest(step));
+        Ok(v1::GateAnswer { item: Some(view::gate(step, gate, definition)?), notes: None })
+    }
+}
+
+/// `None` for `--show`.
+fn amendment(request: &v1::AnswerGateRequest) -> Result<Option<Amendment>> {
+    let v1::AnswerGateRequest {
+        input,
+        set,
+        unset,
+        clear,
+        replace,
+        show,
+        commit,
+        no_commit,
+        reopen,
+        ..
+    } = request;
+    let edits = input.is_some() || !set.is_empty() || !unset.is_empty();
+    if *show && (edits || *clear || *commit || *reopen) {
+        return Err(conflict("--show changes nothing, so it goes with no other option."));
+    } else if *replace && input.is_none() {
+        return Err(conflict("--replace needs --input. To discard the draft, use --clear."));
+    } else if *commit && *no_commit {
+        return Err(conflict("--commit and --no-commit exclude each other. Leave one out."));
+    }
+    let amendment = Amendment {
+        reopen: *reopen,
+        clear: *clear || *replace,
+        set: gate::given(input.as_ref(), set)?,
+        unset: unset.clone(),
+        // On their own, these two take an answer away, and must not give one.
+        commit: *commit || (!no_commit && (edits || !(*reopen || *clear))),
+        by: None,
+    };
+    Ok((!show).then_some(amendment))
+}
+
+impl Handler for rpc::WorkflowsGateTool {
+    async fn handle(cx: &Arc<Context>, request: v1::GateToolRequest) -> Result<v1::ToolCallAnswer> {
+        let given = gate::given(request.input.as_ref(), &request.set)?;
+        tool::call(
+            cx,
+            Stored::open(&cx.profile()?, &request.id)?,
+            request.gate.as_deref(),
+            &request.tool,
+            given,
+        )
+        .await
+    }
+}
+
+impl Handler for rpc::WorkflowsCancel {
+    async fn handle(
+        cx: &Arc<Context>,
+        request: v1::ScopeRequest,
+    ) -> Result<v1::ScopeSummaryAnswer> {
+        let mut stored = Stored::open(&cx.profile()?, &request.id)?;
+        stored.update(|scope, _, _| scope.cancel())?;
+        summary(cx, &stored.scope)
+    }
+}
+
+impl Handler for rpc::WorkflowsReclaim {
+    async fn handle(
+        cx: &Arc<Context>,
+        request: v1::ScopeRequest,
+    ) -> Result<v1::ScopeSummaryAnswer> {
+        let mut stored = Stored::open(&cx.profile()?, &request.id)?;
+        stored.update(|scope, _, now| scope.reclaim(now))?;
+        summary(cx, &stored.scope)
+    }
+}
+
+impl Handler for rpc::WorkflowsPurge {
+    async fn handle(cx: &Arc<Context>, request: v1::PurgeScopesRequest) -> Result<v1::PurgeAnswer> {
+        let states = match request.state() {
+            ScopeState::Unspecified => FINISHED.to_vec(),
+            one if FINISHED.contains(&one) => vec![one],
+            live => {
+                let message = format!(
+                    "A scope that is {} is not finished, and is never purged. Cancel it first, or name completed, stalled, failed or cancelled.",
+                    live.name()
+                );
+                return Err(Error::new(Reason::InvalidValue, message).detail("argument", "state"));
+            }
+        };
+        let is_old = |scope: &Scope| {
+            request.older_than.is_none_or(|limit| {
+                scope.newest_result().is_some_and(|newest| newest < limit.timestamp())
+            })
+        };
+        let mut ids = store::purge(&*cx.profile()?, &states, |scope| {
+            is_of(scope, request.workflow.as_deref()) && is_old(scope)
+        })?;
+        let purged = ids.len() as u64;
+        ids.truncate(MAX_PURGED_IDS);
+        Ok(v1::PurgeAnswer { item: Some(v1::Purged { purged, ids }), notes: None })
+    }
+}
+
+pub(super) fn summary(cx: &Context, scope: &Scope) -> Result<v1::ScopeSummaryAnswer> {
+    let now = Timestamp::now();
+    view::next_steps(cx.name()?, scope, now).into_iter().for_each(|step| cx.suggest(step));
+    Ok(v1::ScopeSummaryAnswer { item: Some(view::summary(scope, now)), notes: None })
+}
+
+/// The scope with this id; without one, the only scope of the workflow in the first set of states
+/// that has any. It never guesses between several.
+fn choose(
+    cx: &Context,
+    id: Option<&str>,
+    workflow: Option<&str>,
+    sets: &[&[ScopeState]],
+) -> Result<Stored> {
+    let (profile, now) = (cx.profile()?, Timestamp::now());
+    if let Some(id) = id {
+        let stored = Stored::open(&profile, id)?;
+        return workflow.map_or(Ok(()), |name| belongs(&stored.scope, name)).map(|()| stored);
+    }
+    let Some(name) = workflow else {
+        let message =
+            format!("`{0}` needs ID, or --workflow. See `wa {0} --help`.", cx.command.path);
+        return Err(Error::new(Reason::MissingArgument, message).detail("argument", "id"));
+    };
+    for states in sets {
+        let found = store::select(&profile, states, None, MAX_CANDIDATES, now, |scope| {
+            scope.workflow == name
+        })?;
+        let candidates: Vec<_> = found.iter().map(|(_, scope)| view::summary(scope, now)).collect();
+        match candidates.as_slice() {
+            [] => {}
+            [only] => return Stored::open(&profile, &only.id),
+            several => {
+                let listed: Vec<_> =
+                    several.iter().map(|it| format!("{} ({})", it.id, it.state().name())).collect();
+                let message =
+                    format!("Several scopes of {name} fit, so name one: {}.", listed.join(", "));
+                let brief = several
+                    .iter()
+                    .map(|it| serde_json::json!({"id": it.id, "state": it.state().name()}));
+                return Err(Error::new(Reason::WorkflowAmbiguous, message)
+                    .detail("candidates", brief.collect::<Vec<_>>()));
+            }
+        }
+    }
+    let message = format!(
+        "{} has no scope to {}. --wf-status lists its scopes.",
+        quoted(name),
+        cx.command.path.trim_start_matches("workflows ")
+    );
+    Err(Error::new(Reason::WorkflowNotFound, message))
+}
+
+fn belongs(scope: &Scope, workflow: &str) -> Result<()> {
+    if scope.workflow == workflow {
+        return Ok(());
+    }
+    let message = format!(
+        "{} is a scope of {}, not of {}. Use another id.",
+        scope.id,
+        scope.workflow,
+        quoted(workflow)
+    );
+    Err(Error::new(Reason::WorkflowConflict, message))
+}
+
+fn is_of(scope: &Scope, workflow: Option<&str>) -> bool {
+    workflow.is_none_or(|name| scope.workflow == name)
+}
+
+fn conflict(message: &str) -> Error {
+    Error::new(Reason::ConflictingOptions, message)
+}

@@ -1,0 +1,248 @@
+//! The tables that hold scopes. An index by standing keeps finished scopes out of a scheduler's way.
+
+use std::ops::Bound;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use redb::{ReadableTable, TableDefinition, WriteTransaction};
+use wa_common::error::quoted;
+use wa_common::step::step;
+use wa_common::{Error, Reason, Result};
+use wa_proto::v1::{ScopeState, Ticket};
+
+use super::definition::Definition;
+use super::scope::{Fate, Scope, Status, Write, lease_lost};
+use super::view;
+use crate::outbox::{Fence, OPERATIONS, Operation};
+use crate::profile::Profile;
+use crate::store::{Abort, TxResult, decoded};
+
+type Bytes = &'static [u8];
+/// The start in microseconds, and the id: the order of a list.
+pub type Place = (i64, String);
+
+const SCOPES: TableDefinition<&str, Bytes> = TableDefinition::new("scopes");
+/// The text of each scope's workflow file.
+const SOURCES: TableDefinition<&str, &str> = TableDefinition::new("scope_sources");
+const SHELVES: TableDefinition<(u8, i64, &str), ()> = TableDefinition::new("scope_shelves");
+/// How far the archive's feed has been searched for answers. Unset until a question is asked.
+pub(super) const CURSOR: TableDefinition<(), &str> = TableDefinition::new("answers_cursor");
+
+pub fn prepare(tx: &WriteTransaction) -> TxResult<()> {
+    tx.open_table(SCOPES)?;
+    tx.open_table(SOURCES)?;
+    tx.open_table(SHELVES)?;
+    tx.open_table(CURSOR)?;
+    Ok(())
+}
+
+/// The shelf of a scope whose state can change without a write to it: by the clock, or by a receipt.
+const UNSETTLED: ScopeState = ScopeState::Unspecified;
+
+fn shelf_key(scope: &Scope) -> (u8, i64, &str) {
+    let is_live = matches!(scope.status, Status::Running | Status::Blocked);
+    let is_unsettled = scope.lease.is_some() || scope.steps.iter().any(|step| step.risk.is_some());
+    let shelf = if is_live && is_unsettled { UNSETTLED } else { scope.state(scope.created_at) };
+    (shelf as u8, scope.created_at.as_microsecond(), &scope.id)
+}
+
+/// A scope together with what the journal now says of its unfinished writes.
+fn load(
+    scopes: &impl ReadableTable<&'static str, Bytes>,
+    operations: &impl ReadableTable<&'static str, Bytes>,
+    id: &str,
+) -> TxResult<Option<Scope>> {
+    let Some(stored) = scopes.get(id)? else { return Ok(None) };
+    let mut scope: Scope = serde_json::from_slice(stored.value())
+        .map_err(|cause| Abort::Corrupt(cause.to_string()))?;
+    for step in scope.steps.iter_mut().filter(|step| step.result.is_none()) {
+        let Some(id) = &step.operation else { continue };
+        let Some(operation) = decoded::<Operation>(operations.get(id.as_str())?)? else { continue };
+        let fate = match () {
+            () if operation.is_sent() => Fate::Sent,
+            () if operation.is_in_doubt() => Fate::Unknown,
+            () => continue,
+        };
+        step.write = Write {
+            fate,
+            chat_id: operation.chats.into_iter().next(),
+            message_id: operation.message_id,
+        };
+    }
+    Ok(Some(scope))
+}
+
+fn load_for_writing(tx: &WriteTransaction, id: &str) -> TxResult<Option<Scope>> {
+    load(&tx.open_table(SCOPES)?, &tx.open_table(OPERATIONS)?, id)
+}
+
+fn save(tx: &WriteTransaction, scope: &Scope) -> TxResult<()> {
+    let json = serde_json::to_vec(scope).map_err(Error::bug)?;
+    tx.open_table(SCOPES)?.insert(scope.id.as_str(), json.as_slice())?;
+    tx.open_table(SHELVES)?.insert(shelf_key(scope), ())?;
+    Ok(())
+}
+
+/// Up to `most` scopes in these states that `wanted` takes, newest first, from behind `after`.
+pub fn select(
+    profile: &Profile,
+    states: &[ScopeState],
+    after: Option<&Place>,
+    most: usize,
+    now: Timestamp,
+    wanted: impl Fn(&Scope) -> bool,
+) -> Result<Vec<(Place, Scope)>> {
+    profile.outbox.store().read(|tx| {
+        let (scopes, operations, shelves) =
+            (tx.open_table(SCOPES)?, tx.open_table(OPERATIONS)?, tx.open_table(SHELVES)?);
+        let (time, id) = after.map_or((i64::MAX, ""), |(time, id)| (*time, id));
+        let mut found = Vec::new();
+        for shelf in states.iter().chain([&UNSETTLED]).map(|&shelf| shelf as u8) {
+            let enough = found.len() + most;
+            let earlier =
+                (Bound::Included((shelf, i64::MIN, "")), Bound::Excluded((shelf, time, id)));
+            for entry in shelves.range(earlier)?.rev() {
+                let (key, _) = entry?;
+                let (_, time, id) = key.value();
+                let scope = load(&scopes, &operations, id)?
+                    .filter(|it| states.contains(&it.state(now)) && wanted(it));
+                found.extend(scope.map(|scope| ((time, id.to_owned()), scope)));
+                if found.len() == enough {
+                    break;
+                }
+            }
+        }
+        found.sort_by(|(one, _), (other, _)| other.cmp(one));
+        found.truncate(most);
+        Ok(found)
+    })
+}
+
+/// Deletes the scopes in these finished states that `wanted` takes, and gives their ids.
+pub fn purge(
+    profile: &Profile,
+    states: &[ScopeState],
+    wanted: impl Fn(&Scope) -> bool,
+) -> Result<Vec<String>> {
+    let purged = profile.outbox.store().write(|tx| {
+        let (mut scopes, mut sources) = (tx.open_table(SCOPES)?, tx.open_table(SOURCES)?);
+        let (mut shelves, operations) = (tx.open_table(SHELVES)?, tx.open_table(OPERATIONS)?);
+        let mut purged = Vec::new();
+        for shelf in states.iter().map(|&shelf| shelf as u8) {
+            let entries = shelves.range((shelf, i64::MIN, "")..(shelf, i64::MAX, ""))?;
+            let ids = entries
+                .map(|entry| Ok(entry?.0.value().2.to_owned()))
+                .collect::<TxResult<Vec<_>>>()?;
+            for id in ids {
+                let Some(scope) = load(&scopes, &operations, &id)?.filter(&wanted) else {
+                    continue;
+                };
+                shelves.remove(shelf_key(&scope))?;
+                scopes.remove(id.as_str())?;
+                sources.remove(id.as_str())?;
+                purged.push(id);
+            }
+        }
+        Ok(purged)
+    });
+    profile.outbox.wake();
+    purged
+}
+
+/// One scope, and the definition that it was started with.
+pub struct Stored {
+    pub profile: Arc<Profile>,
+    pub definition: Definition,
+    /// As it was at the last read or write.
+    pub scope: Scope,
+}
+
+impl Stored {
+    pub fn find(profile: &Arc<Profile>, id: &str) -> Result<Option<Self>> {
+        profile.outbox.store().read(|tx| {
+            let scope = load(&tx.open_table(SCOPES)?, &tx.open_table(OPERATIONS)?, id)?;
+            let sources = tx.open_table(SOURCES)?;
+            let Some((scope, source)) = scope.zip(sources.get(id)?) else { return Ok(None) };
+            Ok(Some(Self {
+                profile: Arc::clone(profile),
+                definition: Definition::stored(source.value())?,
+                scope,
+            }))
+        })
+    }
+
+    pub fn open(profile: &Arc<Profile>, id: &str) -> Result<Self> {
+        Self::find(profile, id)?.ok_or_else(|| not_found(profile, id))
+    }
+
+    /// Stores a new scope. `None` means that someone else has just taken its id.
+    pub fn create(
+        profile: &Arc<Profile>,
+        scope: Scope,
+        definition: Definition,
+        source: &str,
+    ) -> Result<Option<Self>> {
+        profile.outbox.store().write(|tx| {
+            if tx.open_table(SCOPES)?.get(scope.id.as_str())?.is_some() {
+                return Ok(None);
+            }
+            tx.open_table(SOURCES)?.insert(scope.id.as_str(), source)?;
+            save(tx, &scope)?;
+            Ok(Some(Self { profile: Arc::clone(profile), definition, scope }))
+        })
+    }
+
+    /// Changes the scope in one transaction. If `change` fails, nothing is stored.
+    pub fn update<T>(
+        &mut self,
+        change: impl FnOnce(&mut Scope, &Definition, Timestamp) -> Result<T>,
+    ) -> Result<T> {
+        self.update_with(|_| Ok(()), change)
+    }
+
+    /// The same, together with a write to another table.
+    pub fn update_with<T>(
+        &mut self,
+        also: impl FnOnce(&WriteTransaction) -> TxResult<()>,
+        change: impl FnOnce(&mut Scope, &Definition, Timestamp) -> Result<T>,
+    ) -> Result<T> {
+        let Self { profile, definition, scope: known } = &*self;
+        let (scope, value) = profile.outbox.store().write(|tx| {
+            let scope =
+                load_for_writing(tx, &known.id)?.filter(|it| it.incarnation == known.incarnation);
+            let mut scope = scope.ok_or_else(|| not_found(profile, &known.id))?;
+            tx.open_table(SHELVES)?.remove(shelf_key(&scope))?;
+            let now = Timestamp::now();
+            let value = change(&mut scope, definition, now)
+                .map_err(|error| view::refusal(&profile.name, &scope, now, error))?;
+            save(tx, &scope)?;
+            also(tx)?;
+            Ok((scope, value))
+        })?;
+        self.scope = scope;
+        self.profile.outbox.wake();
+        Ok(value)
+    }
+}
+
+/// Lets a write leave only while the ticket's scope exists, and `holds`.
+pub fn fence(
+    ticket: Ticket,
+    holds: impl Fn(&Scope, &Ticket) -> Result<()> + Send + Sync + 'static,
+) -> Fence {
+    Arc::new(move |tx| {
+        let scope = load_for_writing(tx, &ticket.id)?
+            .filter(|scope| scope.incarnation == ticket.incarnation);
+        Ok(holds(&scope.ok_or_else(|| lease_lost(&quoted(&ticket.id), "purged"))?, &ticket)?)
+    })
+}
+
+/// Lets a write leave only while the ticket is the current claim.
+pub fn lease_fence(ticket: Ticket) -> Fence {
+    fence(ticket, Scope::fence)
+}
+
+pub fn not_found(profile: &Profile, id: &str) -> Error {
+    let list = step(Some(&profile.name), "workflows list", &["--finished"], "To see the scopes");
+    Error::new(Reason::WorkflowNotFound, format!("There is no scope {}.", quoted(id))).next(list)
+}

@@ -1,0 +1,229 @@
+//! Scopes as callers see them, and what is worth running next.
+
+use jiff::Timestamp;
+use serde_json::Value;
+use wa_common::step::step;
+use wa_common::{Error, ProfileName, Reason, Result};
+use wa_proto::v1::{self, NodeKind, ScopeState, ScopeStatus, StepStatus};
+use wa_proto::{Command, Json};
+
+use super::definition::{Action, ActionKind, Definition, Node, Tool, Work};
+use super::gate::Gate;
+use super::scope::{Call, Scope, Status, Step};
+use super::{plan, tool};
+
+pub fn summary(scope: &Scope, now: Timestamp) -> v1::ScopeSummary {
+    let status = match scope.status {
+        Status::Running => ScopeStatus::Running,
+        Status::Blocked => ScopeStatus::Blocked,
+        Status::Completed | Status::Stalled => ScopeStatus::Completed,
+        Status::Failed => ScopeStatus::Failed,
+        Status::Cancelled => ScopeStatus::Cancelled,
+    };
+    v1::ScopeSummary {
+        id: scope.id.clone(),
+        workflow: scope.workflow.clone(),
+        state: scope.state(now).into(),
+        status: status.into(),
+        gates: scope.pending_names(),
+        created_at: Some(scope.created_at.into()),
+    }
+}
+
+/// The whole scope. The result of a command is left out unless the caller `may_see` what it shows.
+pub fn full(
+    scope: &Scope,
+    definition: &Definition,
+    now: Timestamp,
+    may_see: impl Fn(&Command) -> bool,
+) -> Result<v1::Scope> {
+    let is_shown = |action: Option<&Action>| match action.map(|action| &action.kind) {
+        Some(ActionKind::Run { command, .. }) => may_see(command),
+        _ => true,
+    };
+    let record = |step: &Step| {
+        let mut record = step_record(scope, step);
+        record.result.take_if(|_| !is_shown(definition.action(&step.name)));
+        record
+    };
+    let call = |call: &Call| {
+        let tool = tools(definition, &call.gate).iter().find(|tool| tool.name == call.tool);
+        let mut shown = tool_call(call);
+        shown.result.take_if(|_| !is_shown(tool.map(|tool| &tool.action)));
+        shown
+    };
+    let v1::ScopeSummary { id, workflow, state, status, created_at, .. } = summary(scope, now);
+    Ok(v1::Scope {
+        id,
+        workflow,
+        state,
+        status,
+        created_at,
+        position: plan::position(scope, definition).iter().map(|node| node.name.clone()).collect(),
+        gates: scope
+            .pending()
+            .map(|(step, pending)| gate(step, pending, definition))
+            .collect::<Result<_>>()?,
+        input: json(scope.input.clone()),
+        graph: definition.in_order().into_iter().map(graph_node).collect(),
+        steps: scope.steps.iter().map(record).collect(),
+        tool_calls: scope.calls.iter().map(call).collect(),
+        result: scope.result.as_ref().and_then(|result| json(result.value.clone())),
+        error: scope.fault.as_ref().map(|fault| fault.error().failure().clone()),
+        generation: scope.generation,
+        lease: scope.lease.as_ref().map(|lease| v1::Lease {
+            runner: lease.runner.clone(),
+            expires_at: Some(lease.expires_at.into()),
+        }),
+    })
+}
+
+pub fn gate(step: &Step, gate: &Gate, definition: &Definition) -> Result<v1::Gate> {
+    let verdict = gate.schema.judge(gate.answer.as_ref().unwrap_or(&gate.draft))?;
+    let offered = |tool: &Tool| v1::GateTool {
+        name: tool.name.clone(),
+        description: tool.description.clone(),
+        action: tool.action.label(),
+        bound: gate.bound.get(&tool.name).cloned().and_then(json),
+        arguments: tool::free_arguments(tool),
+    };
+    Ok(v1::Gate {
+        name: gate.name.clone(),
+        question: gate.question.clone(),
+        schema: json(gate.schema.0.clone()),
+        answered: gate.answer.is_some(),
+        draft: json(gate.draft.clone()),
+        answer: gate.answer.clone().and_then(json),
+        problems: verdict.problem_texts(),
+        missing_fields: verdict.missing,
+        tools: tools(definition, &gate.name).iter().map(offered).collect(),
+        chat_id: step.write.chat_id.clone(),
+        message_id: step.write.message_id.clone(),
+    })
+}
+
+pub fn tool_call(call: &Call) -> v1::ToolCall {
+    v1::ToolCall {
+        number: call.number,
+        gate: call.gate.clone(),
+        tool: call.tool.clone(),
+        action: call.action.clone(),
+        inputs: json(call.inputs.clone()),
+        result: call.result.clone().and_then(json),
+        error: call.failure.clone(),
+        at: Some(call.at.into()),
+    }
+}
+
+fn tools<'a>(definition: &'a Definition, gate: &str) -> &'a [Tool] {
+    definition.question(gate).map_or(&[], |question| &question.tools)
+}
+
+fn json(value: impl Into<Value>) -> Option<Json> {
+    Some(value.into().into())
+}
+
+fn graph_node(node: &Node) -> v1::GraphNode {
+    let (kind, action) = match &node.work {
+        Work::Gate(_) => (NodeKind::Gate, None),
+        Work::Action(action @ Action { kind: ActionKind::Run { .. }, .. }) => {
+            (NodeKind::Run, Some(action.label()))
+        }
+        Work::Action(action) => (NodeKind::Exec, Some(action.label())),
+    };
+    let branches = node.branches.iter().map(|branch| (Some(branch.when.clone()), &branch.to));
+    let edges = branches
+        .chain([(None, &node.next)])
+        .map(|(when, to)| v1::GraphEdge { when, to: to.clone() });
+    v1::GraphNode { name: node.name.clone(), kind: kind.into(), action, edges: edges.collect() }
+}
+
+fn step_record(scope: &Scope, step: &Step) -> v1::StepRecord {
+    let answer =
+        step.open_gate().filter(|_| step.risk.is_none()).and_then(|gate| gate.answer.clone());
+    let status = match step.open_gate() {
+        _ if step.is_in_doubt() => StepStatus::InDoubt,
+        _ if scope.fault.as_ref().is_some_and(|fault| fault.step == step.name) => {
+            StepStatus::Failed
+        }
+        Some(_) if answer.is_some() => StepStatus::Answered,
+        Some(_) => StepStatus::Waiting,
+        None if step.result.is_some() => StepStatus::Done,
+        None => StepStatus::Started,
+    };
+    v1::StepRecord {
+        name: step.name.clone(),
+        status: status.into(),
+        inputs: step.inputs.clone().and_then(json),
+        result: step
+            .result
+            .as_ref()
+            .map(|result| result.value.clone())
+            .or(answer.map(Value::Object))
+            .and_then(json),
+        chose: step.chose.clone().unwrap_or_default(),
+        attempts: step.attempts,
+        operation_id: step.operation.clone(),
+        answered_by: step.gate.as_ref().and_then(|gate| gate.answered_by.clone()),
+        finished_at: step.result.as_ref().map(|result| result.at.into()),
+    }
+}
+
+/// What moves the scope on from where it stands.
+pub fn next_steps(profile: &ProfileName, scope: &Scope, now: Timestamp) -> Vec<v1::Step> {
+    let id = scope.id.as_str();
+    let verb = |verb: &str, args: &[&str], why: &str| {
+        step(Some(profile), &format!("workflows {verb}"), &[&[id], args].concat(), why)
+    };
+    match scope.state(now) {
+        ScopeState::Waiting => {
+            let answer = |(step, gate): (&Step, &Gate)| match step.risk {
+                Some(_) => verb(
+                    "answer",
+                    &[&gate.name, "--set", "outcome=ran|repeat"],
+                    "To say what became of the step",
+                ),
+                None => verb("answer", &[&gate.name, "--set", "KEY=VALUE"], "To answer the gate"),
+            };
+            let resume = verb("resume", &[], "To go on once it is answered");
+            scope.pending().take(2).map(answer).chain([resume]).collect()
+        }
+        ScopeState::Ready => vec![verb("resume", &[], "To go on")],
+        ScopeState::Failed => vec![verb("resume", &[], "To try the step again")],
+        ScopeState::Stalled => {
+            vec![verb("resume", &["--retry-epilogue"], "To try the epilogue again")]
+        }
+        ScopeState::Abandoned => {
+            vec![verb("reclaim", &[], "To take it, once you know that its runner is gone")]
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// A refusal that concerns a scope, with the scope's id and the way on.
+pub fn refusal(profile: &ProfileName, scope: &Scope, now: Timestamp, error: Error) -> Error {
+    let way_on = next_steps(profile, scope, now).into_iter().next();
+    let way_on = way_on
+        .filter(|_| error.is(Reason::WorkflowAbandoned) || error.is(Reason::WorkflowNotAbandoned));
+    way_on.into_iter().fold(error.detail("id", &scope.id), Error::next)
+}
+
+/// The error of a walk that stopped at a failed step, if it did.
+pub fn fault(profile: &ProfileName, scope: &Scope, now: Timestamp) -> Option<Error> {
+    let fault = scope.fault.as_ref()?;
+    let mut failure = fault.error().failure().clone();
+    failure.message = format!("{} stopped at `{}`: {}", scope.id, fault.step, failure.message);
+    let state = wa_proto::Named::name(scope.state(now));
+    let error = Error::from(failure)
+        .detail("id", &scope.id)
+        .detail("step", &fault.step)
+        .detail("state", state);
+    // The yes goes to the whole walk, so the question must say that.
+    let question =
+        error.details().get("question").and_then(Value::as_str).map(|question| {
+            format!("{question} A yes also covers the later steps of {}.", scope.id)
+        });
+    let error =
+        question.into_iter().fold(error, |error, question| error.detail("question", question));
+    Some(next_steps(profile, scope, now).into_iter().fold(error, Error::next))
+}
