@@ -11,7 +11,7 @@ use wa_common::{Error, Reason, Result};
 use crate::locked;
 use crate::store::is_full;
 
-/// Long enough for a person to answer a question about the command.
+/// How long a file waits for its command.
 const KEEP_FOR: Duration = Duration::from_secs(600);
 
 pub struct Spool {
@@ -52,15 +52,6 @@ impl Spool {
         })?;
         io::Seek::rewind(&mut spooled.file).map_err(Error::bug)?;
         Ok(spooled)
-    }
-
-    /// Looks at the file and leaves it there, for checks that come before a question.
-    pub fn inspect<T>(&self, token: &str, look: impl FnOnce(&Spooled) -> T) -> Result<T> {
-        let mut spooled = self.take(token)?;
-        let seen = look(&spooled);
-        spooled.arrived = Instant::now();
-        locked(&self.files).push(spooled);
-        Ok(seen)
     }
 
     pub fn sweep(&self) {

@@ -119,6 +119,24 @@ fn a_senders_name_or_id_stays_in_the_folder() {
 }
 
 #[test]
+fn an_id_that_names_no_one_message_stops_no_other_file() {
+    let bed = Bed::linked();
+    let post = |from, id: &str, content| {
+        Post::new(from, document(&bed, "a", content).message).with_id(id).in_chat(BOOK_CLUB)
+    };
+    bed.receive(&[
+        post(BOB, "SAME", b"1"),
+        post(ALICE, "SAME", b"2"),
+        post(BOB, " ", b"3"),
+        post(BOB, "LAST", b"4"),
+    ]);
+    let list = download(&bed, "Book club", &["--all"]).ok();
+    let reasons = [1, 2].map(|index| &list["items"][index]["error"]["reason"]);
+    assert_eq!(reasons, ["media.none"; 2]);
+    assert_eq!([0, 3].map(|index| content_at(&list["items"][index])), [b"1", b"4"]);
+}
+
+#[test]
 fn an_expired_file_comes_from_the_phone_in_the_same_command() {
     let bed = Bed::linked();
     for (status, chat) in [(403, Chat::from(BOB)), (404, BOOK_CLUB.into()), (410, Chat::Status)] {

@@ -157,3 +157,23 @@ fn a_repeat_is_the_same_file_under_the_same_id() {
         (&second.id, &second.message.document_message)
     );
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_daemon_keeps_no_copy_of_a_sent_replayed_or_limited_file() {
+    let bed = Bed::linked();
+    bed.settings("sends_per_hour = 1");
+    for replayed in [false, true] {
+        assert_eq!(
+            tried(&bed, "a", b"pages", &["--operation-id", "a"]).item()["replayed"],
+            replayed
+        );
+    }
+    tried(&bed, "a", b"pages", &[]).fails(8, "limit.hourly");
+    let open = fs::read_dir(format!("/proc/{}/fd", bed.daemon_pid().unwrap())).unwrap();
+    let open = open.flatten().flat_map(|entry| fs::read_link(entry.path()));
+    let nameless: Vec<_> = open
+        .filter(|path| path.parent() == Some(&bed.profile_folder(PROFILE)) && !path.exists())
+        .collect();
+    assert!(nameless.is_empty(), "{nameless:?}");
+}

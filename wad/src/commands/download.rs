@@ -29,7 +29,7 @@ impl Handler for rpc::MessagesDownload {
         }
         let mut items = Vec::new();
         for (place, mut item) in cx.read(|reader| select(reader, &request))? {
-            if !request.list {
+            if !request.list && item.error.is_none() {
                 match fetch(cx, place).await {
                     Ok(file) => stream(cx, file).await?,
                     Err(error) if concerns_one_file(&error) => {
@@ -79,12 +79,20 @@ fn describe(
 ) -> TxResult<Option<(Place, v1::Download)>> {
     let message = Stored::load(reader, place, row)?;
     let Some(file) = Hosted::of(&message) else { return Ok(None) };
+    // A sender chooses the id, and can take another message's or one that no argument can spell.
+    let id = message.row.id.trim();
+    let named = reader.rows_with_id(place.chat, id)?.first().map(|(found, _)| *found);
+    let unnamed = (id.is_empty() || named != Some(place)).then(|| {
+        let problem = "The message has no id of its own to fetch its file by. Use the phone.";
+        Error::new(Reason::NoFile, problem).failure().clone()
+    });
     let mut shown = reader.message(place, message.row)?;
     let download = v1::Download {
         attachment: shown.attachments.pop(),
         message_id: shown.id,
         chat_id: shown.chat_id,
         sha256: hex::encode(file.sha256()),
+        error: unnamed,
         ..Default::default()
     };
     Ok(Some((place, download)))

@@ -13,7 +13,7 @@ use crate::archive::tables::ME;
 use crate::engine::{Body, Card, Outgoing};
 use crate::ids::{ChatId, Server};
 use crate::media::{Enclosure, Form};
-use crate::pipeline::Context;
+use crate::pipeline::{Context, Done};
 use crate::store::TxResult;
 
 pub fn outgoing(cx: &Context, request: &SendRequest, chat: &Target) -> Result<Outgoing> {
@@ -63,14 +63,22 @@ pub fn no_text() -> Error {
     Error::new(Reason::MissingArgument, "Give the text as an argument or on stdin.")
 }
 
+/// Takes the file out of the spool, so that a script that retries a refused send fills no disk.
 pub fn enclosure(
     cx: &Context,
     token: &str,
     name: Option<&str>,
     form: Option<Form>,
 ) -> Result<Enclosure> {
-    let spool = &cx.profile()?.spool;
-    block_in_place(|| spool.inspect(token, |file| Enclosure::examine(file, name, form)))?
+    let file = cx.profile()?.spool.take(token)?;
+    block_in_place(|| Enclosure::examine(file, name, form))
+}
+
+/// A replay sends nothing, so the file that came with it is not needed.
+pub fn discard_after_replay(cx: &Context, token: Option<&str>, done: &Done) -> Result<()> {
+    let profile = cx.profile()?;
+    drop(token.filter(|_| done.replayed).map(|token| profile.spool.take(token)));
+    Ok(())
 }
 
 pub fn at_most_one(arguments: &[(&str, bool)]) -> Result<()> {

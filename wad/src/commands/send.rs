@@ -28,6 +28,7 @@ impl Write for rpc::MessagesSend {
         request: v1::SendRequest,
         mut done: Done,
     ) -> Result<v1::SendAnswer> {
+        letter::discard_after_replay(cx, request.file.as_deref(), &done)?;
         match request.wait() {
             Awaited::Unspecified => {}
             Awaited::Delivered => await_receipt(cx, &mut done, Delivery::Delivered).await?,

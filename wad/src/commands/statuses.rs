@@ -3,7 +3,7 @@
 use wa_common::{Error, Reason, Result};
 use wa_proto::{rpc, v1};
 
-use super::letter::{enclosure, no_text};
+use super::letter::{discard_after_replay, enclosure, no_text};
 use super::members::only_people;
 use super::send::sent_in;
 use crate::archive::resolve::Target;
@@ -39,7 +39,12 @@ impl Write for rpc::StatusesPost {
         status.post(attempt).await.and(Ok(Vec::new()))
     }
 
-    async fn answer(cx: &Context, _: v1::PostStatusRequest, done: Done) -> Result<v1::SendAnswer> {
+    async fn answer(
+        cx: &Context,
+        request: v1::PostStatusRequest,
+        done: Done,
+    ) -> Result<v1::SendAnswer> {
+        discard_after_replay(cx, request.file.as_deref(), &done)?;
         sent_in(cx, done, &ChatId::status(), String::new())
     }
 }

@@ -15,7 +15,7 @@ use super::meter::{Meter, Metered};
 use super::{Session, errors};
 use crate::media::{Enclosure, Form};
 use crate::pipeline::Attempt;
-use crate::spool::{check_room, disk_error};
+use crate::spool::{Spooled, check_room, disk_error};
 
 pub(super) const BUFFER_BYTES: usize = 256 << 10;
 
@@ -24,7 +24,7 @@ impl Session {
     pub(super) async fn attach(
         &self,
         attempt: &Attempt,
-        Enclosure { token, name, about }: Enclosure,
+        Enclosure { file, name, about }: Enclosure,
         message: &mut wa::Message,
     ) -> Result<()> {
         let keys = match about.form {
@@ -34,7 +34,7 @@ impl Session {
             Form::Sticker => MediaType::Sticker,
             Form::Document => MediaType::Document,
         };
-        let hosted = self.upload(attempt, &token, keys).await?;
+        let hosted = self.upload(attempt, file, keys).await?;
         // The five types share these fields, but no trait.
         macro_rules! fill {
             ($slot:ident $(, $field:ident: $value:expr)*) => {{
@@ -67,11 +67,11 @@ impl Session {
     async fn upload(
         &self,
         attempt: &Attempt,
-        token: &str,
+        mut plain: Spooled,
         keys: MediaType,
     ) -> Result<UploadResponse> {
         let (cx, profile) = (&attempt.cx, &attempt.profile);
-        let plain = profile.spool.take(token)?;
+        plain.file.rewind().map_err(Error::bug)?;
         check_room(&profile.folder, cx.limits().min_free_megabytes, plain.size)?;
 
         // The host wants the hash of the encrypted file first, so that is written out in full.

@@ -47,8 +47,9 @@ fn mp3_duration(content: &Content<'_>, start: u64) -> Option<u32> {
     };
     let kilobits = bit_rates.get(usize::from(frame[2] >> 4).checked_sub(1)?)?;
     let sample_rate = [44_100, 48_000, 32_000].get(usize::from(frame[2] >> 2 & 3))? / slower;
-    // A file of varying bit rate counts its frames in the first one.
-    match frame.windows(12).find(|at| at.starts_with(b"Xing") && at[7] & 1 != 0) {
+    // Most encoders count the frames in the first one, whose own bit rate then means nothing.
+    let is_count = |at: &&[u8]| matches!(&at[..4], b"Xing" | b"Info") && at[7] & 1 != 0;
+    match frame.windows(12).find(is_count) {
         Some(count) => {
             let frames = u32::from_be_bytes(count[8..].try_into().ok()?);
             seconds(u64::from(frames) * samples_per_frame, sample_rate)

@@ -53,16 +53,16 @@ impl Description {
     }
 }
 
-/// A file in the spool that is fit to be sent.
+/// An uploaded file that is fit to be sent. Dropping it frees its room on the disk.
 pub struct Enclosure {
-    pub token: String,
+    pub file: Spooled,
     pub name: String,
     pub about: Description,
 }
 
 impl Enclosure {
     /// Without a `wanted` form, the file takes the one that suits it.
-    pub fn examine(file: &Spooled, name: Option<&str>, wanted: Option<Form>) -> Result<Self> {
+    pub fn examine(file: Spooled, name: Option<&str>, wanted: Option<Form>) -> Result<Self> {
         if file.size == 0 {
             return Err(Error::new(Reason::InputEmpty, "The file is empty. Choose another."));
         }
@@ -101,7 +101,7 @@ impl Enclosure {
             Some(extension) => format!("file.{extension}"),
             None => "file".to_owned(),
         };
-        Ok(Self { token: file.token.clone(), name: name.map_or_else(unnamed, Into::into), about })
+        Ok(Self { file, name: name.map_or_else(unnamed, Into::into), about })
     }
 }
 

@@ -62,3 +62,12 @@ proptest! {
         prop_assert!(about.form == Form::Document || !about.media_type.is_empty());
     }
 }
+
+#[test]
+fn an_mp3_lasts_as_long_as_its_first_frame_counts() {
+    for mark in [b"Xing", b"Info"] {
+        let frame =
+            [b"\xff\xfb\x90\0", &[0; 32][..], mark, &[0, 0, 0, 1], &345u32.to_be_bytes(), &[0; 99]];
+        assert_eq!(described(&frame.concat()).seconds, Some(9));
+    }
+}

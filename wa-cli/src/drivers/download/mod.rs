@@ -43,7 +43,7 @@ pub async fn run(job: &Job) -> Result<Reply> {
         }
     };
     let mut wanted = Vec::new();
-    for item in &mut answer.items {
+    for item in answer.items.iter_mut().filter(|item| item.error.is_none()) {
         match destination.spot(job, item)? {
             Spot::Held(path) => {
                 (item.path, item.existed) = (Some(path.display().to_string()), true)
