@@ -38,6 +38,8 @@ pub fn main() -> ExitCode {
 
 fn run(options: &Options) -> Result<()> {
     options.parent.into_iter().for_each(Parent::apply);
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    share_one_heap();
     umask(Mode::S_IRWXG | Mode::S_IRWXO);
     if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
         // Each client is a descriptor. Where the limit cannot be raised, they queue.
@@ -57,4 +59,13 @@ fn run(options: &Options) -> Result<()> {
     // The stores are closed. A download on a blocking thread is not worth waiting for.
     runtime.shutdown_background();
     served
+}
+
+/// glibc gives threads heaps of their own, and none reuses what another has free. The archive's
+/// writer moves from thread to thread, and would leave a cache's worth of memory in each.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[allow(unsafe_code)]
+fn share_one_heap() {
+    // SAFETY: it takes two integers, and no other thread runs yet.
+    unsafe { nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1) };
 }
