@@ -186,3 +186,35 @@ fn an_import_that_was_killed_is_finished_by_a_repeat() {
     assert!(texts == (0..12_000).map(|n| (n % 5000).to_string()).collect::<Vec<_>>());
     assert_eq!(bed.wa(&["store", "check"]).item()["messages"], 12_012);
 }
+
+#[test]
+fn a_repeat_corrects_the_time_zone_and_knows_a_renamed_author() {
+    let bed = Bed::linked();
+    let file = "24/03/2025, 18:05 - Ana: hello\n24/03/2025, 18:06 - Robin: hi\n";
+    import(&bed, file, "Old friends", &[]).ok();
+    let zone = ["--timezone", "Asia/Tokyo"];
+    assert_eq!(counts(import(&bed, file, "Old friends", &zone)), json!([2, 0]));
+    assert_eq!(
+        counts(import(&bed, file.replace("Ana", "Ana Silva"), "Old friends", &zone)),
+        json!([0, 2])
+    );
+    let list = bed.wa(&["messages", "list", "Old friends"]).ok();
+    assert_eq!(column(&list, "timestamp"), ["2025-03-24T09:05:00Z", "2025-03-24T09:06:00Z"]);
+    import(&bed, "24/03/2025, 18:05 - Robin Owner: mine", "Bob", &[])
+        .fails(2, "usage.invalid-value");
+}
+
+#[test]
+fn what_ios_marks_keeps_its_author_and_caption() {
+    let bed = Bed::linked();
+    let lines = [
+        "\u{200E}Bild weggelassen",
+        "\u{200E}Location: https://maps.google.com/?q=1,2",
+        "Milk • eggs \u{200E}<attached: 00000007-PHOTO.jpg>",
+    ];
+    let file = lines.map(|body| format!("[24.03.25, 18:05:01] Bob Sample: {body}\n")).concat();
+    import(&bed, file, "Bob", &[]).ok();
+    let list = bed.wa(&["messages", "list", "Bob", "--until", "2025-04-01"]).ok();
+    assert_eq!(column(&list, "sender_name"), ["Bob Sample"; 3]);
+    assert_eq!(list["items"][2]["text"], "Milk • eggs");
+}

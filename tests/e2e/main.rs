@@ -24,3 +24,4 @@ mod systemd;
 mod table;
 mod workflows;
 mod writes;
+mod real_account;

@@ -36,6 +36,8 @@ fn an_unknown_number_is_looked_up() {
     let absent = NOT_ON_WHATSAPP.to_string();
     bed.wa(&["contacts", "lookup", &absent]).fails(6, "contact.not-on-whatsapp");
     bed.wa(&["messages", "send", &absent, "hello"]).fails(6, "contact.not-on-whatsapp");
+    bed.wa(&["messages", "send", "999000000000000@lid", "hello"])
+        .fails(6, "contact.not-on-whatsapp");
 
     assert_eq!(bed.sim.received().len(), 1);
 }

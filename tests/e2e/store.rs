@@ -60,6 +60,7 @@ fn an_export_has_each_message_once_as_the_list_gives_it() {
         .wa(&["store", "export", "--since", "1h", "--output", "all.jsonl", "--overwrite"])
         .item();
     assert_eq!((&recent["messages"], file.metadata().unwrap().len()), (&json!(0), 0));
+    bed.wa(&["store", "export", "--output", "config/workflows"]).fails(5, "file.denied");
     bed.wa(&["store", "export", "--output", "state/profiles/sandbox/keys.db", "--overwrite"])
         .fails(5, "file.denied");
 }
@@ -179,14 +180,24 @@ fn a_damaged_archive_is_noticed_and_restored() {
             (0..bytes.len()).filter(|&at| bytes[at..].starts_with(b"ladder")).collect();
         places.into_iter().for_each(|at| bytes[at] = b'm');
     };
-    let harms: [fn(&mut Vec<u8>); 2] = [one_letter, |bytes| bytes[..4096].fill(7)];
-    for harm in harms {
+    let harms: [fn(&mut Vec<u8>); 3] = [one_letter, |bytes| bytes[..4096].fill(7), Vec::clear];
+    for (harm, harmed) in harms.into_iter().zip(1..) {
         bed.wa(&["daemon", "stop"]).ok();
         let mut bytes = fs::read(&archive).unwrap();
         harm(&mut bytes);
         fs::write(&archive, bytes).unwrap();
-        bed.wa(&["store", "check"]).fails(3, "store.damaged");
+        for command in [
+            &["store", "compact"][..],
+            &["store", "backup", "b", "--overwrite"],
+            &["store", "check"],
+        ] {
+            bed.wa(command).fails(3, "store.damaged");
+        }
         bed.wa(&["store", "restore", "b", SURE]).ok();
+        let files = fs::read_dir(bed.profile_folder(PROFILE)).unwrap();
+        let kept =
+            files.filter(|it| it.as_ref().unwrap().path().to_string_lossy().contains(".damaged-"));
+        assert_eq!(kept.count(), harmed);
         assert_eq!(everything(&bed), before);
         assert_eq!(bed.wa(&["store", "check"]).item()["messages"], 12);
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use wa_common::paths::create_private;
 use wa_common::settings::ProfileSettings;
-use wa_common::{Paths, ProfileName, Result};
+use wa_common::{Error, Paths, ProfileName, Reason, Result};
 use wa_proto::v1;
 
 use crate::archive::Archive;
@@ -41,8 +41,8 @@ impl Profile {
     ) -> Result<Arc<Self>> {
         let folder = paths.profile(&name);
         create_private(&folder)?;
-        let outbox = Arc::new(Outbox::open(&folder.join("journal.redb"))?);
-        let archive = Archive::open(&folder.join(ARCHIVE_FILE), engine::unseal)?;
+        let outbox = Arc::new(Outbox::open(&not_emptied(folder.join("journal.redb"))?)?);
+        let archive = Archive::open(&not_emptied(folder.join(ARCHIVE_FILE))?, engine::unseal)?;
         settle::recover(&outbox, &archive)?;
         let (notices, heard) = mpsc::unbounded_channel();
         tokio::spawn(settle::follow(heard, Arc::clone(&outbox), Arc::clone(&archive)));
@@ -115,6 +115,16 @@ impl Profile {
         self.archive.store().close();
         self.outbox.store().close();
     }
+}
+
+/// redb would take a file that was cut to nothing for a new one.
+fn not_emptied(store: PathBuf) -> Result<PathBuf> {
+    if !store.metadata().is_ok_and(|about| about.len() == 0) {
+        return Ok(store);
+    }
+    let message =
+        format!("{} is empty. Put back a backup, or remove it to start anew.", store.display());
+    Err(Error::new(Reason::StoreDamaged, message).detail("path", store.to_string_lossy()))
 }
 
 async fn keep_house(profile: Weak<Profile>) {

@@ -140,8 +140,8 @@ impl Job {
 /// Opening the time zone database would cost a read command a good part of its run time, and the
 /// usual case needs only the name in a link.
 fn time_zone_name() -> Option<String> {
-    if env::var_os("TZ").is_some() {
-        return jiff::tz::TimeZone::system().iana_name().map(str::to_owned);
+    if let Ok(rule) = env::var("TZ") {
+        return Some(jiff::tz::TimeZone::system().iana_name().map_or(rule, str::to_owned));
     }
     let file = fs::read_link("/etc/localtime").ok()?;
     Some(file.to_str()?.rsplit_once("zoneinfo/")?.1.to_owned())

@@ -62,7 +62,8 @@ pub fn is_withheld(command: &Command, argument: &str) -> bool {
         "workflows run" | "workflows resume" => {
             argument == "wait" || (argument.starts_with("wf_") && argument != "wf_run_id")
         }
-        _ => false,
+        // Saving a file is no deletion, so it must not replace one.
+        _ => argument == "overwrite",
     }
 }
 

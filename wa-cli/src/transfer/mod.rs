@@ -32,9 +32,11 @@ pub fn make_folder(job: &Job, path: &Path) -> Result<PathBuf> {
     std::fs::create_dir_all(&whole).and_then(|()| whole.canonicalize()).map_err(unusable)
 }
 
-/// The state folder holds the device's keys: nothing is read from it or written into it.
+/// Nothing is read from or written to the device's keys, or to what sets a caller's limits.
 fn refuse_state(job: &Job, real: &Path) -> Result<()> {
-    if job.paths.state.canonicalize().is_ok_and(|state| real.starts_with(state)) {
+    let config = job.paths.config.canonicalize().unwrap_or_else(|_| job.paths.config.clone());
+    let own = [job.paths.state.clone(), config.join("config.toml"), config.join("workflows")];
+    if own.into_iter().any(|own| real.starts_with(own.canonicalize().unwrap_or(own))) {
         return Err(own_file(real));
     }
     Ok(())

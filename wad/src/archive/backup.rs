@@ -3,7 +3,7 @@
 //! A replacement is written beside the archive and renamed over it, so a kill leaves one or the
 //! other, whole.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{BufRead, Write};
 use std::ops::Bound;
@@ -72,12 +72,17 @@ impl Staged {
         rename().map_err(|cause| disk_error(target, &cause))
     }
 
-    /// Replaces an archive that cannot be opened. That is kept, in case someone can read it.
+    /// Replaces an archive that cannot be opened.
     pub fn rescue(self, target: &Path) -> Result<()> {
-        let kept = target.with_added_extension(format!("damaged-{}", crate::now_ms()));
-        fs::hard_link(target, kept).map_err(|cause| disk_error(target, &cause))?;
+        keep_damaged(target)?;
         self.install(target)
     }
+}
+
+/// Gives a damaged archive a second name. It may hold messages that no backup has.
+pub fn keep_damaged(archive: &Path) -> Result<()> {
+    let kept = archive.with_added_extension(format!("damaged-{}", crate::now_ms()));
+    fs::hard_link(archive, kept).map_err(|cause| disk_error(archive, &cause))
 }
 
 /// The right to a staging file, which is removed when this is dropped.
@@ -172,7 +177,7 @@ impl Archive {
         let ours: HashMap<_, _> = self.write(|writer| {
             parties.into_iter().map(|(no, party)| Ok((no, writer.adopt_party(party)?))).collect()
         })?;
-        let (mut after, mut added) = (Bound::Unbounded, 0);
+        let (mut after, mut added, mut claimed) = (Bound::Unbounded, 0, HashSet::new());
         loop {
             let rows: Vec<_> = backup
                 .read(|reader| reader.rows((after, Bound::Unbounded))?.take(BATCH).collect())?;
@@ -181,8 +186,9 @@ impl Archive {
             self.write(|writer| {
                 report(rows.len() as u64)?;
                 for (place, row) in rows {
-                    added +=
-                        u64::from(writer.adopt_row(&ours, place, row)? && place.chat != STATUS);
+                    added += u64::from(
+                        writer.adopt_row(&ours, place, row, &mut claimed)? && place.chat != STATUS,
+                    );
                 }
                 Ok(())
             })?;
@@ -221,6 +227,7 @@ impl Writer<'_> {
         ours: &HashMap<PartyNo, PartyNo>,
         place: Place,
         mut row: Row,
+        claimed: &mut HashSet<Place>,
     ) -> TxResult<bool> {
         let translate = |theirs: PartyNo| ours.get(&theirs).copied().unwrap_or_default();
         let chat = self.party(translate(place.chat))?.no;
@@ -230,6 +237,12 @@ impl Writer<'_> {
             .chain(&mut row.votes)
             .for_each(|mark| mark.by = translate(mark.by));
         if self.twin(chat, &row)?.is_some() {
+            return Ok(false);
+        }
+        // Each of WhatsApp's rows stands for one imported one.
+        if row.imported
+            && self.lookalikes(chat, place.time, &row)?.into_iter().any(|twin| claimed.insert(twin))
+        {
             return Ok(false);
         }
         self.meet_imported(chat, place.time, &row)?;

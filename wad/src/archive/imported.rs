@@ -44,14 +44,34 @@ impl Looks {
     }
 }
 
+/// The last word of iOS's "image omitted", in several languages.
+const OMITTED: [&str; 13] = [
+    "omitted",
+    "weggelassen",
+    "omitida",
+    "omitido",
+    "ocultada",
+    "ocultado",
+    "absente",
+    "omis",
+    "omise",
+    "omessa",
+    "omesso",
+    "weggelaten",
+    "отсутствует",
+];
+
 /// What may follow a mention.
 const SIGNS: [char; 5] = [',', '.', ':', '!', '?'];
 
 /// Android's "<Media omitted>" is known by its brackets alone. It is stored as the text that it
 /// is, in case a person wrote it.
-fn stands_for_thing(text: &str) -> bool {
+pub fn stands_for_thing(text: &str) -> bool {
     let inner = text.strip_prefix('<').and_then(|text| text.strip_suffix('>'));
     inner.is_some_and(|words| words.chars().all(|c| c.is_alphabetic() || c == ' '))
+        || text
+            .rsplit_once(' ')
+            .is_some_and(|(what, last)| what.len() < 24 && OMITTED.contains(&last))
         || text.starts_with("POLL:\n")
         || text.contains(": https://maps.google.com/?q=")
 }
@@ -77,21 +97,30 @@ impl Writer<'_> {
         if row.imported || *through == 0 || minute > *through {
             return Ok(());
         }
-        let looks = Looks::of(&row.content, row.deleted);
+        let first = self.lookalikes(chat, time, row)?.into_iter().next();
+        first.map_or(Ok(()), |place| self.remove(place).map(drop))
+    }
+
+    /// The rows that could be `row` from the other source: a file, or WhatsApp.
+    pub(super) fn lookalikes(
+        &mut self,
+        chat: PartyNo,
+        time: u32,
+        row: &Row,
+    ) -> TxResult<Vec<Place>> {
+        let (minute, looks) = (time - time % 60, Looks::of(&row.content, row.deleted));
         let mut alike = Vec::new();
         for entry in self.rows.range((chat, minute, 0)..(chat, minute.saturating_add(60), 0))? {
             let (key, value) = entry?;
             let copy = Row::decode(value.value())?;
-            if copy.imported && Looks::of(&copy.content, copy.deleted) == looks {
+            if copy.imported != row.imported && Looks::of(&copy.content, copy.deleted) == looks {
                 alike.push((Place::from(key.value()), copy.sender));
             }
         }
+        let (sender, mut places) = (self.party(row.sender)?.clone(), Vec::new());
         for (place, author) in alike {
-            let sender = self.party(row.sender)?.clone();
-            if could_be(self.party(author)?, &sender) {
-                return self.remove(place).map(drop);
-            }
+            places.extend(could_be(self.party(author)?, &sender).then_some(place));
         }
-        Ok(())
+        Ok(places)
     }
 }

@@ -1,8 +1,5 @@
 //! Names in the form in which they are compared: without case, accents or punctuation.
 
-use unicode_normalization::UnicodeNormalization;
-use unicode_normalization::char::is_combining_mark;
-
 use super::records::Party;
 use super::tables::{ME, NameKey};
 
@@ -11,8 +8,9 @@ const END: char = '\n';
 
 /// The words of `name`, with one space between them.
 pub fn fold(name: &str) -> String {
-    let plain = name.nfkd().filter(|&c| !is_combining_mark(c)).flat_map(char::to_lowercase);
-    let spaced: String = plain.map(|c| if c.is_ascii_punctuation() { ' ' } else { c }).collect();
+    let mut plain = String::new();
+    crate::search::words::fold_letter(name, &mut plain);
+    let spaced = plain.replace(|c: char| c.is_ascii_punctuation(), " ");
     spaced.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 

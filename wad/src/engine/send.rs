@@ -98,7 +98,7 @@ impl Session {
     async fn route(&self, chat: &ChatId) -> Result<Route> {
         let (naming, seals_reactions) = self.customs(chat).await?;
         if chat.is_person() {
-            self.meet(vec![jid(chat)?], naming).await?;
+            self.check_reachable(chat, &self.meet(vec![jid(chat)?], naming).await?).await?;
         }
         self.shared.wiring.archive.read(|reader| {
             let account = Party::clone(&*reader.party(ME)?);
@@ -125,18 +125,34 @@ impl Session {
     }
 
     /// Fetches the devices and keys of these people, and of the account itself.
-    pub(super) async fn meet(&self, mut people: Vec<Jid>, naming: Naming) -> Result<()> {
+    pub(super) async fn meet(&self, mut people: Vec<Jid>, naming: Naming) -> Result<Vec<Jid>> {
         let own = if naming == Naming::Lid { self.client.lid() } else { self.client.pn() };
         people.extend(own.iter().map(|own| own.to_non_ad()));
         people.dedup();
         let signal = self.client.signal();
         let mut devices = self.ask(signal.get_user_devices(&people)).await?;
         devices.retain(|device| Some(device) != own.as_ref());
-        // One device without keys must not stop the others; the send itself judges that.
+        // One device without keys must not stop the others.
         match self.ask(signal.assert_sessions(&devices)).await {
             Err(error) if error.failure().retry.is_some_and(|retry| retry.safe) => Err(error),
-            _ => Ok(()),
+            _ => Ok(devices),
         }
+    }
+
+    /// The engine would send with a copy for our own phone alone, and the server would ack that.
+    async fn check_reachable(&self, person: &ChatId, devices: &[Jid]) -> Result<()> {
+        let own = [self.client.pn(), self.client.lid()];
+        let is_own = |device: &Jid| own.iter().flatten().any(|own| own.user == device.user);
+        let is_note = is_own(&jid(person)?);
+        let Some(phone) = devices.iter().find(|it| it.device == 0 && is_own(it) == is_note) else {
+            let message = format!("WhatsApp knows no phone for {person}. Check the id.");
+            return Err(Error::new(Reason::NotOnWhatsapp, message));
+        };
+        if self.ask(self.client.signal().validate_session(phone)).await? {
+            return Ok(());
+        }
+        let message = format!("WhatsApp has no keys for {person}, so nothing was sent. Try later.");
+        Err(Error::new(Reason::ProviderRefused, message))
     }
 
     pub(super) fn departure(&self, to: Jid, id: &MessageId, message: wa::Message) -> Departure<'_> {

@@ -43,10 +43,16 @@ impl<'a> Authors<'a> {
         }
         let me = clean_name(me);
         let alike = || others.iter().find(|name| !me.is_empty() && fold(name) == fold(&me));
+        let own_words = fold(&format!("{me} {}", reader.party(ME)?.push_name.value));
+        let resembles_owner = |name: &str| {
+            fold(name).split(' ').any(|word| own_words.split(' ').any(|own| own == word))
+        };
         let mut authors = BTreeMap::new();
         match others.get(me.as_str()).or_else(alike).copied() {
             Some(own) => authors.extend(others.take(own).map(|own| (own, Who::Me))),
-            None if me.is_empty() || others.len() < 2 => {}
+            None if me.is_empty() => {}
+            // Only the other side wrote, unless that name looks like a slip for the owner's.
+            None if others.len() < 2 && !others.iter().any(|name| resembles_owner(name)) => {}
             None => return Err(no_such_author(&me, &others).into()),
         }
         let is_dialogue = chat.kind() == ChatKind::Private && others.len() == 1;

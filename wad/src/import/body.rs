@@ -2,6 +2,7 @@
 
 use wa_proto::v1::MessageKind;
 
+use crate::archive::imported::stands_for_thing;
 use crate::search::words::is_invisible;
 
 /// iOS puts this before whatever WhatsApp wrote, rather than the sender.
@@ -51,7 +52,7 @@ impl<'a> Body<'a> {
         }
         match omitted(text).filter(|_| is_marked) {
             Some(kind) => Self { kind, ..Self::default() },
-            None if is_marked && from_ios => Self::notice(text),
+            None if is_marked && from_ios && !stands_for_thing(text) => Self::notice(text),
             None => Self { kind: MessageKind::Text, text, ..Self::default() },
         }
     }
@@ -72,7 +73,11 @@ fn ios_file(written: &str) -> Option<(&str, &str)> {
     let name = tag.split_once([':', '：'])?.1.trim_matches(|c: char| c == ' ' || is_invisible(c));
     let is_numbered = name.split_once('-').is_some_and(|(number, _)| number.parse::<u32>().is_ok());
     // Before a document stand its title and page count, which are no caption.
-    let caption = if before.contains(" • ") { "" } else { trim(before) };
+    let caption = if kind_of(name) == MessageKind::Document && before.contains(" • ") {
+        ""
+    } else {
+        trim(before)
+    };
     (is_numbered || tag.starts_with("attached:")).then_some((name, caption))
 }
 

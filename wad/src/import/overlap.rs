@@ -9,6 +9,7 @@ use crate::archive::facts::{NewMessage, Who};
 use crate::archive::imported::{Looks, could_be};
 use crate::archive::records::Party;
 use crate::archive::tables::{ME, NOBODY, Place, id_hash, key_time};
+use crate::ids::ChatId;
 use crate::store::TxResult;
 
 /// Two time zones differ by quarter hours, and by less than this many minutes.
@@ -19,6 +20,8 @@ const PROOF: usize = 3;
 pub struct Overlap {
     /// For each message of the file, whether the chat has it.
     pub known: Vec<bool>,
+    /// Rows from this very file, read with another time zone or another `--me`.
+    pub misread: Vec<Place>,
     /// By how many minutes the file's clock is ahead of the chat's, if it plainly is.
     pub shift: Option<i64>,
 }
@@ -26,14 +29,24 @@ pub struct Overlap {
 impl Overlap {
     /// Each row of the chat stands for one message of the file, so that two "ok" stay two.
     pub fn find(reader: &Reader<'_>, import: &Import<'_>) -> TxResult<Self> {
-        let ids = import.messages().map(|message| Ok(id_hash(message?.id.as_str())));
-        let mut absent = ids.collect::<TxResult<HashSet<_>>>()?;
+        let (mut absent, mut authors, mut misread) = (HashMap::new(), HashSet::new(), Vec::new());
+        for message in import.messages() {
+            let message = message?;
+            let author = author(reader, &message)?;
+            absent.insert(id_hash(message.id.as_str()), (key_time(message.time), author.no == ME));
+            authors.insert(author.no);
+        }
         let mut rows = HashMap::<(i64, Looks), Vec<Rc<Party>>>::new();
         for entry in reader.rows(Place::all_in(import.chat.no))? {
             let (place, row) = entry?;
-            if !(row.imported && absent.remove(&id_hash(&row.id))) {
-                let key = (i64::from(place.time / 60), Looks::of(&row.content, row.deleted));
-                rows.entry(key).or_default().push(reader.party(row.sender)?);
+            let id = id_hash(&row.id);
+            match absent.get(&id).filter(|_| row.imported) {
+                Some(&now) if now == (place.time, row.sender == ME) => drop(absent.remove(&id)),
+                Some(_) => misread.push(place),
+                None => {
+                    let key = (i64::from(place.time / 60), Looks::of(&row.content, row.deleted));
+                    rows.entry(key).or_default().push(reader.party(row.sender)?);
+                }
             }
         }
         let minute_of: HashMap<_, _> =
@@ -45,14 +58,22 @@ impl Overlap {
                 i64::from(key_time(message.time) / 60),
                 Looks::of(&message.content, message.deleted),
             );
-            if !absent.contains(&id_hash(message.id.as_str())) {
+            if !absent.contains_key(&id_hash(message.id.as_str())) {
                 known.push(true);
                 continue;
             }
             let author = author(reader, &message)?;
             let copy = rows.get_mut(&(minute, looks)).and_then(|senders| {
                 let same = senders.iter().position(|it| it.id == author.id);
-                let fit = same.or_else(|| senders.iter().position(|it| could_be(it, &author)))?;
+                // An earlier file's author who is not in this one has been renamed since.
+                let was_renamed = |it: &Party| {
+                    it.id.ends_with(ChatId::IMPORTED_PERSON)
+                        && !authors.contains(&it.no)
+                        && author.no != ME
+                };
+                let could =
+                    || senders.iter().position(|it| could_be(it, &author) || was_renamed(it));
+                let fit = same.or_else(could)?;
                 Some(senders.swap_remove(fit))
             });
             known.push(copy.is_some());
@@ -64,7 +85,7 @@ impl Overlap {
         }
         let likeliest = shifts.into_iter().max_by_key(|(shift, texts)| (texts.len(), *shift == 0));
         let shift = likeliest.filter(|(shift, texts)| *shift != 0 && texts.len() >= PROOF);
-        Ok(Self { known, shift: shift.map(|(shift, _)| shift) })
+        Ok(Self { known, misread, shift: shift.map(|(shift, _)| shift) })
     }
 }
 

@@ -95,7 +95,9 @@ fn match_at(words: &[(String, Spot)], phrase: &Phrase) -> Option<Range<usize>> {
     let mut end = first.bytes.end;
     for (index, (distance, _)) in phrase.terms.iter().enumerate() {
         let position = first.position + distance;
-        let mut near = words.iter().take_while(|(_, spot)| spot.position <= position);
+        // Any number of signs can share a position, so the look has a bound of its own.
+        let mut near =
+            words.iter().take(64 + 8 * distance).take_while(|(_, spot)| spot.position <= position);
         let (_, spot) = near.find(|(word, at)| at.position == position && fits(index, word))?;
         end = end.max(spot.bytes.end);
     }

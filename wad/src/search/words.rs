@@ -143,7 +143,8 @@ fn is_optional_mark(c: char) -> bool {
         | '\u{1DC0}'..='\u{1DFF}' | '\u{20D0}'..='\u{20FF}')
 }
 
-fn fold_letter(cluster: &str, term: &mut String) {
+/// Appends `cluster` without its case and accents.
+pub fn fold_letter(cluster: &str, term: &mut String) {
     if let [byte] = cluster.as_bytes() {
         return term.push(byte.to_ascii_lowercase().into());
     }

@@ -10,7 +10,7 @@ use wa_proto::{rpc, v1};
 use super::export::send;
 use super::{Meter, index};
 use crate::archive::Reader;
-use crate::archive::backup::Staged;
+use crate::archive::backup::{Staged, keep_damaged};
 use crate::pipeline::{Context, Handler};
 use crate::profile::ARCHIVE_FILE;
 use crate::search::Task;
@@ -23,6 +23,8 @@ impl Handler for rpc::StoreBackup {
     async fn handle(cx: &Arc<Context>, _: v1::BackupRequest) -> Result<v1::ExportAnswer> {
         let profile = cx.profile()?;
         let failed = |cause: io::Error| disk_error(&profile.folder, &cause);
+        // A copy of a damaged archive would pass for a good one.
+        profile.archive.store().verify()?;
         // The snapshot goes to disk first, since the archive grows for as long as one is open.
         let mut file = profile.spool.scratch()?;
         let total = cx.read(|reader| reader.row_count())?;
@@ -64,7 +66,12 @@ impl Handler for rpc::StoreRestore {
                 && error.details().get("path").and_then(|it| it.as_str()) == target.to_str()
         };
         match cx.profile() {
-            Err(error) if is_damaged(&error) && !request.merge => backup.rescue(&target)?,
+            Err(error) if is_damaged(&error) && request.merge => {
+                let message = "The archive cannot be opened, so nothing can be merged into it. Repeat \
+                               this without --merge; the damaged file is kept.";
+                return Err(Error::new(Reason::StoreDamaged, message).caused_by(error));
+            }
+            Err(error) if is_damaged(&error) => backup.rescue(&target)?,
             profile => {
                 let archive = &profile?.archive;
                 match archive.read(account_ids) {
@@ -76,6 +83,9 @@ impl Handler for rpc::StoreRestore {
                         Meter::<Self::Response>::new(cx, "Merging", Some(restored)).writing();
                     restored = archive.merge(&backup, &mut meter.report())?;
                 } else {
+                    if archive.store().verify().is_err() {
+                        keep_damaged(&target)?;
+                    }
                     archive.replace_with(backup)?;
                 }
             }

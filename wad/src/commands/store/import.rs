@@ -50,6 +50,11 @@ impl Handler for rpc::StoreImport {
             return Err(other_zone(minutes));
         }
 
+        for places in overlap.misread.chunks(MESSAGES_PER_COMMIT) {
+            profile
+                .archive
+                .write(|writer| places.iter().try_for_each(|&it| writer.remove(it).map(drop)))?;
+        }
         let total = transcript.entries.len() as u64;
         let mut meter = Meter::<Self::Response>::new(cx, "Importing", Some(total)).writing();
         let (mut facts, mut imported, mut span) = (std::mem::take(&mut import.names), 0, None);

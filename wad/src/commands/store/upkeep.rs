@@ -128,6 +128,8 @@ impl Handler for rpc::StoreCompact {
         };
         let (before_bytes, total) =
             (size(&profile), profile.archive.read(|reader| reader.row_count())?);
+        // The copy would get fresh checksums, and hide any damage.
+        profile.archive.store().verify()?;
         index::<Self::Response>(cx, Task::Purge).await?;
         let mut meter = Meter::<Self::Response>::new(cx, "Compacting", Some(total)).writing();
         profile.archive.compact(&mut meter.report())?;
