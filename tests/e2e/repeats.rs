@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use nix::sys::signal::Signal;
-use wa_sim::{BOB, Fault, Hold, Receipt};
+use wa_sim::{BOB, Fault, Hold, Post, Receipt};
 use wa_tests::{Bed, column};
 
 fn send<'a>(text: &'a str, id: &'a str) -> [&'a str; 6] {
@@ -82,6 +82,18 @@ fn a_lost_ack_is_unknown_and_repeats_under_the_same_id() {
     assert_eq!(sent["message"]["id"], error["details"]["message_id"]);
     assert_eq!((bed.sim.wait_received(2).len(), ids_of(&bed, "hello").len()), (2, 1));
     assert_eq!(bed.messages("Bob").len(), 4);
+}
+
+#[test]
+fn an_unknown_outcome_stays_unknown_when_what_it_answers_is_gone() {
+    let bed = Bed::linked();
+    let question = Post::text(BOB, "well?");
+    bed.receive([&question]);
+    let reply = [&send("yes", "one")[..], &["--reply-to", &question.id]].concat();
+    bed.sim.fault(Fault::AckLost);
+    bed.wa(&reply).fails(14, "outcome.unknown");
+    bed.receive([&question.revoke(BOB)]);
+    assert!(bed.wa(&reply).fails(14, "outcome.unknown")["details"]["cause"].is_string());
 }
 
 #[test]

@@ -72,6 +72,12 @@ impl Handler for rpc::WorkflowsAwait {
                 found.ok_or_else(|| store::not_found(&profile, &ticket.id))?.scope,
                 Timestamp::now(),
             );
+            // Someone else resumed it, and a step failed. A waiter must not run that again unasked.
+            if let Some(fault) =
+                scope.fault.as_ref().filter(|_| scope.state(now) == ScopeState::Failed)
+            {
+                return Err(fault.error());
+            }
             if ![ScopeState::Waiting, ScopeState::Running].contains(&scope.state(now)) {
                 return summary(cx, &scope);
             }

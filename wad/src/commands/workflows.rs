@@ -54,6 +54,9 @@ impl Handler for rpc::WorkflowsRun {
             );
             return Err(Error::new(Reason::WorkflowConflict, message));
         }
+        if [Ready, Failed].contains(&stored.scope.state(Timestamp::now())) {
+            walk::require::<rpc::WorkflowsResume>(cx)?;
+        }
         resume(cx, stored, &v1::ResumeScopeRequest { runner: request.runner, ..Default::default() })
             .await
     }

@@ -40,7 +40,12 @@ impl Hosted {
         ];
         let part = parts.into_iter().flatten().next()?;
         Some(Self(DownloadParams {
-            direct_path: part.direct_path().unwrap_or_default().to_owned(),
+            // The path is put behind the host's name, so without the slash it could change that.
+            direct_path: part
+                .direct_path()
+                .filter(|it| it.starts_with('/'))
+                .unwrap_or_default()
+                .to_owned(),
             media_key: part.media_key().map(<[u8]>::to_vec),
             file_sha256: part.file_sha256().filter(|hash| hash.len() == 32)?.to_vec(),
             file_enc_sha256: part.file_enc_sha256().map(<[u8]>::to_vec),

@@ -169,6 +169,11 @@ impl Session {
         raw: Vec<u8>,
         departure: Departure<'_>,
     ) -> Result<()> {
+        // Changes to one channel post are all acknowledged under the post's id.
+        if locked(&self.shared.awaited_acks).contains_key(&departure.ack_id) {
+            let message = "Another change to this message is under way. Try again.";
+            return Err(Error::new(Reason::QueueBusy, message));
+        }
         attempt.dispatch(Some(Draft { chat: chat.to_string(), raw, at: now_ms() / 1000 })).await?;
         let time = self.transmit(attempt, departure).await?;
         if let Err(error) = publish_draft(&attempt.profile.archive, attempt.message_id()?, time) {

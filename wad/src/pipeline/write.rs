@@ -129,9 +129,10 @@ async fn write(cx: &Arc<Context>, repeat: Repeat, cost: u32, prepare: Prepare) -
     outcome.map_err(|error| {
         let error = error.detail("operation_id", id.as_str());
         let known = profile.outbox.operation(id.as_str());
-        let is_about_the_request = matches!(error.exit(), Exit::Validation | Exit::NotFound);
         match known {
-            Ok(Some(operation)) if operation.is_in_doubt() && !is_about_the_request => {
+            Ok(Some(operation))
+                if operation.is_in_doubt() && !error.is(Reason::OperationConflict) =>
+            {
                 in_doubt(cx, error, &operation, repeat)
             }
             _ => error,

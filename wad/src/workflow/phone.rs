@@ -13,10 +13,12 @@ use super::reply;
 use super::scope::{Scope, owner_of};
 use super::store::{CURSOR, Stored};
 use crate::archive::Reader;
+use crate::archive::facts::Fact;
 use crate::archive::feed::Position;
-use crate::archive::records::Change;
+use crate::archive::records::{Change, Content};
 use crate::archive::tables::{ME, NOBODY};
 use crate::daemon::Daemon;
+use crate::engine;
 use crate::ids::{ChatId, MessageId};
 use crate::outbox::Operation;
 use crate::pipeline::{self, Caller};
@@ -150,9 +152,7 @@ impl Listener {
         remark: &Remark,
     ) -> Result<Option<Asked>> {
         let Some(step) = scope.step(gate) else { return Ok(None) };
-        let Some(asked) = step.gate.as_ref().and_then(|gate| gate.asked.as_ref()) else {
-            return Ok(None);
-        };
+        let Some(Gate { asked: Some(asked), question, .. }) = &step.gate else { return Ok(None) };
         // A thumb on "still missing" only says that it was seen.
         let is_follow_up =
             asked.follow_ups.contains(&quoted.id) && matches!(remark.said, Said::Text(_));
@@ -165,12 +165,22 @@ impl Listener {
                     TxResult::Ok(found || reader.is_same(id, &ChatId::stored(other))?)
                 })
             };
-            // What they agreed to would not be what the gate asks.
+            // They must have seen what the gate asks: not an edit, and not another text that
+            // someone sent under the question's operation id.
             let chat = reader.party_of(&remark.chat)?.map_or(NOBODY, |chat| chat.no);
             let rows = reader.rows_with_id(chat, remark.about.as_str())?;
-            let is_edited =
-                rows.iter().any(|(_, row)| row.sender == ME && row.edited_at_ms.is_some());
-            Ok(!is_edited
+            let asks =
+                |shown: &Content| is_follow_up || shown.text().starts_with(question.as_str());
+            // While its ack is missing, the question is still a draft.
+            let draft = reader.draft(&remark.about)?;
+            let drafted = draft.map(|it| engine::facts_of_draft(&remark.about, &it, it.at));
+            let is_intact = rows.iter().any(|(_, row)| {
+                row.sender == ME && row.edited_at_ms.is_none() && asks(&row.content)
+            }) || drafted
+                .iter()
+                .flatten()
+                .any(|it| matches!(it, Fact::Message(it) if asks(&it.content)));
+            Ok(is_intact
                 && is_among(&remark.chat, &quoted.chats)?
                 && is_among(&remark.by, &asked.from)?)
         })?;
