@@ -1,7 +1,7 @@
 //! Linking from an empty state folder, and unlinking.
 
 use wa_sim::{ACCOUNT, BOB, Fault, OTHER_ACCOUNT, Person, Post};
-use wa_tests::{Bed, PROFILE, Running, binaries};
+use wa_tests::{Bed, PROFILE, Running, Terminal, binaries};
 
 /// Starts the daemon that can link to the simulator. After a restart, the shipped one runs.
 fn linking_daemon(bed: &Bed) -> Running {
@@ -43,6 +43,32 @@ fn a_qr_code_links() {
     assert_link_and_messages_survive_a_restart(&bed);
     // A link that exists is only checked.
     assert_eq!(bed.wa(&["session", "start"]).item()["connection"], "connected");
+}
+
+#[test]
+fn a_pairing_code_links_at_a_terminal() {
+    let bed = Bed::empty();
+    let _wad = linking_daemon(&bed);
+    let mut command = bed.command(&["session", "start", "phone"]);
+    command.env("NO_COLOR", "1");
+    let mut terminal = Terminal::start(command, 200);
+    terminal.wait_for("country code:");
+    terminal.type_in("+1 (555) 010-0000\n");
+    let code = terminal.line_after("and type:\n");
+    bed.sim.enter_code(code.trim()).unwrap();
+    let (exit, shown) = terminal.finish();
+    assert!(exit == 0 && shown.contains("+15550100000"), "{shown}");
+    assert_link_and_messages_survive_a_restart(&bed);
+}
+
+#[test]
+fn a_terminal_gets_the_qr_code_drawn_dark_on_light() {
+    let bed = Bed::empty();
+    let _wad = linking_daemon(&bed);
+    let mut terminal = Terminal::start(bed.command(&["session", "start"]), 80);
+    // The top edge of a finder square, behind the margin.
+    terminal.wait_for("\x1b[38;5;16;48;5;231m  █▀▀▀▀▀█ ");
+    assert!(terminal.line_after("█▀▀▀▀▀█ ").chars().count() < 75);
 }
 
 #[test]

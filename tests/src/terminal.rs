@@ -72,6 +72,20 @@ impl Terminal {
         }
     }
 
+    /// What follows `mark`, up to the next line end.
+    #[track_caller]
+    pub fn line_after(&mut self, mark: &str) -> String {
+        loop {
+            let text = self.text();
+            if let Some((line, _)) =
+                text.split_once(mark).and_then(|(_, rest)| rest.split_once('\n'))
+            {
+                return line.to_owned();
+            }
+            assert!(self.read(), "it ended without a line after {mark:?}: {text}");
+        }
+    }
+
     pub fn type_in(&mut self, keys: &str) {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
     }

@@ -137,12 +137,13 @@ impl Job {
     }
 }
 
-/// Opening the time zone database would cost a read command a good part of its run time, and the
-/// usual case needs only the name in a link.
+/// An IANA name or a POSIX rule, for the daemon to look up. Opening the time zone database here
+/// would cost a read command a good part of its run time.
 fn time_zone_name() -> Option<String> {
-    if let Ok(rule) = env::var("TZ") {
-        return Some(jiff::tz::TimeZone::system().iana_name().map_or(rule, str::to_owned));
-    }
-    let file = fs::read_link("/etc/localtime").ok()?;
-    Some(file.to_str()?.rsplit_once("zoneinfo/")?.1.to_owned())
+    let zone = match env::var("TZ") {
+        Ok(empty) if empty.is_empty() => "UTC".to_owned(),
+        Ok(zone) => zone,
+        Err(_) => fs::read_link("/etc/localtime").ok()?.to_str()?.to_owned(),
+    };
+    Some(zone.trim_start_matches(':').rsplit("zoneinfo/").next()?.to_owned())
 }

@@ -14,12 +14,26 @@ pub fn items(screen: &mut Screen, command: &Command, items: &[Value]) {
     }
 }
 
+/// A narrow terminal loses a table's last columns, so these fields come first, in this order.
+fn leading_fields(of: &Type) -> &'static [&'static str] {
+    match of.name {
+        "Contact" => &["name", "phone", "id"],
+        "Operation" => &["at", "outcome", "operation_id", "kind", "reason", "delivery"],
+        "Reaction" => &["emoji", "sender_name", "timestamp"],
+        "Run" => &["at", "command", "exit_code", "reason"],
+        _ => &[],
+    }
+}
+
 pub fn rows(screen: &mut Screen, of: &Type, items: &[Value]) {
-    let headings: Vec<_> = of.fields.iter().map(|field| label(field).to_uppercase()).collect();
+    let mut fields: Vec<_> = of.fields.iter().collect();
+    let rank = |field: &&Field| leading_fields(of).iter().position(|name| *name == field.name);
+    fields.sort_by_key(|field| rank(field).unwrap_or(usize::MAX));
+    let headings: Vec<_> = fields.iter().map(|field| label(field).to_uppercase()).collect();
     let columns: Vec<_> =
-        headings.iter().map(String::as_str).zip(of.fields.iter().map(fit)).collect();
+        headings.iter().map(String::as_str).zip(fields.iter().copied().map(fit)).collect();
     let row = |item: &Value| {
-        of.fields.iter().map(|field| inline(screen, field, &item[field.name]).into()).collect()
+        fields.iter().map(|field| inline(screen, field, &item[field.name]).into()).collect()
     };
     let rows: Vec<_> = items.iter().map(row).collect();
     table(screen, &columns, &rows);

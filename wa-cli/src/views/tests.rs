@@ -62,8 +62,8 @@ fn a_type_without_a_view_is_drawn_from_its_description() {
     let runs =
         json!([{"run_id": "r1", "at": "2024-01-02T03:04:00Z", "command": "inbox", "exit_code": 0}]);
     let expected = "\
-RUN ID  AT                COMMAND  EXIT CODE
-r1      2024-01-02 05:04  inbox            0
+AT                COMMAND  EXIT CODE  RUN ID
+2024-01-02 05:04  inbox            0  r1
 ";
     assert_eq!(listed("runs list", 80, runs), expected);
 }
