@@ -4,16 +4,14 @@ mod fields;
 mod json;
 mod person;
 mod report;
+mod stdout;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
-use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use serde_json::Value;
-use tokio::io::AsyncWriteExt;
 use wa_common::{Error, Reason, Result};
 use wa_proto::Command;
 
@@ -222,10 +220,7 @@ impl Console {
             ));
         }
         self.clear_progress();
-        // Not on this thread: a reader that has stalled must not keep a signal from being seen.
-        let mut stdout = tokio::io::stdout();
-        let written = async { stdout.write_all(bytes).await.and(stdout.flush().await) };
-        written.await.map_err(|cause| {
+        stdout::write(bytes).await.map_err(|cause| {
             self.is_abandoned.store(cause.kind() == io::ErrorKind::BrokenPipe, Ordering::Relaxed);
             Error::new(Reason::OutputUnwritable, format!("The output cannot be written: {cause}."))
         })
@@ -233,11 +228,7 @@ impl Console {
 
     /// Waits until the reader closes the pipe, which a quiet feed would otherwise never notice.
     pub async fn reader_gone(&self) {
-        // With no event asked for, only an error or a hang-up ends the wait.
-        let wait = || {
-            poll(&mut [PollFd::new(io::stdout().as_fd(), PollFlags::empty())], PollTimeout::NONE)
-        };
-        while tokio::task::spawn_blocking(wait).await.is_ok_and(|woken| woken.is_err()) {}
+        stdout::closed().await;
     }
 }
 

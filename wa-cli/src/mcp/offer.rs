@@ -80,10 +80,12 @@ pub fn admit(command: &Command, arguments: &mut Arguments, files: &Files) -> Res
             Error::new(Reason::PermissionDenied, message).detail("permission", command.key())
         );
     }
-    for arg in command.args.iter().filter(|arg| arg.is_path()) {
+    let paths = || command.args.iter().filter(|arg| arg.is_path());
+    let names_none = !paths().any(|arg| arguments.contains_key(arg.field.name));
+    for arg in paths() {
         // Otherwise the default would be the server's working folder.
-        if arg.placeholder() == FOLDER {
-            arguments.entry(arg.field.name).or_insert(".".into());
+        if names_none && arg.placeholder() == FOLDER {
+            arguments.insert(arg.field.name.to_owned(), ".".into());
         }
         let values = match arguments.get_mut(arg.field.name) {
             Some(Value::Array(values)) => values.as_mut_slice(),
