@@ -3,8 +3,10 @@
 import json
 import logging
 import os
+import shutil
 import subprocess
 import unittest
+from pathlib import Path
 from typing import Any
 
 from mcp import Client, StdioServerParameters, types
@@ -73,6 +75,17 @@ class Mcp(unittest.IsolatedAsyncioTestCase):
             async with client("--permission=messages=ask", mode=mode) as agent:
                 self.assertEqual(reason(await send(agent, "nobody to ask")), "confirmation.required")
         self.assertEqual(copies("nobody to ask"), 0)
+
+    async def test_a_workflow_goes_through_its_gate(self) -> None:
+        folder = Path(os.environ["WA_CONFIG_DIR"], "workflows")
+        folder.mkdir()
+        shutil.copy(Path(__file__).with_name("announce.toml"), folder)
+        async with client() as agent:
+            parked = (await agent.call_tool("run_workflow", {"file": "announce"})).structured_content["item"]
+            await agent.call_tool("answer_gate", {"id": parked["id"], "gate": "approval", "input": {"version": "2.1"}})
+            self.assertEqual((parked["state"], copies("Released 2.1")), ("waiting", 0))
+            resumed = await agent.call_tool("resume_workflow", {"id": parked["id"]})
+            self.assertEqual((resumed.structured_content["item"]["state"], copies("Released 2.1")), ("completed", 1))
 
 
 # unittest runs asyncio in debug mode, which warns of every step that takes 0.1 s.

@@ -1,9 +1,11 @@
 //! `wa mcp`, spoken to in JSON-RPC. tests/clients holds it to the official SDK as well.
 
+use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Stdio};
 
 use serde_json::{Value, json};
+use wa_proto::COMMANDS;
 use wa_sim::{BOB, Post};
 use wa_tests::{Bed, column};
 
@@ -173,4 +175,55 @@ fn what_the_profile_forbids_is_not_offered_and_no_flag_loosens_it() {
         "permission.denied"
     );
     bed.wa(&["mcp", "--permission", "mesages=deny"]).fails(2, "usage.invalid-value");
+}
+
+#[test]
+fn files_are_read_and_written_only_under_a_root() {
+    let bed = Bed::linked();
+    let shared = bed.folder().join("shared");
+    fs::create_dir(&shared).unwrap();
+    fs::write(bed.folder().join("private.txt"), "24/03/2025, 18:05 - Bob: hello\n").unwrap();
+    let export =
+        |output: Value| json!({ "command": "store export", "arguments": { "output": output } });
+    let import = |file: &str| json!({ "command": "store import", "arguments": { "file": file, "chat": "Bob", "me": "" } });
+
+    let mut rootless = Agent::connect(&bed, &[]);
+    assert_eq!(rootless.refusal("wa_write", export("all.jsonl".into())), "file.denied");
+    // Its stdout carries the protocol.
+    assert_eq!(rootless.refusal("wa_write", export(Value::Null)), "usage.missing-argument");
+
+    let mut agent = Agent::connect(&bed, &["--root", "shared"]);
+    agent.call("wa_write", export("all.jsonl".into()));
+    assert!(fs::read_to_string(shared.join("all.jsonl")).unwrap().contains("ladder"));
+    assert_eq!(agent.refusal("wa_write", export("../all.jsonl".into())), "file.denied");
+    assert_eq!(agent.refusal("wa_write", import("../private.txt")), "file.denied");
+    assert!(!bed.folder().join("all.jsonl").exists());
+}
+
+#[test]
+fn each_workflow_verb_is_a_tool_that_answers_as_the_verb_does() {
+    let bed = Bed::linked();
+    let folder = bed.paths.config.join("workflows");
+    fs::create_dir(&folder).unwrap();
+    fs::write(folder.join("announce.toml"), include_str!("../clients/announce.toml")).unwrap();
+    let mut agent = Agent::connect(&bed, &[]);
+
+    let verbs = COMMANDS.iter().filter(|it| it.path.starts_with("workflows ") && !it.hidden);
+    let tool_of =
+        |path| agent.call("wa_commands", json!({ "command": path }))["item"]["tool"].take();
+    let mut tools: Vec<_> = verbs.map(|verb| verb.path).map(tool_of).collect();
+    tools.sort_by_key(Value::to_string);
+    let expected = "answer_gate call_gate_tool cancel_workflow get_workflow_state list_workflows \
+                    purge_workflows reclaim_workflow resume_workflow run_workflow";
+    assert_eq!(tools, expected.split(' ').collect::<Vec<_>>());
+    let listed = agent.tool_names();
+    assert!(expected.split(' ').all(|name| listed.iter().any(|it| it == name)), "{listed:?}");
+
+    let by_path = json!({ "file": folder.join("announce.toml") });
+    assert_eq!(agent.refusal("run_workflow", by_path), "file.denied");
+    agent.call("run_workflow", json!({ "file": "announce", "wf_run_id": "one" }));
+    let state = agent.result("get_workflow_state", json!({ "id": "one" }));
+    let shown = bed.wa(&["workflows", "show", "one"]).stdout;
+    let before_meta = |json: &str| json.rsplit_once(r#","meta":"#).unwrap().0.to_owned();
+    assert_eq!(before_meta(state["content"][0]["text"].as_str().unwrap()), before_meta(&shown));
 }
