@@ -32,9 +32,11 @@ impl Server {
         let is_allowed = |command| {
             permissions::permit(command, self.job.profile.as_ref(), &call, &settings).is_ok()
         };
-        Ok(reference::listed()
-            .filter(|command| is_served(command) && is_allowed(command))
-            .collect())
+        // A read that saves to a file, such as an export, has nowhere to go without a root.
+        let has_roots = self.terms.files.roots().is_some_and(|roots| !roots.is_empty());
+        let saves = |it: &Command| !it.changes_anything() && !is_read_only(it);
+        let served = reference::listed().filter(|it| is_served(it) && (has_roots || !saves(it)));
+        Ok(served.filter(|command| is_allowed(command)).collect())
     }
 }
 
