@@ -128,3 +128,15 @@ fn a_starred_message_outlasts_a_clearing_that_comes_first() {
     bed.sim.push_history(&chunk);
     bed.until(&["messages", "list", "Bob", "--starred"], |list| column(list, "text") == ["kept"]);
 }
+
+#[test]
+fn the_last_of_a_burst_of_changes_is_not_missed() {
+    let bed = Bed::linked();
+    let posts: Vec<_> = (0..12).map(|n| Post::text(BOB, n.to_string())).collect();
+    bed.receive(&posts);
+    for post in &posts {
+        bed.sim.change_on_phone(PhoneChange::Star(post, true));
+        bed.sim.wait_delivered();
+    }
+    bed.until(&["messages", "list", "Bob", "--starred"], |list| list["items"][11].is_object());
+}

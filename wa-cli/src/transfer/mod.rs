@@ -36,7 +36,8 @@ pub fn make_folder(job: &Job, path: &Path) -> Result<PathBuf> {
 fn refuse_state(job: &Job, real: &Path) -> Result<()> {
     let config = job.paths.config.canonicalize().unwrap_or_else(|_| job.paths.config.clone());
     let own = [job.paths.state.clone(), config.join("config.toml"), config.join("workflows")];
-    if own.into_iter().any(|own| real.starts_with(own.canonicalize().unwrap_or(own))) {
+    let is_in = |own: &Path| real.starts_with(own);
+    if own.iter().any(|own| is_in(own) || own.canonicalize().is_ok_and(|own| is_in(&own))) {
         return Err(own_file(real));
     }
     Ok(())

@@ -42,7 +42,7 @@ impl Sink {
         }
         let path = std::path::absolute(path).map_err(unwritable)?;
         let folder = path.parent().unwrap_or(&path).canonicalize().map_err(unwritable)?;
-        refuse_state(job, &folder)?;
+        refuse_state(job, &folder.join(path.file_name().unwrap_or_default()))?;
         let draft = tempfile::Builder::new().prefix(".wa-").suffix(".part").tempfile_in(folder);
         Ok(Self::Draft(draft.map_err(unwritable)?, path, existing))
     }

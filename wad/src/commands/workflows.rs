@@ -54,7 +54,8 @@ impl Handler for rpc::WorkflowsRun {
             );
             return Err(Error::new(Reason::WorkflowConflict, message));
         }
-        if [Ready, Failed].contains(&stored.scope.state(Timestamp::now())) {
+        // Walking past an answered gate is resuming, whatever the verb.
+        if stored.scope.state(Timestamp::now()) == Ready {
             walk::require::<rpc::WorkflowsResume>(cx)?;
         }
         resume(cx, stored, &v1::ResumeScopeRequest { runner: request.runner, ..Default::default() })

@@ -199,6 +199,11 @@ impl Listener {
                     self.store(node.get_attr("offline").is_some(), vec![deletion]);
                 }
             }
+            "notification"
+                if node.get_attr("type").is_some_and(|it| it.as_str() == "server_sync") =>
+            {
+                self.shared.announced.note(node);
+            }
             "receipt" => {
                 let facts = receipts::read_elsewhere(node, self.own_ids().unwrap_or_default());
                 if !facts.is_empty() {

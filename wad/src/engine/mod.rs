@@ -17,6 +17,7 @@ mod keys;
 mod link;
 mod listener;
 mod meter;
+mod patches;
 mod send;
 mod state;
 mod status;
@@ -89,6 +90,7 @@ struct Shared {
     awaited_acks: Mutex<HashMap<MessageId, oneshot::Sender<Result<Option<i64>>>>>,
     chunk_announced: Notify,
     wanted: wanted::Wanted,
+    announced: patches::Announced,
     /// When each number was last looked up.
     looked_up: Mutex<HashMap<ChatId, Instant>>,
     /// The chats of each stored chunk of history that was asked for.
@@ -127,6 +129,7 @@ impl Engine {
             awaited_acks: Mutex::default(),
             chunk_announced: Notify::new(),
             wanted: wanted::Wanted::default(),
+            announced: patches::Announced::default(),
             looked_up: Mutex::default(),
             history_answers: broadcast::Sender::new(16),
         });

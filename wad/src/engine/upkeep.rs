@@ -55,6 +55,7 @@ pub fn begin(session: &Session, listener: &Arc<Listener>, state: &mut CleanStop)
     });
     session.spawn(history::fetch_chunks);
     session.spawn(super::wanted::fetch);
+    session.spawn(super::patches::catch_up);
     let (owes_resync, knows_groups) =
         (Arc::clone(&state.owes_resync), Arc::clone(&state.knows_groups));
     session.spawn(|session| async move {

@@ -1,7 +1,9 @@
 //! What the account's own phone tells a device: history and app state.
 
 use wa_sim::*;
+use whatsapp_rust::sync_task::MajorSyncTask;
 use whatsapp_rust::types::events::Event;
+use whatsapp_rust::wacore::appstate::patch_decode::WAPatchName;
 
 use crate::device::Device;
 
@@ -39,6 +41,14 @@ fn changes_on_the_phone_arrive_as_patches() {
     ] {
         device.sim.change_on_phone(change);
     }
+    // The bare client drops an announcement that comes during a fetch, so it is told to look.
+    device.sim.wait_until("the last change", |_| {
+        for name in [WAPatchName::CriticalUnblockLow, WAPatchName::RegularHigh] {
+            let fetch = MajorSyncTask::AppStateSync { name, full_sync: false };
+            device.run(device.client.process_sync_task(fetch));
+        }
+        device.events().iter().any(|event| matches!(**event, Event::ClearChatUpdate(_)))
+    });
     wait_contact(&device, "Dentist");
     device.wait("unmute", |e| matches!(e, Event::MuteUpdate(m) if m.action.muted == Some(false)));
     device.wait("star", |e| matches!(e, Event::StarUpdate(star) if star.message_id == post.id));

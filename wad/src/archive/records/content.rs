@@ -1,0 +1,114 @@
+//! The stored form of what a message holds.
+
+use prost::Message;
+use wa_proto::v1::{CallOutcome, ChatEventKind, MessageKind};
+
+/// What a message holds.
+#[derive(Clone, PartialEq, Message)]
+pub struct Content {
+    #[prost(enumeration = "MessageKind", tag = "1")]
+    pub kind: i32,
+    #[prost(string, optional, tag = "2")]
+    pub text: Option<String>,
+    #[prost(string, optional, tag = "3")]
+    pub reply_to: Option<String>,
+    #[prost(string, repeated, tag = "4")]
+    pub mentions: Vec<String>,
+    #[prost(bool, tag = "5")]
+    pub forwarded: bool,
+    /// The seconds after which it disappears from the phones.
+    #[prost(uint32, optional, tag = "6")]
+    pub lifetime: Option<u32>,
+    #[prost(message, optional, boxed, tag = "7")]
+    pub file: Option<Box<File>>,
+    #[prost(message, optional, boxed, tag = "8")]
+    pub location: Option<Box<Location>>,
+    /// Contact cards: a name and its vCard.
+    #[prost(message, repeated, tag = "9")]
+    pub cards: Vec<Labelled>,
+    /// A poll's options. Its question is the text.
+    #[prost(string, repeated, tag = "10")]
+    pub options: Vec<String>,
+    /// How many options a voter may choose; 0 is any number.
+    #[prost(uint32, tag = "11")]
+    pub selectable: u32,
+    #[prost(message, repeated, tag = "12")]
+    pub buttons: Vec<Labelled>,
+    #[prost(message, optional, boxed, tag = "13")]
+    pub event: Option<Box<Event>>,
+    #[prost(message, optional, tag = "14")]
+    pub call: Option<Call>,
+    /// The key of its encrypted edits, reactions and votes.
+    #[prost(bytes = "vec", optional, tag = "15")]
+    pub secret: Option<Vec<u8>>,
+    /// WhatsApp's own encoding, where that holds more than these fields: a file's keys, or a
+    /// type that a later release may understand.
+    #[prost(bytes = "vec", optional, tag = "16")]
+    pub raw: Option<Vec<u8>>,
+    #[prost(bool, tag = "17")]
+    pub truncated: bool,
+}
+
+impl Content {
+    pub fn of(kind: MessageKind) -> Self {
+        Self { kind: kind.into(), ..Self::default() }
+    }
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct File {
+    #[prost(string, optional, tag = "1")]
+    pub mime_type: Option<String>,
+    #[prost(string, optional, tag = "2")]
+    pub name: Option<String>,
+    #[prost(uint64, optional, tag = "3")]
+    pub size: Option<u64>,
+    #[prost(uint32, optional, tag = "4")]
+    pub width: Option<u32>,
+    #[prost(uint32, optional, tag = "5")]
+    pub height: Option<u32>,
+    #[prost(uint32, optional, tag = "6")]
+    pub seconds: Option<u32>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Location {
+    #[prost(double, tag = "1")]
+    pub latitude: f64,
+    #[prost(double, tag = "2")]
+    pub longitude: f64,
+    #[prost(string, optional, tag = "3")]
+    pub name: Option<String>,
+    #[prost(string, optional, tag = "4")]
+    pub address: Option<String>,
+    #[prost(bool, tag = "5")]
+    pub live: bool,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Labelled {
+    #[prost(string, tag = "1")]
+    pub label: String,
+    #[prost(string, optional, tag = "2")]
+    pub value: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Event {
+    #[prost(enumeration = "ChatEventKind", tag = "1")]
+    pub kind: i32,
+    #[prost(string, repeated, tag = "2")]
+    pub people: Vec<String>,
+    #[prost(string, optional, tag = "3")]
+    pub value: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Message)]
+pub struct Call {
+    #[prost(bool, tag = "1")]
+    pub video: bool,
+    #[prost(enumeration = "CallOutcome", tag = "2")]
+    pub outcome: i32,
+    #[prost(uint32, optional, tag = "3")]
+    pub seconds: Option<u32>,
+}
