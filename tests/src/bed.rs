@@ -11,7 +11,7 @@ use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 use wa_common::{Paths, ProfileName};
-use wa_sim::{ADDRESS_BOOK, Post, Sim};
+use wa_sim::{ADDRESS_BOOK, Chat, Post, Sim};
 
 use crate::binaries;
 use crate::process::{Ran, Running};
@@ -135,14 +135,17 @@ impl Bed {
         });
     }
 
-    /// Delivers posts, and waits until they are acknowledged, and so stored. They keep their order
+    /// Delivers posts, and waits until they are stored. They keep their order
     /// within a chat and form of address.
     #[track_caller]
     pub fn receive<'a>(&self, posts: impl IntoIterator<Item = &'a Post>) {
-        for post in posts {
-            self.sim.deliver(post);
-        }
+        let posts: Vec<_> =
+            posts.into_iter().inspect(|post| drop(self.sim.deliver(post))).collect();
         self.sim.wait_delivered();
+        // The engine acknowledges a status before it is stored.
+        for post in posts.into_iter().filter(|post| post.chat == Chat::Status) {
+            self.until(&["statuses", "list"], |list| crate::column(list, "id").contains(&post.id));
+        }
     }
 
     /// A chat's messages, oldest first.
