@@ -77,9 +77,6 @@ class Mcp(unittest.IsolatedAsyncioTestCase):
         self.assertEqual(copies("nobody to ask"), 0)
 
     async def test_a_workflow_goes_through_its_gate(self) -> None:
-        folder = Path(os.environ["WA_CONFIG_DIR"], "workflows")
-        folder.mkdir()
-        shutil.copy(Path(__file__).with_name("announce.toml"), folder)
         async with client() as agent:
             parked = (await agent.call_tool("run_workflow", {"file": "announce"})).structured_content["item"]
             await agent.call_tool("answer_gate", {"id": parked["id"], "gate": "approval", "input": {"version": "2.1"}})
@@ -87,7 +84,26 @@ class Mcp(unittest.IsolatedAsyncioTestCase):
             resumed = await agent.call_tool("resume_workflow", {"id": parked["id"]})
             self.assertEqual((resumed.structured_content["item"]["state"], copies("Released 2.1")), ("completed", 1))
 
+    async def test_an_ask_step_of_a_workflow_needs_the_persons_yes(self) -> None:
+        for mode in MODES:
+            for confirm in [True, False]:
+                version = f"{mode} {confirm}"
 
+                async def person(_: Any, asked: types.ElicitRequestParams) -> types.ElicitResult:
+                    self.assertIn("Bob Sample", asked.message)
+                    return types.ElicitResult(action="accept", content={"confirm": confirm})
+
+                async with client("--permission=messages=ask", mode=mode, elicitation_callback=person) as agent:
+                    parked = (await agent.call_tool("run_workflow", {"file": "announce"})).structured_content["item"]
+                    answer = {"id": parked["id"], "input": {"version": version}}
+                    refusal = reason(await agent.call_tool("resume_workflow", answer))
+                expected = (None, 1) if confirm else ("confirmation.required", 0)
+                self.assertEqual((refusal, copies(f"Released {version}")), expected)
+
+
+workflows = Path(os.environ["WA_CONFIG_DIR"], "workflows")
+workflows.mkdir()
+shutil.copy(Path(__file__).with_name("announce.toml"), workflows)
 # unittest runs asyncio in debug mode, which warns of every step that takes 0.1 s.
 logging.getLogger("asyncio").setLevel(logging.ERROR)
 unittest.main()

@@ -10,6 +10,7 @@ use wa_common::paths::create_private;
 use wa_common::{Error, Paths, Reason, Result};
 
 use crate::server::parent::Parent;
+use crate::workflow::template;
 use crate::{logging, server};
 
 /// The daemon of wa. `wa` starts it when it is needed.
@@ -24,6 +25,9 @@ struct Options {
     /// What to do about the process that started this one.
     #[arg(long, hide = true)]
     parent: Option<Parent>,
+    /// Run the templates of a workflow for the daemon that started this process.
+    #[arg(long, hide = true)]
+    templates: bool,
 }
 
 pub fn main() -> ExitCode {
@@ -37,6 +41,9 @@ pub fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> Result<()> {
+    if options.templates {
+        return template::worker::serve().map_err(Error::bug);
+    }
     options.parent.into_iter().for_each(Parent::apply);
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     share_one_heap();

@@ -29,6 +29,26 @@ fn an_agents_own_limits_bind_the_steps() {
 }
 
 #[test]
+fn an_agent_has_every_verb_and_a_cancel_binds_it_too() {
+    let flow = Flow::new(
+        &RELEASE.replace("[nodes.approval]", "[nodes.approval]\ntools.chats.run = 'chats list'"),
+    );
+    flow.settings("permissions.workflows.purge = 'allow'");
+    flow.park("a");
+    let mut agent = Agent::connect(&flow, &[]);
+    assert_eq!(
+        agent.call("list_workflows", json!({}))["items"],
+        flow.verb("list --format json").ok()["items"]
+    );
+    let called = agent.call("call_gate_tool", json!({"id": "a", "tool": "chats"}));
+    assert!(column(&called["item"]["result"], "title").contains(&"Book club".into()));
+    assert_eq!(agent.refusal("reclaim_workflow", json!({"id": "a"})), "workflow.not-abandoned");
+    agent.call("cancel_workflow", json!({"id": "a"}));
+    assert_eq!(agent.refusal("resume_workflow", json!({"id": "a"})), "workflow.cancelled");
+    assert_eq!(agent.call("purge_workflows", json!({}))["item"]["ids"], json!(["a"]));
+}
+
+#[test]
 fn a_workflow_without_programs_takes_one_grpc_call() {
     let flow = Flow::new(SEND);
     let request = RunWorkflowRequest {

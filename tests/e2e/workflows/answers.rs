@@ -155,3 +155,18 @@ fn a_gate_tool_refuses_a_bound_argument_and_a_closed_gate() {
     flow.verb("gate-tool a ping").fails(6, "gate.tool-not-found");
     assert_eq!((flow.texts(), flow.logged()), (vec![], vec![]));
 }
+
+#[test]
+fn a_tool_sends_no_file_once_its_gate_has_closed() {
+    let flow = Flow::new(&TOOLS.replace("text = \"ping", "file = 'notes.txt', text = \"ping"));
+    fs::write(flow.folder().join("notes.txt"), "the notes").unwrap();
+    flow.park("a");
+    flow.verb("gate-tool a ping").ok();
+    flow.sim.hold(wa_sim::Hold::Uploads);
+    let tool = flow.start("gate-tool a ping");
+    flow.sim.wait_until("the upload", |sim| sim.held(wa_sim::Hold::Uploads) > 0);
+    flow.verb("cancel a").ok();
+    flow.sim.release(wa_sim::Hold::Uploads);
+    tool.finish().fails(2, "gate.not-waiting");
+    assert_eq!(flow.sim.received().len(), 1);
+}

@@ -1,11 +1,15 @@
 //! Leases, generations and doubts: whatever dies, nothing is sent twice.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use nix::sys::signal::Signal;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 use wa_sim::{Fault, Hold, Receipt};
 
 use super::*;
+use crate::faults::setting;
 
 const SHORT_LEASE: &str = "workflow_lease = 1";
 
@@ -200,6 +204,76 @@ fn a_kill_at_any_point_of_a_send_leaves_one_message_id() {
         }
         flow.verb("resume a").ok();
         assert_eq!(message_ids(&flow).len(), 1, "{hold:?}, daemon killed: {kills_daemon}");
+    }
+}
+
+const THREE_SENDS: &str = r#"
+start = "one"
+nodes.one = { run = "messages send", args = { chat = "Bob Sample", text = "{{ scope.id }} one" }, next = "work" }
+nodes.work = { exec = ["true"], next = "two" }
+nodes.two = { run = "messages send", args = { chat = "Bob Sample", text = "{{ scope.id }} two", file = "notes.txt" }, next = "end" }
+epilogue = { run = "messages send", args = { chat = "Bob Sample", text = "{{ scope.id }} three" } }
+"#;
+
+/// Does what a person would, whatever state a kill has left the scope in.
+fn see_through(flow: &Flow, id: &str) {
+    flow.sim.wait_until("the scope to complete", |_| {
+        flow.verb(&format!("reclaim {id}"));
+        if flow.verb(&format!("run job.toml --wf-run-id {id}")).code == 0 {
+            return true;
+        }
+        for gate in gates(&flow.show(id)) {
+            flow.verb(&format!("answer {id} {gate} --set outcome=repeat"));
+        }
+        false
+    });
+}
+
+#[test]
+fn seeded_kills_of_the_runner_or_the_daemon_leave_one_id_for_each_send() {
+    let flow = Flow::new(THREE_SENDS);
+    flow.settings(SHORT_LEASE);
+    fs::write(flow.folder().join("notes.txt"), "the notes").unwrap();
+    see_through(&flow, "warm");
+    let start = Instant::now();
+    flow.verb("run job.toml --wf-run-id whole").ok();
+    let whole_walk = start.elapsed();
+
+    let mut random = StdRng::seed_from_u64(setting("WA_FAULT_SEED", 1));
+    let rounds = setting("WA_FAULT_ROUNDS", 12);
+    for id in (0..rounds).map(|round| format!("r{round}")) {
+        flow.ready();
+        let runner = flow.start(&format!("run job.toml --wf-run-id {id}"));
+        // Picks the moment of the kill. Nothing waits on it.
+        std::thread::sleep(whole_walk.mul_f64(random.random()));
+        let victims = random.random_range(1..=3);
+        if victims & 1 != 0 {
+            runner.signal(Signal::SIGKILL);
+        }
+        if victims & 2 != 0 {
+            flow.kill_daemon();
+        }
+        runner.finish();
+        see_through(&flow, &id);
+    }
+    let copies = flow.sim.received().into_iter();
+    let caption = |copy: &Received| copy.message.document_message.caption.clone();
+    let sent: BTreeSet<_> = copies.map(|it| (caption(&it).or(it.text).unwrap(), it.id)).collect();
+    let texts: BTreeSet<_> = sent.iter().map(|(text, _)| text).collect();
+    assert_eq!([texts.len(), sent.len()], [3 * (rounds as usize + 2); 2], "{sent:#?}");
+}
+
+#[test]
+fn a_write_without_a_message_id_is_repeated_only_when_asked() {
+    for (outcome, made) in [("ran", 1), ("repeat", 2)] {
+        let flow = Flow::new(
+            "start = 'a'\nnodes.a = { run = 'chats create', args = { title = 'Trip', people = ['Bob Sample'] }, next = 'end' }",
+        );
+        flow.sim.fault(Fault::AnswerLost);
+        assert_eq!(gates(&flow.park("a")), ["a-in-doubt"]);
+        blocked(&flow.verb("resume a"));
+        flow.verb(&format!(r#"resume a --input {{"outcome":"{outcome}"}}"#)).ok();
+        assert_eq!(flow.sim.groups().iter().filter(|it| it.subject == "Trip").count(), made);
     }
 }
 

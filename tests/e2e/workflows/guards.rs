@@ -35,6 +35,19 @@ fn an_agent_may_draft_and_not_approve() {
 }
 
 #[test]
+fn starting_again_is_no_way_around_a_denied_resume() {
+    let flow = Flow::new(RELEASE);
+    flow.settings("permissions.workflows.resume = 'deny'");
+    flow.park("a");
+    flow.verb(&format!("answer a approval --input {PROD}")).ok();
+    let error = flow.verb("run job.toml --wf-run-id a").fails(5, "permission.denied");
+    assert_eq!(
+        (&error["details"]["permission"], flow.texts()),
+        (&json!("workflows.resume"), vec![])
+    );
+}
+
+#[test]
 fn programs_have_a_permission_of_their_own() {
     let flow = Flow::new(RELEASE);
     flow.settings(

@@ -123,6 +123,18 @@ fn wait_ends_with_its_time_limit_or_a_cancel() {
 }
 
 #[test]
+fn wait_does_not_run_a_step_again_that_failed_for_another_runner() {
+    let flow = Flow::new(
+        "start = 'ok'\nnodes.ok = { gate = '?', next = 'work' }\nnodes.work = { exec = ['sh', '-c', 'echo work >> log; exit 42'], next = 'end' }",
+    );
+    let waiting = flow.start("run job.toml --wf-run-id a --wait");
+    flow.until_state("a", "waiting");
+    flow.verb(r#"resume a --input {"approved":true}"#).fails(42, "workflow.program-failed");
+    waiting.finish().fails(42, "workflow.program-failed");
+    assert_eq!(flow.logged(), ["work"]);
+}
+
+#[test]
 fn nothing_sent_through_wa_counts_as_an_answer() {
     let flow = Flow::new(&asking("{ chat = 'me' }"));
     flow.park("a");

@@ -198,6 +198,41 @@ fn a_wrong_file_or_input_starts_nothing() {
 }
 
 #[test]
+fn a_template_without_bounds_costs_only_its_own_workflow() {
+    let flow = Flow::new("");
+    let daemon = flow.daemon_pid();
+    for template in [
+        "([1] * 90000000)|join",
+        "([1] * 90000000) ~ ''",
+        "(1,) * 90000000",
+        "([1] * input.n)|sort",
+        "input.n * 'xx' ~ input.n * 'yy'",
+    ] {
+        flow.write("job", &SEND.replace("hello", &format!("{{{{ {template} }}}}")));
+        flow.verb(r#"run job.toml --input {"n":45000000}"#).fails(2, "workflow.invalid");
+    }
+    flow.write("job", &SEND.replace("hello", &format!("{{{{ {}1 }}}}", "-".repeat(8000))));
+    assert!([0, 2].contains(&flow.verb("run job.toml").code));
+    assert_eq!(flow.daemon_pid(), daemon);
+}
+
+#[test]
+fn format_chooses_text_or_json_wherever_it_goes() {
+    let flow = Flow::new(RELEASE);
+    flow.park("a");
+    for verb in ["list", "show a", "resume a"] {
+        let table = flow.verb(&format!("{verb} --format table")).stdout;
+        assert!(!table.starts_with('{') && table.contains("approval"), "{table}");
+        let words = format!("workflows {verb} --format json");
+        let terminal =
+            wa_tests::Terminal::start(flow.command(&words.split(' ').collect::<Vec<_>>()), 200);
+        assert!(terminal.finish().1.starts_with('{'));
+    }
+    flow.verb("list --format xml").fails(2, "usage.invalid-value");
+    flow.verb("list --format table --json").fails(2, "usage.conflicting-options");
+}
+
+#[test]
 fn an_unknown_id_is_not_found() {
     let flow = Flow::new(RELEASE);
     for verb in

@@ -23,6 +23,7 @@ pub enum Format {
     /// Text at a terminal, and JSON anywhere else.
     #[default]
     Automatic,
+    Text,
     Json,
     Jsonl,
 }
@@ -114,12 +115,12 @@ impl Console {
 
     /// Whether JSON was asked for by a flag, and not merely by a pipe.
     pub fn insists_on_json(&self) -> bool {
-        self.options.format != Format::Automatic
+        matches!(self.options.format, Format::Json | Format::Jsonl)
     }
 
     /// Whether a program reads the output.
     pub fn is_machine(&self) -> bool {
-        self.options.format != Format::Automatic || !self.is_terminal
+        self.insists_on_json() || (self.options.format == Format::Automatic && !self.is_terminal)
     }
 
     /// Whether items are printed as they come, without their envelope.

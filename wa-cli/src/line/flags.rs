@@ -70,10 +70,17 @@ pub const OPERATION_ID: Flag = Flag::with(
 pub const ALL: Flag =
     Flag::switch("all", "Read every page. `--limit` then sets the size of a page.");
 
-/// Those that a command has because it is a list or a write.
+pub const FORMAT: Flag =
+    Flag::with("format", "FORMAT", "`table` for text, even in a pipe, or `json`, as with --json.");
+
+/// The commands that print scopes.
+const TAKE_FORMAT: [&str; 3] = ["workflows list", "workflows show", "workflows resume"];
+
+/// Those that a command has because it is a list or a write, or prints scopes.
 pub fn of(command: &Command) -> impl Iterator<Item = &'static Flag> {
     let all = command.is_paged().then_some(&ALL);
-    all.into_iter().chain(command.is_write().then_some(&OPERATION_ID))
+    let format = TAKE_FORMAT.contains(&command.path).then_some(&FORMAT);
+    [all, command.is_write().then_some(&OPERATION_ID), format].into_iter().flatten()
 }
 
 /// Whether `word` is one of these options, and the word after it is its value.

@@ -113,13 +113,29 @@ fn output(command: &Command, given: &Given) -> Result<Options> {
         Fields::parse(typed).ok_or_else(|| invalid("json", "fields such as id,message.text", typed))
     });
     Ok(Options {
-        format: Format::chosen(given.has("json"), given.has("jsonl")),
+        format: format(command, given)?,
         fields: fields.transpose()?,
         quiet: given.has("quiet"),
         debug: given.has("debug"),
         no_input: given.has("no-input"),
         max_bytes: bytes(given, "max-output-bytes", flags::DEFAULT_MAX_OUTPUT_BYTES)?,
     })
+}
+
+fn format(command: &Command, given: &Given) -> Result<Format> {
+    let chosen = Format::chosen(given.has("json"), given.has("jsonl"));
+    // `store export` has an argument of that name.
+    let named = flags::of(command).find(|flag| flag.name == flags::FORMAT.name);
+    match (named.and_then(|flag| given.value(flag.name)), chosen) {
+        (None, _) | (Some("json"), Format::Jsonl) => Ok(chosen),
+        (Some("json"), _) => Ok(Format::Json),
+        (Some("table"), Format::Automatic) => Ok(Format::Text),
+        (Some("table"), _) => {
+            let message = "--format table does not go with --json or --jsonl. Leave one out.";
+            Err(Error::new(Reason::ConflictingOptions, message))
+        }
+        (Some(other), _) => Err(invalid("format", "table or json", other)),
+    }
 }
 
 /// A limit in bytes, where 0 is none.

@@ -64,8 +64,7 @@ impl Context {
         mut arguments: Arguments,
         mut caller: Caller,
     ) -> Result<Arc<Self>> {
-        caller.fence =
-            caller.fence.or(call.ticket.clone().map(crate::workflow::store::lease_fence));
+        caller.fence = caller.fence.or(call.ticket.clone().map(crate::workflow::store::fence));
         if let Some(unknown) = call.uses.iter().find(|name| command.arg(name).is_none()) {
             let message =
                 format!("The running daemon does not know the argument {}.", quoted(unknown));

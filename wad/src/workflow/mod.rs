@@ -14,7 +14,7 @@ mod reply;
 mod schema;
 pub mod scope;
 pub mod store;
-mod template;
+pub mod template;
 #[cfg(test)]
 mod tests;
 pub mod tool;

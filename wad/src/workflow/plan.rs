@@ -72,7 +72,7 @@ pub fn context(scope: &Scope, extra: Option<(&str, Value)>) -> Context {
         names[name] = value;
     }
     names["nodes"] = nodes.into();
-    Context::new(&names)
+    Context::new(names)
 }
 
 /// Fills the templates of one key of the file.
@@ -209,7 +209,7 @@ impl Planner<'_> {
         let (inputs, operation, is_risky, next) = match &action.kind {
             ActionKind::Run { command, args } => {
                 let args = fill_fields(&context, "args", args)?;
-                let operation = command.is_write().then(|| self.scope.operation_for(name));
+                let operation = command.is_write().then(|| operation(self.scope, name));
                 let (step, timeout) = (name.to_owned(), action.timeout);
                 let run = Invocation {
                     step,
@@ -330,6 +330,18 @@ fn choose_branch(scope: &mut Scope, node: &Node) -> Result<()> {
     }
     scope.step_mut(&node.name).chose = Some(chosen.clone());
     Ok(())
+}
+
+/// The operation id of a step's next attempt.
+fn operation(scope: &Scope, name: &str) -> String {
+    match scope.step(name) {
+        // A person has asked for this repeat. Without a message id, the journal may refuse it.
+        Some(step) if step.is_in_doubt() && step.write.message_id.is_none() => {
+            scope.fresh_operation(name)
+        }
+        Some(Step { operation: Some(earlier), .. }) => earlier.clone(),
+        _ => scope.operation_for(name),
+    }
 }
 
 /// The result of an attempt that a person says took effect. The journal's own word comes first.

@@ -253,7 +253,7 @@ impl Scope {
         &mut self.steps[place]
     }
 
-    /// The same for every attempt of a step, so that the journal knows a repeat.
+    /// The id under which a step writes.
     pub fn operation_for(&self, step: &str) -> String {
         format!("wf:{}:{step}:{}", self.id, self.incarnation)
     }

@@ -225,21 +225,20 @@ impl Stored {
     }
 }
 
-/// Lets a write leave only while the ticket's scope exists, and `holds`.
-pub fn fence(
-    ticket: Ticket,
-    holds: impl Fn(&Scope, &Ticket) -> Result<()> + Send + Sync + 'static,
-) -> Fence {
+/// Lets a write leave only while its ticket holds: as the current claim, or for a waiting gate.
+pub fn fence(ticket: Ticket) -> Fence {
     Arc::new(move |tx| {
         let scope = load_for_writing(tx, &ticket.id)?
-            .filter(|scope| scope.incarnation == ticket.incarnation);
-        Ok(holds(&scope.ok_or_else(|| lease_lost(&quoted(&ticket.id), "purged"))?, &ticket)?)
+            .filter(|scope| scope.incarnation == ticket.incarnation)
+            .ok_or_else(|| lease_lost(&quoted(&ticket.id), "purged"))?;
+        if ticket.gate.is_empty() {
+            scope.fence(&ticket)?;
+        } else if !scope.pending_names().contains(&ticket.gate) {
+            let problem = "The gate closed before its tool could write.";
+            return Err(scope.about_gates(Reason::GateNotWaiting, problem).into());
+        }
+        Ok(())
     })
-}
-
-/// Lets a write leave only while the ticket is the current claim.
-pub fn lease_fence(ticket: Ticket) -> Fence {
-    fence(ticket, Scope::fence)
 }
 
 pub fn not_found(profile: &Profile, id: &str) -> Error {

@@ -55,23 +55,14 @@ pub async fn call(
         };
         Ok((call, next))
     })?;
+    let ticket = v1::Ticket { gate: call.gate, ..walk::ticket(cx, &stored) };
     match next {
         Move::Run(invocation) => {
-            let gate = call.gate;
-            let fence = store::fence(walk::ticket(cx, &stored), move |scope, _| {
-                match scope.pending_names().contains(&gate) {
-                    true => Ok(()),
-                    false => Err(scope.about_gates(
-                        Reason::GateNotWaiting,
-                        "The gate closed before its tool could write.",
-                    )),
-                }
-            });
-            let outcome = walk::invoke(cx, invocation, fence).await;
+            let outcome = walk::invoke(cx, invocation, store::fence(ticket)).await;
             conclude(stored, call.number, outcome)
         }
         Move::Order(order) => Ok(v1::ToolCallAnswer {
-            ticket: Some(walk::ticket(cx, &stored)),
+            ticket: Some(ticket),
             order: Some(order),
             ..Default::default()
         }),

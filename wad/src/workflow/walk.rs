@@ -60,6 +60,7 @@ pub fn ticket(cx: &Context, stored: &Stored) -> Ticket {
         incarnation: stored.scope.incarnation.clone(),
         generation: stored.scope.generation,
         renew_every: Some((lease_length(cx) / RENEWALS_PER_LEASE).into()),
+        gate: String::new(),
     }
 }
 
@@ -172,7 +173,7 @@ impl<'a> Walk<'a> {
     }
 
     fn fence(&self) -> Fence {
-        store::lease_fence(self.ticket.clone())
+        store::fence(self.ticket.clone())
     }
 
     async fn ask(&mut self, asking: Asking) -> Result<()> {

@@ -12,8 +12,8 @@ use crate::console::Console;
 use crate::drivers;
 use crate::job::{Job, Request, input};
 
-/// With a ticket, the command's write leaves only while that claim holds.
-pub async fn run(job: &Job, order: &Order, ticket: Option<&Ticket>) -> ReportRequest {
+/// The command's write leaves only while the ticket holds.
+pub async fn run(job: &Job, order: &Order, ticket: &Ticket) -> ReportRequest {
     let mut report = ReportRequest { step: order.step.clone(), ..Default::default() };
     match perform(job, order, ticket).await {
         Ok(envelope) => report.envelope = Some(envelope.into()),
@@ -22,7 +22,7 @@ pub async fn run(job: &Job, order: &Order, ticket: Option<&Ticket>) -> ReportReq
     report
 }
 
-async fn perform(job: &Job, order: &Order, ticket: Option<&Ticket>) -> Result<Value> {
+async fn perform(job: &Job, order: &Order, ticket: &Ticket) -> Result<Value> {
     let command = Command::by_path(&order.command).ok_or_else(|| {
         Error::new(
             Reason::UnknownCommand,
@@ -36,7 +36,7 @@ async fn perform(job: &Job, order: &Order, ticket: Option<&Ticket>) -> Result<Va
         arguments: arguments.unwrap_or_default(),
         call: Call {
             operation_id: order.operation_id.clone(),
-            ticket: ticket.cloned(),
+            ticket: Some(ticket.clone()),
             ..job.call.clone()
         },
         timeout: order.timeout.map(Span::duration),

@@ -48,8 +48,8 @@ pub async fn gate_tool(job: &Job) -> Result<Reply> {
     let daemon = Daemon::reach(job).await?;
     let mut answer: ToolCallAnswer = job.clock.paused(daemon.ask(job)).await?;
     if let Some(order) = answer.order.take() {
-        let mut report = job.clock.paused(carry_out(job, &order, None)).await;
-        report.ticket = answer.ticket;
+        let ticket = answer.ticket.unwrap_or_default();
+        let report = job.clock.paused(carry_out(job, &order, &ticket)).await;
         let frames =
             send::<rpc::WorkflowsReportTool>(&Daemon::reach(job).await?, job, report).await?;
         answer = daemon::typed(frames.last().await?)?;
@@ -89,8 +89,7 @@ async fn walk(job: &Job, mut frames: Frames) -> Result<WalkAnswer> {
         loop {
             let mut answer: WalkAnswer = daemon::typed(frames.last().await?)?;
             let Some(order) = answer.order.take() else { return Ok(answer) };
-            let mut report = carry_out(job, &order, Some(&ticket)).await;
-            report.ticket = Some(ticket.clone());
+            let report = carry_out(job, &order, &ticket).await;
             // The daemon may have been restarted while the program ran.
             frames = send::<rpc::WorkflowsReport>(&Daemon::reach(job).await?, job, report).await?;
         }
@@ -99,11 +98,12 @@ async fn walk(job: &Job, mut frames: Frames) -> Result<WalkAnswer> {
     job.clock.paused(lease.during(steps)).await.map_err(|error| naming(&ticket, error))
 }
 
-async fn carry_out(job: &Job, order: &Order, ticket: Option<&Ticket>) -> ReportRequest {
-    match order.command.is_empty() {
+async fn carry_out(job: &Job, order: &Order, ticket: &Ticket) -> ReportRequest {
+    let report = match order.command.is_empty() {
         true => program::run(job, order).await,
         false => command::run(job, order, ticket).await,
-    }
+    };
+    ReportRequest { ticket: Some(ticket.clone()), ..report }
 }
 
 /// Holds no lease while it waits, so anyone else may resume the scope first.

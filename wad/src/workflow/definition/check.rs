@@ -14,7 +14,7 @@ use crate::workflow::gate::DOUBT_SUFFIX;
 use crate::workflow::limits;
 use crate::workflow::schema::{Fields, Schema};
 use crate::workflow::scope::is_name;
-use crate::workflow::template::Source;
+use crate::workflow::template::{Context, Source};
 
 type Checked = Result<(), Fault>;
 
@@ -27,13 +27,14 @@ pub fn definition(definition: &Definition) -> Checked {
     schema(&top.at("input"), &definition.input)?;
     graph(definition)?;
 
+    let templates = &Context::default();
     let later: Vec<_> =
         definition.nodes.iter().map(|node| (node, definition.after(node))).collect();
     for node in &definition.nodes {
         let place = place_of(node);
         let earlier = later.iter().filter(|(_, after)| after.contains(&node.name.as_str()));
         let nodes = earlier.map(|(node, _)| *node).collect();
-        let mut sight = Sight { definition, nodes, extra: None };
+        let mut sight = Sight { definition, templates, nodes, extra: None };
         match &node.work {
             Work::Action(action) => sight.step(&place, action)?,
             Work::Gate(question) => sight.question(&place, question)?,
@@ -45,7 +46,8 @@ pub fn definition(definition: &Definition) -> Checked {
     }
 
     let place = top.at(EPILOGUE);
-    let mut sight = Sight { definition, nodes: definition.nodes.iter().collect(), extra: None };
+    let mut sight =
+        Sight { definition, templates, nodes: definition.nodes.iter().collect(), extra: None };
     if let Some(action) = &definition.epilogue {
         sight.step(&place, action)?;
         sight.extra = Some(EPILOGUE);
@@ -119,6 +121,7 @@ fn choose<'a>(known: impl IntoIterator<Item = &'a str>) -> String {
 #[derive(Clone)]
 struct Sight<'a> {
     definition: &'a Definition,
+    templates: &'a Context,
     nodes: Vec<&'a Node>,
     /// A further name: `args` in a tool, or `epilogue` in the result.
     extra: Option<&'static str>,
@@ -201,7 +204,7 @@ impl Sight<'_> {
     }
 
     fn source(&self, place: &Place, source: Source<'_>) -> Checked {
-        let references = source.references();
+        let references = self.templates.references(source);
         let references = references
             .map_err(|why| place.fault(format!("The template cannot be used: {why}.")))?;
         references.iter().try_for_each(|dotted| self.reference(place, dotted))

@@ -1,0 +1,73 @@
+//! The process that runs templates: `wad` once more, with little time and memory.
+//!
+//! minijinja's fuel does not cover `[1] * 90000000 | join`, nor the recursion of `-----1`. Inside
+//! the daemon, one such template would take every profile down.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+
+use nix::sys::resource::{Resource, setrlimit};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::engine::Names;
+use super::{Job, Outcome};
+
+const CPU_SECONDS: u64 = 2;
+const MEMORY_BYTES: u64 = 128 << 20;
+
+/// Reads JSON lines: the names first, and then jobs. It answers each job with a line.
+pub struct Worker {
+    process: Child,
+    jobs: ChildStdin,
+    outcomes: BufReader<ChildStdout>,
+}
+
+impl Worker {
+    pub fn start(names: &Value) -> io::Result<Self> {
+        // This path stays the running version when an upgrade replaces the file.
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0("wad").arg("--templates").env_clear().stderr(Stdio::null());
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let pipes = process.stdin.take().zip(process.stdout.take());
+        let (jobs, outcomes) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+        let mut worker = Self { process, jobs, outcomes: BufReader::new(outcomes) };
+        write_line(&mut worker.jobs, names)?;
+        Ok(worker)
+    }
+
+    /// `None` if the worker died of the job.
+    pub fn perform(&mut self, job: &Job) -> Option<Outcome> {
+        write_line(&mut self.jobs, job).ok()?;
+        serde_json::from_str(&(&mut self.outcomes).lines().next()?.ok()?).ok()
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        drop(self.process.kill());
+        drop(self.process.wait());
+    }
+}
+
+/// The worker's own side.
+pub fn serve() -> io::Result<()> {
+    for (resource, limit) in [
+        (Resource::RLIMIT_CPU, CPU_SECONDS),
+        (Resource::RLIMIT_DATA, MEMORY_BYTES),
+        (Resource::RLIMIT_CORE, 0),
+    ] {
+        // It fails only where a lower limit holds already.
+        setrlimit(resource, limit, limit).ok();
+    }
+    let mut lines = io::stdin().lines();
+    let names = Names::new(&serde_json::from_str(&lines.next().transpose()?.unwrap_or_default())?);
+    lines.try_for_each(|job| {
+        write_line(&mut io::stdout(), &names.perform(&serde_json::from_str(&job?)?))
+    })
+}
+
+fn write_line(pipe: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    pipe.write_all((serde_json::to_string(value)? + "\n").as_bytes())
+}
