@@ -74,6 +74,15 @@ impl Error {
         self
     }
 
+    pub fn is_safe_to_retry(&self) -> bool {
+        self.0.retry.is_some_and(|retry| retry.safe)
+    }
+
+    /// What [`Error::retry_after`] set.
+    pub fn stated_wait(&self) -> Option<Duration> {
+        self.0.retry?.after_ms.map(Duration::from_millis)
+    }
+
     pub fn is(&self, reason: Reason) -> bool {
         self.0.reason == reason.id()
     }

@@ -5,7 +5,7 @@ use wa_sim::wa::message::template_message::HydratedFourRowTemplate;
 use wa_sim::wa::{self, hydrated_template_button, message};
 use wa_sim::{
     ALICE, BOB, BOOK_CLUB, Chat, GroupChange, Hold, MediaKind, MessageField, Post, STRANGER,
-    history,
+    future, history,
 };
 use wa_tests::{Bed, column};
 
@@ -140,10 +140,29 @@ fn every_kind_gives_the_same_row_however_it_is_wrapped_or_delivered() {
         column(&bed.wa(&["messages", "list", "Bob", "--kind", "voice"]).ok(), "kind"),
         ["voice"; 6]
     );
+    assert!(is_in_archive(&bed, b"order-bytes"));
+}
+
+fn is_in_archive(bed: &Bed, bytes: &[u8]) -> bool {
     bed.wa(&["daemon", "stop"]).ok();
-    let archive =
-        std::fs::read(bed.profile_folder(wa_tests::PROFILE).join("archive.redb")).unwrap();
-    assert!(archive.windows(11).any(|window| window == b"order-bytes"));
+    let file = std::fs::read(bed.profile_folder(wa_tests::PROFILE).join("archive.redb")).unwrap();
+    file.windows(bytes.len()).any(|window| window == bytes)
+}
+
+#[test]
+fn a_type_that_the_engine_does_not_know_keeps_its_bytes() {
+    let bed = Bed::linked();
+    let post = |number| Post::new(BOB, future::message(number)).with_secret();
+    let own = Post::new(wa_sim::ACCOUNT, ephemeral(future::message(2))).in_chat(BOB);
+    bed.receive([&post(0), &post(1).in_chat(BOOK_CLUB), &own]);
+    bed.sim.push_history(&history::chunk([post(3)]));
+    bed.kill_daemon();
+    bed.sim.deliver(&post(4));
+    bed.sim.deliver(&post(5));
+    let unsupported = ["messages", "list", "Bob", "--kind", "unsupported"];
+    bed.until(&unsupported, |list| column(list, "id").len() == 5);
+    let lost: Vec<_> = (0..6).filter(|&n| !is_in_archive(&bed, &future::bytes(n))).collect();
+    assert_eq!(lost, [0; 0]);
 }
 
 #[test]
@@ -249,16 +268,22 @@ fn calls_statuses_and_channel_posts_have_their_places() {
     );
 
     bed.receive(&[ALICE, BOB].map(|by| Post::text(by, by.name).in_chat(Chat::Status)));
-    bed.until(&["statuses", "list"], |list| column(list, "text") == [BOB.name, ALICE.name]);
+    assert_eq!(column(&bed.wa(&["statuses", "list"]).ok(), "text"), [BOB.name, ALICE.name]);
     assert_eq!(column(&bed.wa(&["statuses", "list", "--from", "Bob"]).ok(), "text"), [BOB.name]);
     assert_eq!(column(&bed.wa(&["chats", "list"]).ok(), "id").len(), 4);
 
     let channel = bed.sim.create_channel(STRANGER, "Daily news").chat;
     bed.sim.follow_channel(channel, wa_sim::ACCOUNT);
-    bed.sim.deliver(&Post::text(STRANGER, "headline").in_chat(channel));
-    assert_eq!(
-        column(&bed.until(&["messages", "list", "Daily news"], |_| true), "text"),
-        ["headline"]
-    );
+    let (post, list) =
+        (Post::text(STRANGER, "headline").in_chat(channel), ["messages", "list", "Daily news"]);
+    for (change, field, value) in [
+        (post.clone(), "text", json!("headline")),
+        (post.edit(STRANGER, "correction"), "text", json!("correction")),
+        (post.revoke(STRANGER), "deleted", json!(true)),
+    ] {
+        bed.sim.deliver(&change);
+        let shown = bed.until(&list, |it| it["items"][0][field] == value);
+        assert_eq!(column(&shown, "id"), [&*post.id]);
+    }
     assert_eq!(column(&bed.wa(&["chats", "list", "--kind", "channel"]).ok(), "id"), [channel.id()]);
 }

@@ -11,7 +11,7 @@ use rand::{RngExt, SeedableRng};
 use wa_sim::{ALICE, BOB, BOOK_CLUB, Chat, Fault, Post};
 use wa_tests::{Bed, Running};
 
-fn setting(name: &str, standard: u64) -> u64 {
+pub fn setting(name: &str, standard: u64) -> u64 {
     std::env::var(name).map_or(standard, |value| value.parse().expect("a whole number"))
 }
 

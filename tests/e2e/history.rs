@@ -58,6 +58,30 @@ fn a_chunk_outlasts_a_kill_during_its_download() {
 }
 
 #[test]
+fn a_chunk_whose_pointer_is_lost_is_asked_for_again() {
+    let bed = Bed::linked();
+    bed.sim.hold(Hold::RetryAnswers);
+    bed.sim.fault(Fault::PointerLost);
+    bed.sim.push_history(&history::chunk(posts(30)));
+    bed.until(&["account", "show"], |it| it["item"]["history"]["lost"] == 1);
+    bed.sim.release(Hold::RetryAnswers);
+    bed.until(&["chats", "show", &DANA.id()], |it| it["item"]["message_count"] == 30);
+    assert_eq!(bed.wa(&["account", "show"]).item()["history"]["lost"], 0);
+}
+
+#[test]
+fn kills_while_chunks_are_announced_lose_none() {
+    let bed = Bed::linked();
+    for batch in posts(120).chunks(20) {
+        batch.iter().for_each(|post| bed.sim.push_history(&history::chunk([post.clone()])));
+        bed.wa(&["daemon", "start"]).ok();
+        bed.sim.wait_until("some to be acknowledged", |sim| sim.status().queued <= 15);
+        bed.kill_daemon();
+    }
+    bed.until(&["chats", "show", &DANA.id()], |it| it["item"]["message_count"] == 120);
+}
+
+#[test]
 fn a_read_names_the_start_of_history_and_sync_moves_it() {
     let (bed, _) = partly_pushed(300);
     let list = ["messages", "list", &DANA.id(), "--since", "2020-01-01", "--limit", "1000"];

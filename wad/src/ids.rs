@@ -63,6 +63,11 @@ impl ChatId {
         (7..=17).contains(&digits.len()).then(|| Self(format!("{digits}@s.whatsapp.net")))
     }
 
+    /// An id or a phone number, as a caller gives it.
+    pub fn of_argument(text: &str) -> Option<Self> {
+        Self::parse(text.trim().trim_start_matches('+')).or_else(|| Self::of_number(text))
+    }
+
     /// The chat that holds everyone's status updates.
     pub fn status() -> Self {
         Self(Self::STATUS.to_owned())

@@ -41,6 +41,9 @@ pub enum Fault {
     UploadError { status: u16 },
     /// Next request for an expired file: the phone does not upload it.
     Reupload { answer: Reupload },
+    /// Next chunk of history: its announcement lacks the pointer, as when a client replays one
+    /// after a crash. The answer to a retry request has it.
+    PointerLost,
     /// Next link: the server asks for a passkey instead of linking.
     Passkey,
 }

@@ -17,6 +17,7 @@
 mod cast;
 pub mod control;
 mod fault;
+pub mod future;
 pub mod history;
 mod media;
 mod net;

@@ -149,8 +149,7 @@ impl Reader<'_> {
         if text.eq_ignore_ascii_case("me") {
             return Ok(Some(self.account()?.ok_or_else(|| not_found(text, ""))?));
         }
-        let id = ChatId::parse(text.trim_start_matches('+')).or_else(|| ChatId::of_number(text));
-        let Some(id) = id else { return Ok(None) };
+        let Some(id) = ChatId::of_argument(text) else { return Ok(None) };
         let known = self.party_of(&id)?.filter(|party| party.no != STATUS);
         // A name can look like an id, as an e-mail address does.
         let is_name = known.is_none() && id.server() == Server::Other;

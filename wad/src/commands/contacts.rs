@@ -20,8 +20,7 @@ fn answer(cx: &Context, person: &str) -> Result<v1::ContactAnswer> {
 
 /// The id of a number that an argument must be.
 pub fn number(text: &str) -> Result<ChatId> {
-    let id = ChatId::of_number(text).or_else(|| ChatId::parse(text.trim()));
-    id.filter(|id| id.phone().is_some()).ok_or_else(|| {
+    ChatId::of_argument(text).filter(|id| id.phone().is_some()).ok_or_else(|| {
         let message = format!(
             "{} is no phone number. Write it with its country code, as +15550100002.",
             quoted(text)

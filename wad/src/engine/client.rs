@@ -8,24 +8,19 @@ use tokio::task::JoinSet;
 use wa_common::settings::Endpoint;
 use wa_common::{Error, Reason, Result};
 use whatsapp_rust::store::persistence_manager::PersistenceManager;
-use whatsapp_rust::transport::{
-    TokioWebSocketTransportFactory, Transport, TransportEvent, TransportFactory,
-};
 use whatsapp_rust::wacore::noise::HandshakeUtils;
 use whatsapp_rust::wacore::types::events::Subscription;
 use whatsapp_rust::waproto::buffa::{Message, MessageField};
 use whatsapp_rust::waproto::whatsapp as wa;
-use whatsapp_rust::{
-    CacheConfig, Client, ClientBuilder, RawNodeLease, TokioRuntime, async_channel, async_trait,
-};
+use whatsapp_rust::{CacheConfig, Client, ClientBuilder, RawNodeLease, TokioRuntime};
 
+use super::dial::Dialer;
 use super::http::Fenced;
 use super::listener::{Listener, Signal};
 use super::{Shared, history, upkeep};
 
 /// A peer's phone can be off for this long, and then ask for a message again.
 const KEEP_SENT_FOR: Duration = Duration::from_secs(14 * 24 * 3600);
-const DIAL_PATIENCE: Duration = Duration::from_secs(15);
 
 /// A client with all that must live exactly as long as it does.
 pub struct Running {
@@ -50,11 +45,10 @@ impl Running {
         let (signal, signals) = mpsc::unbounded_channel();
         let (drain, drains) = mpsc::unbounded_channel();
         let listener = Arc::new(Listener::new(Arc::clone(shared), signal.clone(), drain));
-        let dialer = TokioWebSocketTransportFactory::new().with_url(endpoint.url());
         let built = ClientBuilder::new()
             .with_runtime(TokioRuntime)
             .with_persistence_manager(Arc::clone(keys))
-            .with_transport_factory(Dialer { inner: dialer, signal })
+            .with_transport_factory(Dialer { endpoint: endpoint.clone(), signal })
             .with_http_client(Fenced::new(endpoint.clone(), Arc::clone(keys)))
             .with_cache_config(CacheConfig {
                 sent_message_ttl_secs: KEEP_SENT_FOR.as_secs(),
@@ -93,28 +87,6 @@ impl Running {
         drop(tokio::time::timeout(Duration::from_secs(12), self.client.disconnect()).await);
         self.listener.close();
         self.tasks.shutdown().await;
-    }
-}
-
-/// Tells the supervisor of each dial, since the engine raises no event for a failed one.
-struct Dialer {
-    inner: TokioWebSocketTransportFactory,
-    signal: mpsc::UnboundedSender<Signal>,
-}
-
-#[async_trait]
-impl TransportFactory for Dialer {
-    async fn create_transport(
-        &self,
-    ) -> anyhow::Result<(Arc<dyn Transport>, async_channel::Receiver<TransportEvent>)> {
-        drop(self.signal.send(Signal::Dialling));
-        let dialled = tokio::time::timeout(DIAL_PATIENCE, self.inner.create_transport()).await;
-        let dialled = dialled.map_err(anyhow::Error::from).flatten();
-        if let Err(cause) = &dialled {
-            let cause = format!("WhatsApp cannot be reached ({})", cause.root_cause());
-            drop(self.signal.send(Signal::Down(cause)));
-        }
-        dialled
     }
 }
 

@@ -14,13 +14,15 @@ use whatsapp_rust::sync_task::MajorSyncTask;
 use whatsapp_rust::wacore::history_sync::{
     HistorySyncStream, MAX_DECOMPRESSED, process_history_sync_bytes_filtered,
 };
+use whatsapp_rust::wacore::types::message::MessageInfo;
 use whatsapp_rust::waproto::buffa::Message;
+use whatsapp_rust::waproto::codec;
 use whatsapp_rust::waproto::whatsapp::message::{HistorySyncNotification, HistorySyncType};
 use whatsapp_rust::{Client, ErrorChainExt, Jid, NodeBuilder, async_channel};
 
 use super::directory::jid;
 use super::listener::{Listener, Signal};
-use super::{Session, decode, errors};
+use super::{Session, decode, errors, originals};
 use crate::archive::Ticket;
 use crate::archive::facts::{ChunkState, Fact, Source};
 use crate::archive::records::Chunk;
@@ -89,6 +91,16 @@ pub async fn take_pointers(
                 NodeBuilder::new("receipt").attr("id", message_id).attr("type", "hist_sync");
             drop(client.send_node(receipt.attr("to", own.to_non_ad()).build()).await);
         }
+    }
+}
+
+/// Has the phone send an announcement again, as for a message that could not be decrypted.
+pub async fn ask_for_pointer(client: Arc<Client>, announcement: Arc<MessageInfo>) {
+    let stanza = NodeBuilder::new("message").attr("id", &announcement.id).attr("category", "peer");
+    let stanza = stanza.attr("from", &announcement.source.sender);
+    let stanza = stanza.attr("t", announcement.timestamp.timestamp()).build();
+    if client.request_message_retry(&stanza.as_node_ref(), Default::default()).await.is_err() {
+        tracing::warn!("the phone could not be asked for a lost part of the history");
     }
 }
 
@@ -177,13 +189,20 @@ impl Session {
         let mut facts = self.teach_engine(blob.clone()).await;
         let mut stream = HistorySyncStream::new(&blob, MAX_DECOMPRESSED);
         let (mut messages, mut storing): (u64, Option<Ticket>) = (0, None);
+        let mut has_gap = false;
         let is_whole = loop {
             let read = block_in_place(|| {
                 while facts.len() < FACTS_PER_BATCH {
-                    let Some(conversation) = stream.next_conversation()? else { return Ok(false) };
+                    let Some(bytes) = stream.next_conversation_bytes()? else { return Ok(false) };
+                    let Ok(conversation) = codec::conversation_decode(bytes) else {
+                        has_gap = true;
+                        continue;
+                    };
                     messages += conversation.messages.len() as u64;
                     answer.chats.extend(ChatId::parse(&conversation.id));
+                    let first = facts.len();
                     decode::history::conversation(conversation, &mut facts);
+                    originals::add_to_history(bytes, &mut facts[first..]);
                 }
                 anyhow::Ok(true)
             });
@@ -198,7 +217,7 @@ impl Session {
             }
             match read {
                 Ok(true) => {}
-                ended => break ended.is_ok() && stream.skipped_conversations() == 0,
+                ended => break ended.is_ok() && !has_gap,
             }
         };
         if let Some(ticket) = storing {

@@ -14,7 +14,7 @@ use whatsapp_rust::{Client, InboundDurabilityHook, OwnedNodeRef, async_trait};
 
 use super::decode::{self, receipts};
 use super::link::LinkEvent;
-use super::{Notice, Shared, errors, status};
+use super::{Notice, Shared, errors, history, originals, status};
 use crate::archive::Ticket;
 use crate::archive::facts::{ChunkState, Fact, Source};
 use crate::ids::{ChatId, MessageId};
@@ -107,13 +107,14 @@ impl Listener {
                 let chat = decode::chat_id(&info.source.chat).filter(|chat| !chat.is_person());
                 chat.into_iter().for_each(|chat| self.shared.wanted.met(chat));
             }
+            originals::add_to_live(&mut facts);
             self.store(run.iter().any(|it| it.info.is_offline), facts)
         };
         runs.filter_map(store).collect()
     }
 
     /// The engine acknowledges a batch only if this succeeds.
-    async fn commit(&self, batch: &[InboundMessage]) -> Result<()> {
+    async fn commit(&self, client: &Arc<Client>, batch: &[InboundMessage]) -> Result<()> {
         let wiring = &self.shared.wiring;
         let from_phone = batch.iter().filter(|inbound| inbound.info.source.is_from_me);
         let announcements: Vec<_> =
@@ -127,8 +128,13 @@ impl Listener {
         for inbound in announcements {
             // After a crash the engine replays a message without its pointer.
             let id = MessageId::new(&inbound.info.id);
-            if wiring.archive.read(|reader| reader.chunk(&id))?.is_none() {
+            if wiring.archive.read(|reader| reader.chunk(&id))?.is_none_or(|chunk| chunk.lost) {
                 self.store(false, vec![Fact::Chunk { id, state: ChunkState::Lost }]);
+                // Not awaited: sending may need a lock that the engine holds around this call.
+                tokio::spawn(history::ask_for_pointer(
+                    Arc::clone(client),
+                    Arc::clone(&inbound.info),
+                ));
             }
         }
         for ticket in self.store_messages(batch) {
@@ -217,9 +223,13 @@ impl Listener {
 
 #[async_trait]
 impl InboundDurabilityHook for Listener {
-    async fn on_messages(&self, _: Arc<Client>, batch: &[InboundMessage]) -> anyhow::Result<()> {
+    async fn on_messages(
+        &self,
+        client: Arc<Client>,
+        batch: &[InboundMessage],
+    ) -> anyhow::Result<()> {
         anyhow::ensure!(self.own_ids().is_some(), "the archive is not this account's");
-        let stored = self.commit(batch).await;
+        let stored = self.commit(&client, batch).await;
         // The server sends the batch again only on a new connection.
         stored.clone().unwrap_or_else(|error| self.signal(Signal::Fatal(error)));
         anyhow::ensure!(self.own_ids().is_some(), "the client has stopped");

@@ -7,6 +7,7 @@ mod channels;
 mod client;
 mod compose;
 mod decode;
+mod dial;
 mod directory;
 mod download;
 mod errors;
@@ -17,6 +18,7 @@ mod keys;
 mod link;
 mod listener;
 mod meter;
+mod originals;
 mod patches;
 mod send;
 mod state;
@@ -121,6 +123,7 @@ pub struct Session {
 impl Engine {
     /// Connects in the background, if the profile is linked.
     pub fn start(wiring: Wiring) -> Self {
+        originals::watch_plaintexts();
         let linked = keys::path(&wiring.folder).exists();
         let shared = Arc::new(Shared {
             wiring,

@@ -134,7 +134,7 @@ impl Session {
         devices.retain(|device| Some(device) != own.as_ref());
         // One device without keys must not stop the others.
         match self.ask(signal.assert_sessions(&devices)).await {
-            Err(error) if error.failure().retry.is_some_and(|retry| retry.safe) => Err(error),
+            Err(error) if error.is_safe_to_retry() => Err(error),
             _ => Ok(devices),
         }
     }

@@ -74,7 +74,7 @@ pub async fn fetch(session: Session) -> Result<()> {
         let mut pause = Duration::ZERO;
         if need == Need::Anyway || !is_known {
             pause = match session.refresh(&chat).await {
-                Err(error) if error.failure().retry.is_some_and(|it| it.safe) => {
+                Err(error) if error.is_safe_to_retry() => {
                     wanted.add(chat, need);
                     tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
                     continue;

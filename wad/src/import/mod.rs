@@ -28,9 +28,6 @@ use crate::archive::records::{Content, File, Party};
 use crate::ids::{ChatId, MessageId};
 use crate::store::{Abort, TxResult};
 
-/// As WhatsApp allows.
-const MAX_TEXT_CHARS: usize = 65_536;
-
 /// A file that is ready to be stored in a chat.
 pub struct Import<'a> {
     pub chat: Party,
@@ -96,7 +93,7 @@ impl Transcript {
 
 /// Part of a word is no fit here: "Ann" must not pour a history into Joanna's chat.
 fn existing_chat(reader: &Reader<'_>, text: &str) -> TxResult<Option<Party>> {
-    let is_id = ChatId::parse(text.trim()).or_else(|| ChatId::of_number(text)).is_some();
+    let is_id = ChatId::of_argument(text).is_some();
     let has_words = |name: &str| format!(" {} ", fold(name)).contains(&format!(" {} ", fold(text)));
     match reader.resolve_chat(text) {
         Ok(party) if is_id || fold(text) == "me" || has_words(&party.name()) => {
@@ -112,8 +109,8 @@ fn existing_chat(reader: &Reader<'_>, text: &str) -> TxResult<Option<Party>> {
 
 fn content(body: &Body<'_>) -> Content {
     let is_file = !matches!(body.kind, MessageKind::Text | MessageKind::Event);
-    let name = body.filename.map(|name| shorten(name, MAX_TEXT_CHARS));
-    let end = body.text.char_indices().nth(MAX_TEXT_CHARS).map(|(end, _)| end);
+    let name = body.filename.map(|name| shorten(name, Content::MAX_TEXT_CHARS));
+    let end = body.text.char_indices().nth(Content::MAX_TEXT_CHARS).map(|(end, _)| end);
     Content {
         text: Some(body.text[..end.unwrap_or(body.text.len())].to_owned())
             .filter(|it| !it.is_empty()),

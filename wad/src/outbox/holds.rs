@@ -88,9 +88,8 @@ impl Outbox {
         let Some(kind) = HoldKind::ALL.into_iter().find(|kind| objection.is(kind.reason())) else {
             return Ok(None);
         };
-        let stated = objection.failure().retry.and_then(|retry| retry.after_ms);
         let least = (kind == HoldKind::SlowDown).then_some(SLOW_DOWN_FOR);
-        let length = stated.map(Duration::from_millis).max(least);
+        let length = objection.stated_wait().max(least);
         let since_ms = now_ms();
         let until_ms = length.map(|length| {
             since_ms.saturating_add(length.as_millis().try_into().unwrap_or(i64::MAX))

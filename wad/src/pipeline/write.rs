@@ -286,14 +286,15 @@ impl Job {
     /// A number goes to whoever WhatsApp says has it now.
     async fn look_up_numbers(&self, targets: &mut [Target], binding: &mut Binding) -> Result<()> {
         let (cx, profile) = (&*self.cx, &*self.profile);
+        // What may have reached one person is never repeated to another.
+        if profile.outbox.operation(self.id.as_str())?.is_some_and(|it| it.is_in_doubt()) {
+            return Ok(());
+        }
         let named = preview::targets(cx.command, &cx.arguments);
         for ((target, bound), text) in targets.iter_mut().zip(&mut binding.chats).zip(named) {
-            let number = ChatId::of_number(text).or_else(|| ChatId::parse(text.trim()));
-            let Some(number) = number.filter(|id| id.server() == Server::Phone) else { continue };
-            // What may have reached one person is never repeated to another.
-            let has_left =
-                profile.outbox.operation(self.id.as_str())?.is_some_and(|it| it.is_in_doubt());
-            if has_left || target.party == Some(ME) || profile.engine.knows_number(&number) {
+            let number = ChatId::of_argument(text).filter(|id| id.server() == Server::Phone);
+            let Some(number) = number else { continue };
+            if target.party == Some(ME) || profile.engine.knows_number(&number) {
                 continue;
             }
             let before = std::mem::replace(target, cx.session().await?.look_up(&number).await?);

@@ -80,7 +80,8 @@ impl Follower {
 
     /// Whatever goes wrong, the cure is a new index. Returns whether it came to that.
     pub fn run(&mut self, task: Task) -> Result<bool> {
-        if task != Task::Rebuild {
+        // A new profile has no index yet, which is nothing to report.
+        if task != Task::Rebuild && self.folder.exists() {
             match self.guarded(|follower| follower.attempt(task)) {
                 Ok(()) => return Ok(false),
                 Err(cause) if self.stop.is_cancelled() => return Err(cause),

@@ -37,9 +37,9 @@ impl Index {
         let payload = payload.filter(|it| it.format == FORMAT).ok_or_else(|| {
             TantivyError::InternalError("it is unfinished, or in another format".into())
         })?;
-        let index = Self::with(index)?;
-        index.verify()?;
-        Ok((index, payload.revision))
+        // Before a reader holds the files, or all that the check reads would stay resident.
+        verify(&index)?;
+        Ok((Self::with(index)?, payload.revision))
     }
 
     /// An empty index, in place of whatever `folder` held.
@@ -62,12 +62,8 @@ impl Index {
         })
     }
 
-    /// Reads every file against its checksum.
     pub fn verify(&self) -> Result<()> {
-        match self.writer.index().validate_checksum()?.iter().next() {
-            Some(file) => Err(TantivyError::InternalError(format!("{file:?} is damaged"))),
-            None => Ok(()),
-        }
+        verify(self.writer.index())
     }
 
     /// Status updates are no messages of any chat, and are left out.
@@ -110,5 +106,13 @@ impl Index {
 
     pub fn searcher(&self) -> Searcher {
         self.reader.searcher()
+    }
+}
+
+/// Reads every file against its checksum.
+fn verify(index: &tantivy::Index) -> Result<()> {
+    match index.validate_checksum()?.iter().next() {
+        Some(file) => Err(TantivyError::InternalError(format!("{file:?} is damaged"))),
+        None => Ok(()),
     }
 }

@@ -105,7 +105,7 @@ impl Phone {
     }
 
     pub fn encrypt(&mut self, device: DeviceId, message: &wa::Message) -> Result<Cipher> {
-        let (padded, to) = (MessageUtils::encode_and_pad(message), address(device));
+        let (padded, to) = (plaintext(message), address(device));
         let sealed =
             block_on(message_encrypt(&padded, &to, &mut self.sessions, &mut self.identity))?;
         let opens_session = matches!(sealed, CiphertextMessage::PreKeySignalMessage(_));
@@ -133,7 +133,7 @@ impl Phone {
         chat: &Jid,
         message: &wa::Message,
     ) -> Result<Cipher> {
-        let (padded, name) = (MessageUtils::encode_and_pad(message), sender_key_name(chat, device));
+        let (padded, name) = (plaintext(message), sender_key_name(chat, device));
         let sealed =
             block_on(group_encrypt(&mut self.own_sender_keys, &name, &padded, &mut rand::rng()))?;
         Ok(Cipher { kind: "skmsg", bytes: sealed.serialized().to_vec() })
@@ -194,4 +194,8 @@ fn address(device: DeviceId) -> ProtocolAddress {
 
 fn sender_key_name(chat: &Jid, device: DeviceId) -> SenderKeyName {
     SenderKeyName::new(chat.to_string(), device.pn().to_string())
+}
+
+fn plaintext(message: &wa::Message) -> Vec<u8> {
+    crate::future::renumbered(MessageUtils::encode_and_pad(message))
 }

@@ -28,6 +28,14 @@ pub(crate) enum Form {
     ViewOnceStub,
     /// From the phone to its own device, outside any chat.
     Peer,
+    /// The same, for an announcement of history whose first copy lacks its pointer.
+    PeerWithoutPointer,
+}
+
+impl Form {
+    pub fn is_peer(self) -> bool {
+        matches!(self, Self::Peer | Self::PeerWithoutPointer)
+    }
 }
 
 impl Post {

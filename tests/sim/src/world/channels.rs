@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
+use whatsapp_rust::NodeBuilder;
 use whatsapp_rust::wacore::iq::mex_operations::{
     fetch_all_newsletters_metadata, fetch_newsletter, join_newsletter, leave_newsletter,
 };
@@ -101,8 +102,21 @@ impl World {
     }
 
     /// The number that the server gave a channel's post.
-    pub(super) fn channel_serial(&self, chat: Chat, id: &str) -> usize {
+    fn channel_serial(&self, chat: Chat, id: &str) -> usize {
         FIRST_SERIAL + self.history.posts(chat).take_while(|earlier| earlier.id != id).count()
+    }
+
+    /// An edit or a deletion in a channel comes under the id of its post, with the new content or none.
+    pub(super) fn channel_stanza(&self, envelope: NodeBuilder, post: &Post) -> Node {
+        let change = &post.message.protocol_message;
+        let id = change.key.id.as_ref().unwrap_or(&post.id);
+        let stanza = envelope.attr("id", id).attr("server_id", self.channel_serial(post.chat, id));
+        let (stanza, content) = match change.edited_message.as_option() {
+            Some(edited) => (stanza.attr("edit", 3), plaintext(edited)),
+            None if change.is_set() => (stanza.attr("edit", 8), node("plaintext").build()),
+            None => (stanza, plaintext(&post.message)),
+        };
+        stanza.children([content]).build()
     }
 
     pub(super) fn answer_channel_graphql(
@@ -205,7 +219,7 @@ impl World {
     }
 }
 
-pub fn plaintext(message: &wa::Message) -> Node {
+fn plaintext(message: &wa::Message) -> Node {
     let body = node("plaintext").maybe("mediatype", media_type_from_message(message));
     body.bytes(codec::message_to_vec(message)).build()
 }

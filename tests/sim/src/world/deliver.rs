@@ -9,7 +9,6 @@ use whatsapp_rust::wacore::send::{media_type_from_message, stanza_type_from_mess
 use whatsapp_rust::wacore::types::message::EditAttribute;
 use whatsapp_rust::wacore_binary::Node;
 
-use super::channels::plaintext;
 use super::{DeviceId, World};
 use crate::phone::Cipher;
 use crate::post::Form;
@@ -48,11 +47,11 @@ impl World {
 
     pub(super) fn seal(&mut self, device: DeviceId, post: &Post, retry: u32) -> Result<Node> {
         let mut envelope = envelope(device.owner, post);
+        if let Chat::Channel(_) = post.chat {
+            return Ok(self.channel_stanza(envelope, post));
+        }
         let media = media_type_from_message(&post.message);
-        let children = if let Chat::Channel(_) = post.chat {
-            envelope = envelope.attr("server_id", self.channel_serial(post.chat, &post.id));
-            vec![plaintext(&post.message)]
-        } else if post.form == Form::ViewOnceStub {
+        let children = if post.form == Form::ViewOnceStub {
             envelope = envelope.attr("type", "media");
             vec![node("unavailable").attr("type", "view_once").build()]
         } else {
@@ -93,8 +92,12 @@ impl World {
             ciphers.push(phone.encrypt_for_group(device, &chat, &post.message)?);
             return Ok(ciphers);
         }
-        let mut cipher = if post.from == device.owner && post.form != Form::Peer {
+        let mut cipher = if post.from == device.owner && !post.form.is_peer() {
             phone.encrypt(device, &wrap_device_sent(post.message.clone(), chat.to_string()))?
+        } else if post.form == Form::PeerWithoutPointer && retry == 0 {
+            let mut bare = post.message.clone();
+            bare.protocol_message.get_or_insert_default().history_sync_notification.take();
+            phone.encrypt(device, &bare)?
         } else {
             phone.encrypt(device, &post.message)?
         };
@@ -123,7 +126,7 @@ fn envelope(owner: Person, post: &Post) -> NodeBuilder {
     };
     let stanza = match post.chat {
         Chat::Channel(_) => return stanza.attr("from", chat),
-        _ if post.form == Form::Peer => {
+        _ if post.form.is_peer() => {
             return stanza.attr("from", author).attr("category", "peer");
         }
         Chat::Group(_) | Chat::Status => {

@@ -35,6 +35,7 @@ pub struct Faults {
     banned_until: i64,
     restricted_until: i64,
     pub demands_passkey: bool,
+    pub loses_pointer: bool,
     holds: HashMap<Hold, Vec<Step>>,
 }
 
@@ -99,6 +100,7 @@ impl World {
             Fault::MediaDamaged => self.media.download_faults.push_back(DownloadFault::Damaged),
             Fault::UploadError { status } => self.media.upload_faults.push_back(status),
             Fault::Reupload { answer } => self.faults.reuploads.push_back(answer),
+            Fault::PointerLost => self.faults.loses_pointer = true,
             Fault::Passkey => self.faults.demands_passkey = true,
         }
     }

@@ -23,7 +23,7 @@ use crate::wa::conversation::EndOfHistoryTransferType as End;
 use crate::wa::history_sync::HistorySyncType;
 use crate::wa::message::peer_data_operation_request_message::HistorySyncOnDemandRequest;
 use crate::wa::message::{self, protocol_message::Type};
-use crate::{ACCOUNT, ADDRESS_BOOK, Chat, Hold, MessageField, Person, Post, wa};
+use crate::{ACCOUNT, ADDRESS_BOOK, Chat, Hold, MessageField, Person, Post, future, wa};
 
 /// Before the generated chunks come the standard messages, then the push names.
 const FIXED_CHUNKS: usize = 2;
@@ -82,7 +82,7 @@ impl PhoneHistory {
 
 /// Compresses, encrypts and hosts a chunk, and returns the notice that points to it.
 fn pack(shelf: &Shelf, chunk: &wa::HistorySync) -> Result<message::HistorySyncNotification> {
-    let bytes = codec::history_sync_to_vec(chunk);
+    let bytes = future::renumbered(codec::history_sync_to_vec(chunk));
     let blob = shelf.encrypt(ZlibEncoder::new(&*bytes, Compression::fast()), MediaType::History)?;
     Ok(message::HistorySyncNotification {
         sync_type: message::HistorySyncType::from_i32(chunk.sync_type.to_i32()),
@@ -147,7 +147,11 @@ impl World {
             history_sync_notification: MessageField::some(notice),
             ..Default::default()
         };
-        let mail = Mail::Post { post: Post::peer(device.owner, protocol).into(), retry: 0 };
+        let mut post = Post::peer(device.owner, protocol);
+        if std::mem::take(&mut self.faults.loses_pointer) {
+            post.form = Form::PeerWithoutPointer;
+        }
+        let mail = Mail::Post { post: post.into(), retry: 0 };
         self.unless_held(Hold::History, move |world| world.mail(device, mail, on_ack))
     }
 

@@ -47,9 +47,16 @@ pub struct Content {
     pub raw: Option<Vec<u8>>,
     #[prost(bool, tag = "17")]
     pub truncated: bool,
+    /// An unsupported message as it came, wrappers and all, with the fields that `raw` lacks
+    /// because the engine does not know them.
+    #[prost(bytes = "vec", optional, tag = "18")]
+    pub original: Option<Vec<u8>>,
 }
 
 impl Content {
+    /// WhatsApp's own limit on a text.
+    pub const MAX_TEXT_CHARS: usize = 65_536;
+
     pub fn of(kind: MessageKind) -> Self {
         Self { kind: kind.into(), ..Self::default() }
     }

@@ -8,12 +8,10 @@ use super::{business, label};
 use crate::archive::records::{Call, Content, File, Labelled, Location};
 use crate::ids::{ChatId, MessageId};
 
-/// WhatsApp's own limit on a text.
-const MAX_TEXT_CHARS: usize = 65_536;
 /// The most mentions, cards, options or buttons that are kept.
 pub const MAX_PARTS: usize = 1024;
 const MAX_CARDS_BYTES: usize = 1 << 20;
-const MAX_RAW_BYTES: usize = 1 << 20;
+pub const MAX_RAW_BYTES: usize = 1 << 20;
 
 /// A message without its wrappers.
 pub struct Inner<'a> {
@@ -79,7 +77,7 @@ pub fn content(inner: &Inner<'_>) -> Option<Content> {
         return Some(Content::of(MessageKind::ViewOnce));
     }
     if let Some(text) = &mut content.text
-        && let Some((end, _)) = text.char_indices().nth(MAX_TEXT_CHARS)
+        && let Some((end, _)) = text.char_indices().nth(Content::MAX_TEXT_CHARS)
     {
         text.truncate(end);
         content.truncated = true;

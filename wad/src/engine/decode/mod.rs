@@ -11,7 +11,7 @@ pub mod receipts;
 mod state;
 
 pub use addons::unseal;
-pub use content::context;
+pub use content::{MAX_RAW_BYTES, context};
 use wa_proto::v1::{ChatEventKind, Delivery, MessageKind};
 use whatsapp_rust::waproto::whatsapp::message::protocol_message::Type;
 use whatsapp_rust::waproto::{codec, whatsapp as wa};
@@ -132,6 +132,11 @@ pub fn channel_post(channel: &ChatId, post: &NewsletterMessage, facts: &mut Vec<
     if let Some(message) = post.message.as_ref().filter(|_| !post.message_id.is_empty()) {
         Envelope { chat: channel.clone(), id, sender, time }.decode(message, facts);
     }
+}
+
+/// The content of a message, if it would be an `unsupported` row.
+pub fn unsupported(message: &wa::Message) -> Option<Content> {
+    content::content(&content::unwrap(message)).filter(|it| it.kind() == MessageKind::Unsupported)
 }
 
 /// Whether a message points to a chunk of history.

@@ -168,8 +168,7 @@ impl Supervisor {
         if error.is(Reason::Banned) {
             self.shared.notify(Notice::Objection(error.clone()));
         }
-        let stated =
-            error.failure().retry.and_then(|retry| retry.after_ms).map(Duration::from_millis);
+        let stated = error.stated_wait();
         let may_pass = error.exit() == wa_common::Exit::Configuration;
         Next::Rest(Status::Stopped(error), stated.or(may_pass.then_some(PATROL_EVERY * 2)))
     }

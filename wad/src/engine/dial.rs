@@ -1,0 +1,58 @@
+//! Opens the WebSocket that a client talks over.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::net::TcpStream;
+use tokio::sync::mpsc;
+use tokio_websockets::ClientBuilder;
+use ureq::http::{HeaderValue, Uri, header};
+use wa_common::settings::Endpoint;
+use whatsapp_rust::transport::{
+    Connector, Transport, TransportEvent, TransportFactory, default_tls_connector, from_websocket,
+};
+use whatsapp_rust::wacore::net::WHATSAPP_WEB_ORIGIN;
+use whatsapp_rust::{async_channel, async_trait};
+
+use super::listener::Signal;
+
+const PATIENCE: Duration = Duration::from_secs(15);
+
+type Link = (Arc<dyn Transport>, async_channel::Receiver<TransportEvent>);
+
+/// Tells the supervisor of each dial, since the engine raises no event for a failed one.
+pub struct Dialer {
+    pub endpoint: Endpoint,
+    pub signal: mpsc::UnboundedSender<Signal>,
+}
+
+#[async_trait]
+impl TransportFactory for Dialer {
+    async fn create_transport(&self) -> Result<Link> {
+        drop(self.signal.send(Signal::Dialling));
+        let dialled = tokio::time::timeout(PATIENCE, dial(&self.endpoint)).await;
+        let dialled = dialled.map_err(anyhow::Error::from).flatten();
+        if let Err(cause) = &dialled {
+            let cause = format!("WhatsApp cannot be reached ({})", cause.root_cause());
+            drop(self.signal.send(Signal::Down(cause)));
+        }
+        dialled
+    }
+}
+
+async fn dial(endpoint: &Endpoint) -> Result<Link> {
+    let uri: Uri = endpoint.url().parse()?;
+    let host = uri.host().context("the endpoint has no host")?.trim_matches(['[', ']']);
+    let (connector, port) = match endpoint {
+        Endpoint::WhatsApp => (default_tls_connector(), 443),
+        Endpoint::Loopback { .. } => (Connector::Plain, uri.port_u16().unwrap_or(80)),
+    };
+    let socket = TcpStream::connect((host, port)).await?;
+    // Otherwise a message that follows one of our acks waits 40 ms for the server's TCP to answer.
+    socket.set_nodelay(true)?;
+    let stream = connector.wrap(host, socket).await?;
+    let origin = HeaderValue::from_static(WHATSAPP_WEB_ORIGIN);
+    let request = ClientBuilder::from_uri(uri).add_header(header::ORIGIN, origin)?;
+    Ok(from_websocket(request.connect_on(stream).await?.0))
+}
