@@ -89,6 +89,7 @@ fn a_session_that_whatsapp_ends_is_not_dialled_again() {
         (Fault::LoggedOut, 4, "device.logged-out"),
         (Fault::Replaced, 12, "device.replaced"),
         (Fault::Outdated, 12, "client.outdated"),
+        (Fault::LoginRefused { code: 400 }, 11, "provider.refused"),
         (Fault::AccountBanned, 5, "account.banned"),
     ] {
         let bed = Bed::linked();
@@ -111,7 +112,7 @@ fn a_session_that_whatsapp_ends_is_not_dialled_again() {
             "{diagnosis}"
         );
         assert_eq!(bed.sim.status().connections, connections, "{reason}");
-        if code == 12 {
+        if code >= 11 {
             assert_eq!(bed.wa(&["doctor", "--online"]).item()["healthy"], true);
         }
     }

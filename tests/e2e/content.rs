@@ -267,6 +267,11 @@ fn calls_statuses_and_channel_posts_have_their_places() {
         (vec![BOB.id()], &json!(true))
     );
 
+    bed.sim.end_call(ALICE, &bed.sim.call_group(ALICE, BOOK_CLUB));
+    bed.until(&["messages", "list", "Book club", "--limit", "1"], |it| {
+        it["items"][0]["call"]["outcome"] == "missed"
+    });
+
     bed.receive(&[ALICE, BOB].map(|by| Post::text(by, by.name).in_chat(Chat::Status)));
     assert_eq!(column(&bed.wa(&["statuses", "list"]).ok(), "text"), [BOB.name, ALICE.name]);
     assert_eq!(column(&bed.wa(&["statuses", "list", "--from", "Bob"]).ok(), "text"), [BOB.name]);

@@ -87,8 +87,11 @@ fn the_recipient_list_binds_every_way_of_naming_a_chat() {
 #[test]
 fn a_reachout_restriction_holds_only_sends_to_strangers() {
     let bed = Bed::linked();
-    bed.sim.fault(Fault::Nack { code: 463 });
     let to_stranger = ["messages", "send", "+15550100009", "hi"];
+    // The same code, while the account is not restricted, is about that message alone.
+    bed.sim.fault(Fault::Nack { code: 463 });
+    bed.wa(&to_stranger).fails(11, "message.rejected");
+    bed.sim.fault(Fault::Restricted { seconds: 3600 });
     assert!(
         bed.wa(&to_stranger).fails(5, "account.reachout-restricted")["retry"]["after_ms"].is_u64()
     );
@@ -96,7 +99,10 @@ fn a_reachout_restriction_holds_only_sends_to_strangers() {
     let before = stanzas_of_sends(&bed);
     bed.wa(&to_stranger).fails(5, "account.reachout-restricted");
     assert_eq!(stanzas_of_sends(&bed), before);
-    assert_eq!(column(&bed.wa(&["sends", "list"]).ok(), "outcome"), ["refused", "failed"]);
+    assert_eq!(
+        column(&bed.wa(&["sends", "list"]).ok(), "outcome"),
+        ["refused", "failed", "failed"]
+    );
     bed.wa(&["messages", "send", "Bob", "hi"]).ok();
     assert_eq!(
         bed.sim.wait_received(1).into_iter().map(|copy| copy.to).collect::<Vec<_>>(),

@@ -1,6 +1,6 @@
 //! Linking from an empty state folder, and unlinking.
 
-use wa_sim::{ACCOUNT, BOB, Fault, OTHER_ACCOUNT, Person, Post};
+use wa_sim::{ACCOUNT, BOB, Fault, Hold, OTHER_ACCOUNT, Person, Post};
 use wa_tests::{Bed, PROFILE, Running, Terminal, binaries};
 
 /// Starts the daemon that can link to the simulator. After a restart, the shipped one runs.
@@ -43,6 +43,33 @@ fn a_qr_code_links() {
     assert_link_and_messages_survive_a_restart(&bed);
     // A link that exists is only checked.
     assert_eq!(bed.wa(&["session", "start"]).item()["connection"], "connected");
+}
+
+#[test]
+fn a_link_works_while_the_phones_state_cannot_be_read() {
+    let bed = Bed::empty();
+    let _wad = linking_daemon(&bed);
+    bed.sim.hold(Hold::AppState);
+    assert_eq!(scan(&bed, ACCOUNT, &["session", "start"]).item()["connection"], "connected");
+    bed.wa(&["messages", "send", &BOB.id(), "hello"]).ok();
+    assert_eq!(bed.sim.wait_received(1)[0].text.as_deref(), Some("hello"));
+    assert!(bed.sim.held(Hold::AppState) > 0);
+}
+
+#[test]
+fn a_locked_out_device_links_again_and_keeps_its_archive() {
+    let bed = Bed::linked();
+    let before = Post::text(BOB, "before the move");
+    bed.receive([&before]);
+    bed.wa(&["daemon", "stop"]).ok();
+    bed.sim.fault(Fault::LoginRefused { code: 403 });
+    let _wad = linking_daemon(&bed);
+    bed.until(&["account", "show"], |it| it["item"]["reason"] == "account.banned");
+    // `session start` tries the old keys once more.
+    bed.sim.fault(Fault::LoginRefused { code: 403 });
+    assert_eq!(scan(&bed, ACCOUNT, &["session", "start"]).item()["connection"], "connected");
+    assert_eq!(bed.message("Bob Sample", &before.id)["text"], "before the move");
+    bed.wa(&["messages", "send", "Bob Sample", "after it"]).ok();
 }
 
 #[test]

@@ -206,3 +206,35 @@ fn a_note_to_me_is_one_chat_and_reaches_the_phone() {
     );
     assert!(bed.sim.received().is_empty());
 }
+
+#[test]
+fn the_first_send_of_a_connection_carries_the_persons_token() {
+    let bed = Bed::linked();
+    bed.wa(&["messages", "send", "Bob", "meet"]).ok();
+    bed.sim.grant_token(BOB, b"known");
+    bed.sim.wait_delivered();
+    bed.sim.hold(Hold::Switches);
+    bed.restart_daemon();
+    let sending = bed.spawn(&["messages", "send", "Bob", "again"]);
+    // One request is the engine's, which nothing waits for.
+    bed.sim.wait_until("the send to ask", |sim| sim.held(Hold::Switches) == 2);
+    bed.sim.release(Hold::Switches);
+    let id = sending.finish().item()["message"]["id"].take();
+    let sent = bed.sim.wire().into_iter().find(|it| it.attr("id") == id.as_str()).unwrap();
+    assert!(sent.node.get_optional_child("tctoken").is_some(), "{sent:?}");
+}
+
+#[test]
+fn one_receipt_may_be_for_several_messages_of_a_group() {
+    let bed = Bed::linked();
+    for text in ["one", "two"] {
+        bed.wa(&["messages", "send", "Book club", text]).ok();
+    }
+    let is_bobs = |copy: &wa_sim::Received| copy.to == BOB.id();
+    let copies = bed.sim.wait_for("Bob's copies", |sim| {
+        Some(sim.received().into_iter().filter(is_bobs).collect::<Vec<_>>())
+            .filter(|it| it.len() == 2)
+    });
+    bed.sim.read_together(&copies);
+    bed.until(&["sends", "list"], |it| column(it, "delivery") == ["read", "read"]);
+}

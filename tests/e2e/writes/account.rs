@@ -99,8 +99,15 @@ fn a_privacy_setting_takes_its_own_values() {
         [&shown["last_seen"], &shown["read_receipts"], &shown["online"]],
         ["contacts", "none", "all"]
     );
+}
 
-    bed.receive([&wa_sim::Post::text(BOB, "seen?")]);
-    bed.wa(&["chats", "mark-read", "Bob"]).ok();
-    assert_eq!(bed.sim.read_receipts().pop().unwrap().kind, "read-self");
+#[test]
+fn read_receipts_stop_as_soon_as_the_phone_turns_them_off() {
+    let bed = Bed::linked();
+    for kind in ["read", "read-self"] {
+        bed.receive([&wa_sim::Post::text(BOB, "seen?")]);
+        bed.wa(&["chats", "mark-read", "Bob"]).ok();
+        assert_eq!(bed.sim.read_receipts().pop().unwrap().kind, kind);
+        bed.sim.hide_read_receipts();
+    }
 }

@@ -32,6 +32,13 @@ fn a_follower_reads_and_reacts_but_cannot_post() {
     bed.wa(&["messages", "forward", "Weather", &map, "--to", "Bob"])
         .fails(2, "media.channel-file-forward");
 
+    let sun = bed.sim.deliver(&Post::text(ALICE, "sun").in_chat(channel.chat));
+    bed.until(&["chats", "show", "Weather"], |it| it["item"]["message_count"] == 3);
+    bed.wa(&["chats", "mark-read", "Weather"]).ok();
+    let receipt = bed.sim.read_receipts().pop().unwrap();
+    assert_eq!((receipt.chat, &*receipt.kind), (channel.chat, "read-self"));
+    assert!(receipt.ids.contains(&sun), "{receipt:?}");
+
     bed.wa(&["channels", "unfollow", "Bob"]).fails(2, "usage.invalid-value");
     bed.wa(&["channels", "unfollow", "Weather"]).ok();
     assert_eq!(bed.sim.channel(channel.chat).followers, [ALICE].into());

@@ -9,7 +9,7 @@ pub enum Fault {
     AckLost,
     /// Next send: the server takes it, with no ack and no receipt.
     AckSilent,
-    /// Next send: the server refuses it. Code 463 also starts an hour of `restricted`.
+    /// Next send: the server refuses it.
     Nack { code: u16 },
     /// Next change to a group, a channel, a chat or the account: the server refuses it.
     Refuse { code: u16 },
@@ -25,6 +25,8 @@ pub enum Fault {
     Banned { seconds: u32 },
     /// The server calls the client too old, once.
     Outdated,
+    /// The server refuses a login with this code, once.
+    LoginRefused { code: u16 },
     /// A permanent ban, which arrives as a logout with reason 403.
     AccountBanned,
     /// The server ends the stream with error 429.
@@ -82,6 +84,10 @@ pub enum Hold {
     Receipts,
     /// People's phones leave the device's retry requests unanswered.
     RetryAnswers,
+    /// The server does not say which of its features are on.
+    Switches,
+    /// Reads of the state that the account's devices share fail with error 500.
+    AppState,
     /// The phone does not share its app-state keys.
     AppStateKeys,
     /// The phone pushes no history, whether first or asked for.

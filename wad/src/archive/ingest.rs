@@ -6,7 +6,7 @@ use wa_proto::v1::{ChangeKind, MessageKind};
 
 use super::facts::{ChunkState, Fact, NewMessage, Source};
 use super::records::{Addon, Chunk, Row};
-use super::tables::{NOBODY, PartyNo, Place, STATUS, key_time};
+use super::tables::{NOBODY, PartyNo, Place, STATUS, id_range, key_time};
 use super::writer::Writer;
 use crate::ids::MessageId;
 use crate::store::{TxResult, decoded};
@@ -103,7 +103,11 @@ impl Writer<'_> {
             let kind = if chat == STATUS { ChangeKind::Status } else { ChangeKind::Message };
             self.announce(kind, chat, sender, Some(&row))?;
         }
-        self.retry_waiting(super::tables::id_range(chat, &row.id))
+        if row.content.call.is_some() {
+            // The end of a group's call waits in the chat with its caller.
+            self.retry_waiting(id_range(sender, &row.id))?;
+        }
+        self.retry_waiting(id_range(chat, &row.id))
     }
 
     /// The stored copy of `row`, if there is one.

@@ -1,12 +1,14 @@
 //! The account's name, about text, privacy settings and blocks.
 
+use serde_json::json;
 use wa_common::{Error, Reason, Result};
 use wa_proto::v1::{self, Audience, PrivacySetting};
 use whatsapp_rust::privacy_settings::{PrivacyCategory, PrivacyValue};
-use whatsapp_rust::schemas;
 use whatsapp_rust::wacore::iq::blocklist::UpdateBlocklistSpec;
+use whatsapp_rust::wacore::iq::mex_operations::update_text_status;
 use whatsapp_rust::wacore::store::commands::DeviceCommand;
 use whatsapp_rust::waproto::whatsapp as wa;
+use whatsapp_rust::{MexRequest, schemas};
 
 use super::Session;
 use super::decode::chat_id;
@@ -73,12 +75,15 @@ impl Session {
     ) -> Result<()> {
         let value = AUDIENCES.into_iter().find(|(known, _)| *known == audience);
         let (_, value) = value.ok_or_else(|| Error::bug("no audience"))?;
-        self.change(attempt, self.client.set_privacy_setting(category(setting), value)).await?;
-        if setting == PrivacySetting::ReadReceipts {
-            // The engine would learn it at its next login, and send receipts until then.
-            let switch = DeviceCommand::SetReadReceiptsDisabled(audience == Audience::None);
-            self.client.persistence_manager().process_command(switch).await;
-        }
+        let setting = self.client.set_privacy_setting(category(setting), value);
+        self.change(attempt, setting).await.map(drop)
+    }
+
+    /// The engine learns only at a login whether the owner hides that they have read a message.
+    pub(super) async fn heed_read_receipt_setting(&self) -> Result<()> {
+        let is_hidden = self.privacy().await?.read_receipts() == Audience::None;
+        let switch = DeviceCommand::SetReadReceiptsDisabled(is_hidden);
+        self.client.persistence_manager().process_command(switch).await;
         Ok(())
     }
 
@@ -96,8 +101,11 @@ impl Session {
         Ok(())
     }
 
+    /// The engine's own method sends an older request, which whatsmeow has given up.
     pub async fn set_about(&self, attempt: &Attempt, text: &str) -> Result<()> {
-        self.change(attempt, self.client.profile().set_status_text(text)).await
+        let input = json!({ "input": { "text": text, "ephemeral_duration_sec": 0 } });
+        let request = MexRequest::new(update_text_status::NAME, update_text_status::DOC_ID, input);
+        self.change(attempt, self.client.mex().mutate(request)).await.map(drop)
     }
 
     pub async fn blocked(&self) -> Result<Vec<ChatId>> {

@@ -1,10 +1,14 @@
 //! Following channels, and the stanzas in which they differ from other chats.
 
+use std::sync::Arc;
+
 use futures::FutureExt;
 use wa_common::{Error, Reason, Result};
 use wa_proto::{Time, v1};
+use whatsapp_rust::request::InfoQuery;
+use whatsapp_rust::wacore_binary::{NodeContent, NodeRef};
 use whatsapp_rust::waproto::whatsapp as wa;
-use whatsapp_rust::{NewsletterError, NewsletterMetadata, NodeBuilder};
+use whatsapp_rust::{Jid, NewsletterError, NewsletterMetadata, NodeBuilder, OwnedNodeRef, Server};
 
 use super::decode::{self, label};
 use super::directory::jid;
@@ -48,7 +52,11 @@ impl Session {
             Err(NewsletterError::InvalidRequest(_)) => Ok(None),
             answer => answer.map(Some),
         });
-        self.ask(asking).await?.map(shown).ok_or_else(|| {
+        let found = match self.ask(asking).await {
+            Err(error) if matches!(errors::code(&error), Some(400 | 404)) => None,
+            found => found?,
+        };
+        found.map(shown).ok_or_else(|| {
             Error::new(Reason::ChatNotFound, "WhatsApp knows no such channel. Check its link.")
         })
     }
@@ -67,12 +75,21 @@ impl Session {
     }
 
     pub async fn fetch_latest_posts(&self, channel: &ChatId) -> Result<()> {
-        let api = self.client.newsletter();
         let mut facts = Vec::new();
-        for post in self.ask(api.get_messages(jid(channel)?, POSTS_PER_PAGE, None)).await? {
-            decode::channel_post(channel, &post, &mut facts);
+        for post in posts(self.page(channel, None).await?.get()) {
+            decode::channel_post(channel, post, &mut facts);
         }
         self.learn(facts).await
+    }
+
+    /// Asks the server, as whatsmeow does. The engine's own method asks the channel.
+    async fn page(&self, channel: &ChatId, before: Option<u64>) -> Result<Arc<OwnedNodeRef>> {
+        let request = NodeBuilder::new("messages").attr("type", "jid").attr("jid", jid(channel)?);
+        let request = request.attr("count", POSTS_PER_PAGE);
+        let request = before.into_iter().fold(request, |it, before| it.attr("before", before));
+        let content = Some(NodeContent::Nodes(vec![request.build()]));
+        let query = InfoQuery::get("newsletter", Jid::new("", Server::Pn), content);
+        self.ask(self.client.send_iq(query)).await
     }
 
     /// An edit or a deletion goes under its post's id, and a reaction names the server's number
@@ -113,13 +130,15 @@ impl Session {
     }
 
     async fn server_number(&self, channel: &ChatId, post: Option<&str>) -> Result<u64> {
-        let (api, mut before) = (self.client.newsletter(), None);
+        let number = |post: &NodeRef<'_>| post.attrs().optional_u64("server_id");
+        let is_it = |it: &&NodeRef<'_>| it.attrs().optional_string("id").as_deref() == post;
+        let mut before = None;
         for _ in 0..MAX_PAGES {
-            let page = self.ask(api.get_messages(jid(channel)?, POSTS_PER_PAGE, before)).await?;
-            if let Some(found) = page.iter().find(|it| Some(it.message_id.as_str()) == post) {
-                return Ok(found.server_id);
+            let page = self.page(channel, before).await?;
+            if let Some(found) = posts(page.get()).filter(is_it).find_map(number) {
+                return Ok(found);
             }
-            before = page.iter().map(|it| it.server_id).min();
+            before = posts(page.get()).filter_map(number).min();
             if before.is_none() {
                 break;
             }
@@ -127,6 +146,11 @@ impl Session {
         let message = "That post is not among the channel's latest. Use the phone.";
         Err(Error::new(Reason::MessageNotFound, message))
     }
+}
+
+fn posts<'a>(page: &'a NodeRef<'a>) -> impl Iterator<Item = &'a NodeRef<'a>> {
+    let listed = page.get_optional_child("messages").and_then(NodeRef::children);
+    listed.unwrap_or_default().iter().filter(|it| it.tag == "message")
 }
 
 fn shown(channel: NewsletterMetadata) -> v1::Channel {

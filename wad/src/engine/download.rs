@@ -46,7 +46,8 @@ impl Hosted {
                 .filter(|it| it.starts_with('/'))
                 .unwrap_or_default()
                 .to_owned(),
-            media_key: part.media_key().map(<[u8]>::to_vec),
+            // A file without the hash of a ciphertext is not encrypted, even if it names a key.
+            media_key: part.file_enc_sha256().and(part.media_key()).map(<[u8]>::to_vec),
             file_sha256: part.file_sha256().filter(|hash| hash.len() == 32)?.to_vec(),
             file_enc_sha256: part.file_enc_sha256().map(<[u8]>::to_vec),
             file_length: part.file_length().unwrap_or(0),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use wa_common::{Error, Reason};
-use whatsapp_rust::{ErrorChainExt, GroupError, MexError};
+use whatsapp_rust::{ErrorChainExt, GroupError};
 
 use super::status;
 
@@ -23,7 +23,7 @@ pub fn nack(code: &str) -> Error {
 pub fn of_request(cause: &(impl ErrorChainExt + std::fmt::Display + ?Sized)) -> Error {
     let error = if let Some((code, text, backoff)) = refusal(cause) {
         objection(code, backoff).unwrap_or_else(|| {
-            let text = wa_common::error::shorten(text, 80);
+            let text = wa_common::error::shorten(&text, 80);
             Error::new(Reason::ProviderRefused, format!("WhatsApp refused: {code} {text}."))
                 .detail("code", code)
         })
@@ -47,18 +47,26 @@ pub fn of_write(cause: &(impl ErrorChainExt + std::fmt::Display + ?Sized)) -> Er
 }
 
 /// The code, the text and the seconds to wait, if the server said no.
-fn refusal(cause: &(impl ErrorChainExt + ?Sized)) -> Option<(u16, &str, Option<u32>)> {
-    let standard = cause.server_rejection().map(|it| (it.code, it.text, it.backoff));
-    // The engine gives these two refusals types of their own.
+fn refusal(cause: &(impl ErrorChainExt + ?Sized)) -> Option<(u16, String, Option<u32>)> {
+    let standard = cause.server_rejection().map(|it| (it.code, it.text.to_owned(), it.backoff));
     standard.or_else(|| {
-        cause.sources().find_map(|source| match (source.downcast_ref(), source.downcast_ref()) {
-            (Some(MexError::ExtensionError { code, message }), _) => {
-                Some((u16::try_from(*code).unwrap_or(0), message.as_str(), None))
-            }
-            (_, Some(GroupError::DescriptionConflict)) => Some((409, "conflict", None)),
-            _ => None,
-        })
+        let (code, text) = cause.sources().find_map(|source| match source.downcast_ref() {
+            Some(GroupError::DescriptionConflict) => Some((409, "conflict".to_owned())),
+            _ => refusal_in_words(&source.to_string()),
+        })?;
+        Some((code, text, None))
     })
+}
+
+/// GraphQL and the shared state say no inside an answer that succeeds. The engine has no type for
+/// that, only its wording.
+fn refusal_in_words(words: &str) -> Option<(u16, String)> {
+    let (code, text) = match words.strip_prefix("app-state patch for ") {
+        Some(verdict) if verdict.contains(" still conflicting ") => ("409", "conflict"),
+        Some(verdict) => verdict.split_once(" error ")?.1.split_once(": ")?,
+        None => words.split_once("MEX fatal error ")?.1.split_once("code=")?.1.split_once("): ")?,
+    };
+    Some((code.parse().unwrap_or(0), text.to_owned()))
 }
 
 /// The server's code in an error from this module.

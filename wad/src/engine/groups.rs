@@ -57,6 +57,7 @@ impl Session {
             let person = GroupParticipantOptions::new(jid(&target.id)?);
             people.push(person.with_phone_number(jid(&ChatId::stored(&phone))?));
         }
+        self.await_switches().await;
         let options = GroupCreateOptions::new(&title).with_participants(people);
         let made = self.change(attempt, self.client.groups().create_group(options)).await?;
         let id = chat_id(&made.metadata.id);
@@ -162,7 +163,10 @@ impl Session {
             people.extend((!people.contains(&person)).then_some(person));
         }
         let answers = match step {
-            Move::Add => self.change(attempt, api.add_participants(group, &people)).await,
+            Move::Add => {
+                self.await_switches().await;
+                self.change(attempt, api.add_participants(group, &people)).await
+            }
             Move::Remove => self.change(attempt, api.remove_participants(group, &people)).await,
             Move::Promote => self.change(attempt, api.promote_participants(group, &people)).await,
             Move::Demote => self.change(attempt, api.demote_participants(group, &people)).await,

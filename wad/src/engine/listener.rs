@@ -25,6 +25,9 @@ use crate::spool::check_free_space;
 pub enum Signal {
     Dialling,
     Up,
+    /// The first read of the phone's state failed. The engine tries again after three minutes, and
+    /// would not say `Up` before.
+    UpWithoutState,
     /// The engine dials again by itself.
     Down(String),
     /// The connection is no use, though the engine thinks that it is.
@@ -200,9 +203,10 @@ impl Listener {
             "stream:error" if node.attrs().optional_string("code").as_deref() == Some("429") => {
                 self.signal(Signal::SlowDown);
             }
-            "message" => {
-                if let Some(deletion) = decode::live::channel_deletion(node) {
-                    self.store(node.get_attr("offline").is_some(), vec![deletion]);
+            "message" | "call" => {
+                let fact = decode::live::channel_deletion(node);
+                if let Some(fact) = fact.or_else(|| decode::live::group_call(node)) {
+                    self.store(node.get_attr("offline").is_some(), vec![fact]);
                 }
             }
             "notification"
@@ -211,6 +215,7 @@ impl Listener {
                 self.shared.announced.note(node);
             }
             "receipt" => {
+                receipts::beyond_the_first(node).iter().for_each(|it| self.receipt(it));
                 let facts = receipts::read_elsewhere(node, self.own_ids().unwrap_or_default());
                 if !facts.is_empty() {
                     self.store(node.get_attr("offline").is_some(), facts);
@@ -265,10 +270,10 @@ impl EventHandler for Listener {
                 402 => Signal::Fatal(status::banned(profile, None)),
                 429 => Signal::SlowDown,
                 409 => Signal::Fatal(status::outdated()),
-                code => {
-                    Signal::Down(format!("WhatsApp refused the connection with the code {code}"))
-                }
+                code @ (500 | 503) => Signal::Down(format!("WhatsApp is out of order ({code})")),
+                code => Signal::Fatal(status::login_refused(profile, code)),
             },
+            Event::AppStateSyncFailed(sync) if !sync.connected => Signal::UpWithoutState,
             Event::PairSuccess(paired) => {
                 let ids: Vec<_> =
                     [&paired.id, &paired.lid].into_iter().filter_map(decode::chat_id).collect();

@@ -50,7 +50,7 @@ pub use state::{Activity, ChatChange, StateChange};
 pub use status::{Status, not_linked};
 pub use stored::Stored;
 use supervisor::{Order, Supervisor};
-use tokio::sync::{Notify, broadcast, mpsc, oneshot, watch};
+use tokio::sync::{Notify, OnceCell, broadcast, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use wa_common::settings::Endpoint;
 use wa_common::{Error, ProfileName, Reason, Result};
@@ -118,6 +118,7 @@ pub struct Session {
     shared: Arc<Shared>,
     endpoint: Endpoint,
     lost: CancellationToken,
+    has_switches: Arc<OnceCell<()>>,
 }
 
 impl Engine {

@@ -21,6 +21,8 @@ use crate::outbox::settle::publish_draft;
 use crate::pipeline::Attempt;
 use crate::{locked, now_ms};
 
+const SWITCHES_WAIT: Duration = Duration::from_secs(10);
+
 /// An id of the form that WhatsApp Web makes.
 pub fn new_message_id() -> MessageId {
     MessageId::new(&format!("3EB0{}", hex::encode_upper(rand::random::<[u8; 9]>())))
@@ -98,6 +100,7 @@ impl Session {
     async fn route(&self, chat: &ChatId) -> Result<Route> {
         let (naming, seals_reactions) = self.customs(chat).await?;
         if chat.is_person() {
+            self.await_switches().await;
             self.check_reachable(chat, &self.meet(vec![jid(chat)?], naming).await?).await?;
         }
         self.shared.wiring.archive.read(|reader| {
@@ -105,6 +108,13 @@ impl Session {
             let timer = reader.party_of(chat)?.and_then(|party| party.timer());
             Ok(Route { session: self.clone(), account, naming, timer, seals_reactions })
         })
+    }
+
+    /// The engine attaches a person's privacy token only once the server's feature switches say
+    /// so, and does not wait for them. Without the token, WhatsApp takes us for a stranger.
+    pub(super) async fn await_switches(&self) {
+        let fetch = || tokio::time::timeout(SWITCHES_WAIT, self.client.fetch_props()).map(drop);
+        self.lost.run_until_cancelled(self.has_switches.get_or_init(|| fetch().boxed())).await;
     }
 
     /// How a chat names people, and whether it takes only encrypted reactions.
@@ -201,21 +211,23 @@ impl Session {
         let outcome = outcome.await;
         locked(&self.shared.awaited_acks).remove(&ack_id);
         match ack.try_recv().unwrap_or(outcome) {
-            Err(error) if error.is(Reason::ReachoutRestricted) => {
-                Err(self.with_its_end(error).await)
-            }
+            Err(error) if error.is(Reason::ReachoutRestricted) => Err(self.examine(error).await),
             outcome => outcome,
         }
     }
 
-    /// Adds when the restriction ends, if WhatsApp says so promptly.
-    async fn with_its_end(&self, restriction: Error) -> Error {
+    /// The same code bars the account or refuses one message. If WhatsApp says promptly which it
+    /// is, and until when, the error tells.
+    async fn examine(&self, restriction: Error) -> Error {
         let mex = self.client.mex();
-        let timelock =
-            tokio::time::timeout(Duration::from_secs(2), mex.fetch_reachout_timelock()).await;
-        let end = timelock
-            .ok()
-            .and_then(|timelock| timelock.ok()?.time_enforcement_ends?.parse::<u64>().ok());
+        let asking = tokio::time::timeout(Duration::from_secs(2), mex.fetch_reachout_timelock());
+        let Ok(Ok(timelock)) = asking.await else { return restriction };
+        if timelock.is_active == Some(false) {
+            let message = "WhatsApp did not let this message reach the person (463). Write to them \
+                           from the phone first.";
+            return Error::new(Reason::MessageRejected, message).detail("code", 463);
+        }
+        let end = timelock.time_enforcement_ends.and_then(|end| end.parse::<u64>().ok());
         let left = end.and_then(|end| end.checked_sub(now_ms().unsigned_abs() / 1000));
         left.map(Duration::from_secs).into_iter().fold(restriction, Error::retry_after)
     }

@@ -19,7 +19,7 @@ use super::{Session, errors};
 use crate::archive::facts::{Fact, NewAddon, PartyChange, Who};
 use crate::archive::records::Action;
 use crate::archive::tables::NOBODY;
-use crate::ids::{ChatId, MessageId, Server};
+use crate::ids::{ChatId, MessageId};
 use crate::now_ms;
 use crate::pipeline::Attempt;
 
@@ -197,8 +197,11 @@ impl Session {
         unread: &[Stored],
         naming: Naming,
     ) -> Result<()> {
+        if chat.is_person() && !unread.is_empty() {
+            self.heed_read_receipt_setting().await?;
+        }
         let mut by_author = BTreeMap::<_, Vec<_>>::new();
-        for message in unread.iter().filter(|_| chat.server() != Server::Channel) {
+        for message in unread {
             by_author.entry(message.participant(naming)).or_default().push(message.row.id.as_str());
         }
         for (author, ids) in by_author {

@@ -71,6 +71,14 @@ pub(super) fn replaced(profile: &ProfileName) -> Error {
         .next(resume)
 }
 
+/// For a code that says nothing more. Dialling again at once could look like abuse.
+pub(super) fn login_refused(profile: &ProfileName, code: i32) -> Error {
+    let message = format!("WhatsApp refused the login with the code {code}.");
+    let check = step(Some(profile), "doctor", &["--online"], "To try again now");
+    let error = Error::new(Reason::ProviderRefused, message).detail("code", code);
+    error.retry_after(Duration::from_secs(15 * 60)).next(check)
+}
+
 pub(super) fn outdated() -> Error {
     let restart = step(None, "daemon restart", &[], "Install a newer one, then run");
     Error::new(Reason::ClientOutdated, "WhatsApp no longer accepts this version of wa.")

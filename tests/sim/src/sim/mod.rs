@@ -14,8 +14,8 @@ use tokio::runtime::{Builder, Runtime};
 use crate::media::Shelf;
 use crate::world::{Shared, World};
 use crate::{
-    ACCOUNT, Fault, Hold, Person, PhoneChange, Post, Receipt, Received, Stanza, Status, net, seed,
-    wa,
+    ACCOUNT, Fault, GroupId, Hold, Person, PhoneChange, Post, Receipt, Received, Stanza, Status,
+    net, seed, wa,
 };
 
 /// Generous, because a wait only ever lasts this long in a test that fails.
@@ -138,6 +138,24 @@ impl Sim {
     #[track_caller]
     pub fn receipt(&self, copy: &Received, receipt: Receipt) {
         self.act(|world| world.send_receipt(&copy.id, &copy.route, receipt));
+    }
+
+    /// The phones that decrypted these copies of a group's messages say so in one receipt.
+    #[track_caller]
+    pub fn read_together(&self, copies: &[Received]) {
+        self.act(|world| world.send_grouped_receipt(copies));
+    }
+
+    /// `from` gives the account a privacy token, as a phone does when it first writes.
+    #[track_caller]
+    pub fn grant_token(&self, from: Person, token: &[u8]) {
+        self.act(|world| world.grant_token(from, token));
+    }
+
+    /// `from` calls a group. Returns the call's id.
+    #[track_caller]
+    pub fn call_group(&self, from: Person, group: GroupId) -> String {
+        self.act(|world| world.notify_group_call(from, group))
     }
 
     /// `from` rings the account. Returns the call's id.

@@ -123,6 +123,11 @@ impl Sim {
         self.shared.change(|world| world.account(ACCOUNT).status_privacy = privacy);
     }
 
+    /// The owner turns read receipts off on the phone.
+    pub fn hide_read_receipts(&self) {
+        self.shared.change(|world| world.account(ACCOUNT).privacy.insert("readreceipts", "none"));
+    }
+
     /// Every app-state change from a device, as its phone decrypted it.
     pub fn patches(&self) -> Vec<Patch> {
         self.shared.read(|world| world.log.patches.clone())

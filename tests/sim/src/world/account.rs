@@ -8,7 +8,7 @@ use whatsapp_rust::wacore_binary::Node;
 use super::World;
 use super::iq::Refusal;
 use crate::Person;
-use crate::stanza::{NodeExt, new_id, node, parent};
+use crate::stanza::{NodeExt, new_id, node, notification, now, parent};
 
 const AUDIENCES: &[&str] = &["all", "contacts", "contact_blacklist", "none"];
 /// Each privacy setting with its values, the default first.
@@ -100,12 +100,15 @@ impl World {
             ("status", "get", "privacy") => {
                 Some(parent("privacy", [self.account(owner).status_privacy.node()]))
             }
-            ("status", "set", "status") => {
-                self.account(owner).about = Some(iq.child("status")?.string()?.to_owned());
-                None
-            }
             _ => bail!("unknown query"),
         })
+    }
+
+    /// Hands the account's devices the token by which they show that `from` knows the account.
+    pub fn grant_token(&mut self, from: Person, token: &[u8]) -> Result<()> {
+        let token = node("token").attr("type", "trusted_contact").attr("t", now()).bytes(token);
+        let notice = notification("privacy_token", from.lid());
+        self.announce(&notice.children([parent("tokens", [token.build()])]).build())
     }
 
     fn block(&mut self, owner: Person, item: &Node) -> Result<Node> {

@@ -2,13 +2,13 @@
 
 use std::collections::hash_map::Entry;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use whatsapp_rust::wacore::download::MediaType;
 use whatsapp_rust::wacore_binary::Node;
 use whatsapp_rust::waproto::buffa::Message as _;
 use whatsapp_rust::waproto::codec;
 
-use super::iq::error;
+use super::iq::{Refusal, error};
 use super::{DeviceId, World};
 use crate::phone::AppState;
 use crate::stanza::{NodeExt, leaf, node, notification, parent, server_jid};
@@ -52,6 +52,7 @@ impl World {
     }
 
     pub(super) fn sync_app_state(&mut self, device: DeviceId, iq: &Node) -> Result<Node> {
+        ensure!(!self.turns_away(Hold::AppState), Refusal(500));
         let requests = iq.child("sync")?.nodes().iter();
         let answers = requests.map(|request| self.sync_collection(device, request));
         Ok(parent("sync", answers.collect::<Result<Vec<_>>>()?))

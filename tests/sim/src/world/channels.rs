@@ -14,7 +14,7 @@ use whatsapp_rust::waproto::codec;
 
 use super::World;
 use super::iq::Refusal;
-use crate::stanza::{BuilderExt, NodeExt, new_id, node, now, parent};
+use crate::stanza::{BuilderExt, NodeExt, new_id, node, now, parent, server_jid};
 use crate::{Chat, Person, Post, wa};
 
 const FIRST_ID: u64 = 120363000000900001;
@@ -138,7 +138,7 @@ impl World {
                     Some("INVITE") => input["key"] == channel.invite,
                     _ => input["key"] == channel.chat.id(),
                 });
-                json!({ "xwa2_newsletter": found.map(|channel| channel.metadata(viewer)) })
+                json!({ "xwa2_newsletter": found.ok_or(Refusal(404))?.metadata(viewer) })
             }
             join_newsletter::DOC_ID | leave_newsletter::DOC_ID => {
                 let found =
@@ -158,12 +158,13 @@ impl World {
     }
 
     pub(super) fn answer_channel_request(&mut self, viewer: Person, iq: &Node) -> Result<Node> {
-        let chat = self.chat(&iq.jid("to")?)?;
-        self.channel(chat)?;
         match (&*iq.text("type")?, iq.topic()) {
             ("set", "live_updates") => Ok(node("live_updates").attr("duration", 90).build()),
             ("get", "messages") => {
                 let request = iq.child("messages")?;
+                ensure!(iq.jid("to")? == server_jid() && request.is("type", "jid"), "misaddressed");
+                let chat = self.chat(&request.jid("jid")?)?;
+                self.channel(chat)?;
                 let before = request.get("before").map_or(Ok(usize::MAX), |text| text.parse())?;
                 let posts: Vec<_> = (FIRST_SERIAL..before).zip(self.history.posts(chat)).collect();
                 let newest = &posts[posts.len().saturating_sub(request.text("count")?.parse()?)..];

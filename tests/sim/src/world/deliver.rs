@@ -13,7 +13,7 @@ use super::{DeviceId, World};
 use crate::phone::Cipher;
 use crate::post::Form;
 use crate::stanza::{BuilderExt, new_id, node, now};
-use crate::{ACCOUNT, Chat, Person, Post};
+use crate::{ACCOUNT, Chat, GroupId, Person, Post};
 
 /// This far from its end, both kinds of pairwise ciphertext are covered by their MAC.
 const GARBLED_BYTE_FROM_END: usize = 14;
@@ -38,6 +38,14 @@ impl World {
         let offer =
             node("offer").attr("caller_pn", from.pn()).children(media.into_iter().flatten());
         self.announce(&call(from, &id, offer))?;
+        Ok(id)
+    }
+
+    /// Tells the account of a voice call in a group, and returns the call's id.
+    pub fn notify_group_call(&mut self, from: Person, group: GroupId) -> Result<String> {
+        let (id, group) = (new_id(), Chat::Group(group).jid(Default::default()));
+        let notice = node("offer_notice").attr("type", "group").attr("media", "audio");
+        self.announce(&call(from, &id, notice.attr("group-jid", group)))?;
         Ok(id)
     }
 

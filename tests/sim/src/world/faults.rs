@@ -11,7 +11,6 @@ use crate::media::DownloadFault;
 use crate::stanza::now;
 use crate::{Fault, Hold, Person, Reupload};
 
-const RESTRICTION_SECONDS: i64 = 3_600;
 /// The reason given for a temporary ban: messages to too many people.
 const BAN_CODE: u16 = 101;
 
@@ -24,7 +23,7 @@ pub enum SendFault {
 
 #[derive(Default)]
 pub struct Faults {
-    sends: VecDeque<SendFault>,
+    pub sends: VecDeque<SendFault>,
     pub changes: VecDeque<SendFault>,
     pub reuploads: VecDeque<Reupload>,
     /// People who cannot be added to groups, and the code that says why.
@@ -40,14 +39,6 @@ pub struct Faults {
 }
 
 impl Faults {
-    pub fn next_send(&mut self) -> Option<SendFault> {
-        let fault = self.sends.pop_front();
-        if matches!(fault, Some(SendFault::Nack(463))) && self.restricted_until().is_none() {
-            self.restricted_until = now() + RESTRICTION_SECONDS;
-        }
-        fault
-    }
-
     pub fn restricted_until(&self) -> Option<i64> {
         Some(self.restricted_until).filter(|until| *until > now())
     }
@@ -81,6 +72,7 @@ impl World {
             }
             Fault::Replaced => self.end_sessions_or_next(conflict("replaced")),
             Fault::Outdated => self.end_sessions_or_next(failure(405).build()),
+            Fault::LoginRefused { code } => self.end_sessions_or_next(failure(code).build()),
             Fault::SlowDown => self.end_sessions_or_next(stream_error(429).build()),
             Fault::Banned { seconds } => {
                 self.faults.banned_until = now() + i64::from(seconds);

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use whatsapp_rust::NodeBuilder;
 use whatsapp_rust::wacore::iq::mex_operations::{
-    fetch_reachout_timelock, join_newsletter, leave_newsletter,
+    fetch_reachout_timelock, join_newsletter, leave_newsletter, update_text_status,
 };
 use whatsapp_rust::wacore_binary::Node;
 
@@ -14,7 +14,10 @@ use super::faults::SendFault;
 use super::link::Role;
 use super::{DeviceId, LinkId, World};
 use crate::Hold;
-use crate::stanza::{BuilderExt, NodeExt, leaf, node, now, server_jid};
+use crate::stanza::{BuilderExt, NodeExt, leaf, node, now, parent, server_jid};
+
+/// They make a client attach privacy tokens to messages, new groups and added members.
+const TOKEN_SWITCHES: [u32; 3] = [10518, 11261, 11262];
 
 /// The server says no to a well-formed request. Unlike other errors, that is not a problem.
 #[derive(Debug, thiserror::Error)]
@@ -70,7 +73,7 @@ impl World {
             ("blocklist" | "privacy" | "status", _, _) => self.answer_account_request(owner, iq)?,
             ("w:m", "set", "media_conn") => Some(self.media.connection()),
             ("w:mex", "get", "query") => Some(self.answer_graphql(device, iq.child(topic)?)?),
-            ("abt", "get", "props") => Some(node("props").attr("protocol", 1).build()),
+            ("abt", "get", "props") => return self.answer_switches(link, iq),
             ("md", "set", "remove-companion-device") => {
                 let named = iq.child(topic)?.jid("jid")?;
                 ensure!(named == device.pn() || named == device.lid(), "not the asking device");
@@ -92,6 +95,16 @@ impl World {
         })
     }
 
+    fn answer_switches(&mut self, link: LinkId, iq: &Arc<Node>) -> Result<()> {
+        let on = |code| node("prop").attr("config_code", code).attr("config_value", "1").build();
+        let switches = node("props").attr("protocol", 1).children(TOKEN_SWITCHES.map(on)).build();
+        let iq = Arc::clone(iq);
+        self.unless_held(Hold::Switches, move |world| {
+            world.reply(link, &iq, Some(switches));
+            Ok(())
+        })
+    }
+
     fn answer_graphql(&mut self, device: DeviceId, query: &Node) -> Result<Node> {
         let (id, body) =
             (query.text("query_id")?, serde_json::from_slice::<Value>(query.bytes()?)?);
@@ -102,6 +115,10 @@ impl World {
                 "time_enforcement_ends": until.unwrap_or(0).to_string(),
                 "enforcement_type": "DEFAULT",
             }})
+        } else if id == update_text_status::DOC_ID {
+            let text = body["variables"]["input"]["text"].as_str().context("no text")?;
+            self.account(device.owner).about = Some(text.to_owned());
+            json!({ "xwa2_update_text_status": { "result": "SUCCESS" } })
         } else {
             self.answer_channel_graphql(device.owner, &id, &body["variables"])?
         };
@@ -114,8 +131,23 @@ impl World {
         self.send(link, result.build());
     }
 
+    /// GraphQL and the shared state say no inside an answer that succeeds, rate limits aside.
     pub(super) fn refuse(&mut self, link: LinkId, iq: &Node, code: u16) {
-        self.send(link, response(iq, "error").children([error(code)]).build());
+        let answer = match iq.get("xmlns").as_deref().filter(|_| code != 429) {
+            Some("w:mex") => {
+                let error = json!({ "message": "refused", "extensions": { "error_code": code } });
+                leaf("result", json!({ "data": null, "errors": [error] }).to_string())
+            }
+            Some("w:sync:app:state") => {
+                let refused = |asked: &Node| {
+                    let answer = node("collection").maybe("name", asked.attrs.get("name").cloned());
+                    answer.attr("type", "error").children([error(code)]).build()
+                };
+                parent("sync", iq.nodes().iter().flat_map(Node::nodes).map(refused))
+            }
+            _ => return self.send(link, response(iq, "error").children([error(code)]).build()),
+        };
+        self.reply(link, iq, Some(answer));
     }
 }
 
@@ -123,13 +155,13 @@ impl World {
 fn is_change(iq: &Node) -> bool {
     let Some(request) = iq.nodes().first() else { return false };
     match iq.get("xmlns").as_deref() {
-        Some("w:g2" | "blocklist" | "privacy" | "status") => {
-            iq.is("type", "set") && request.tag != "tokens"
-        }
+        Some("w:g2" | "blocklist" | "privacy") => iq.is("type", "set") && request.tag != "tokens",
         Some("w:sync:app:state") => request.nodes().iter().any(|asked| asked.topic() == "patch"),
-        Some("w:mex") => [join_newsletter::DOC_ID, leave_newsletter::DOC_ID]
-            .iter()
-            .any(|id| request.is("query_id", id)),
+        Some("w:mex") => {
+            [join_newsletter::DOC_ID, leave_newsletter::DOC_ID, update_text_status::DOC_ID]
+                .iter()
+                .any(|id| request.is("query_id", id))
+        }
         _ => false,
     }
 }

@@ -9,8 +9,8 @@ use whatsapp_rust::{Jid, NodeBuilder};
 use super::mailbox::Mail;
 use super::{DeviceId, LinkId, World};
 use crate::record::Route;
-use crate::stanza::{BuilderExt, NodeExt, node, now, parent};
-use crate::{ACCOUNT, Chat, ChatState, Hold, Person, Post, ReadReceipt, Receipt};
+use crate::stanza::{BuilderExt, NodeExt, new_id, node, now, parent};
+use crate::{ACCOUNT, Chat, ChatState, Hold, Person, Post, ReadReceipt, Receipt, Received};
 
 /// The server's word that it took a stanza.
 pub fn ack(stanza: &Node) -> NodeBuilder {
@@ -110,6 +110,18 @@ impl World {
             stanza = stanza.children([retry.attr("v", 1).build(), phone.registration(), keys]);
         }
         self.mail_stanza(route.sender, stanza.build())
+    }
+
+    /// The server tells in one stanza that these copies, all from one device in one group, were read.
+    pub fn send_grouped_receipt(&mut self, copies: &[Received]) -> Result<()> {
+        let route = &copies.first().context("no copies")?.route;
+        let readers = |copy: &Received| {
+            let reader = node("user").attr("jid", copy.route.reader.lid()).attr("t", now());
+            node("participants").attr("key", &copy.id).children([reader.build()]).build()
+        };
+        let stanza = node("receipt").attr("id", new_id()).attr("t", now()).attr("type", "read");
+        let stanza = stanza.attr("from", route.chat.jid(Default::default()));
+        self.mail_stanza(route.sender, stanza.children(copies.iter().map(readers)).build())
     }
 
     /// The account's phone tells its devices that the owner read these posts.

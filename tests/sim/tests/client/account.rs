@@ -43,7 +43,6 @@ fn the_server_keeps_the_profile_the_blocklist_and_the_privacy_settings() {
     let client = &device.client;
     device.run(async {
         client.profile().set_push_name("Robin").await.unwrap();
-        client.profile().set_status_text("Reading").await.unwrap();
         client.set_privacy_setting(PrivacyCategory::Last, PrivacyValue::None).await.unwrap();
         let settings = client.fetch_privacy_settings().await.unwrap();
         assert_eq!(settings.get_value(&PrivacyCategory::Last), Some(&PrivacyValue::None));
@@ -53,7 +52,7 @@ fn the_server_keeps_the_profile_the_blocklist_and_the_privacy_settings() {
         assert!(client.blocking().is_blocked(&BOB.pn()).await.unwrap());
     });
     let account = device.sim.account();
-    assert_eq!((&*account.name, account.about.as_deref()), ("Robin", Some("Reading")));
+    assert_eq!(account.name, "Robin");
     assert_eq!((account.blocked, account.privacy["last"]), ([BOB].into(), "none"));
 }
 

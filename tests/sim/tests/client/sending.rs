@@ -66,7 +66,7 @@ fn a_retry_request_brings_a_second_readable_copy() {
 #[test]
 fn a_refused_send_reaches_nobody_and_463_spares_known_chats() {
     let device = Device::ready();
-    device.sim.fault(Fault::Nack { code: 463 });
+    device.sim.fault(Fault::Restricted { seconds: 3600 });
     for _ in 0..2 {
         assert_eq!(device.ack(&device.send(STRANGER.pn(), "no")).as_deref(), Some("463"));
     }

@@ -49,6 +49,16 @@ pub fn channel_deletion(stanza: &NodeRef<'_>) -> Option<Fact> {
     Some(post.addon(post.sender.clone(), crate::now_ms(), Action::RevokeAsAdmin(())))
 }
 
+/// The notice of a call in a group. The engine's event leaves out which group.
+pub fn group_call(stanza: &NodeRef<'_>) -> Option<Fact> {
+    let mut notice = stanza.get_optional_child("offer_notice")?.attrs();
+    let (caller, id) = (notice.optional_jid("call-creator")?, notice.optional_string("call-id")?);
+    let chat = notice.optional_jid("group-jid").unwrap_or_else(|| caller.clone());
+    let is_video = notice.optional_string("media").as_deref() == Some("video");
+    let rang = ringing(&chat, &caller, &id, stanza.attrs().optional_u64("t")?.cast_signed())?;
+    Some(rang.row(content::call(is_video, CallOutcome::Rang, None)).into())
+}
+
 /// Also adds what the stanza tells of people's ids and names.
 fn envelope(info: &MessageInfo, facts: &mut Vec<Fact>) -> Option<Envelope> {
     if info.category == MessageCategory::Peer {

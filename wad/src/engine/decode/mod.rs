@@ -13,9 +13,10 @@ mod state;
 pub use addons::unseal;
 pub use content::{MAX_RAW_BYTES, context};
 use wa_proto::v1::{ChatEventKind, Delivery, MessageKind};
+use whatsapp_rust::Jid;
+use whatsapp_rust::wacore_binary::NodeRef;
 use whatsapp_rust::waproto::whatsapp::message::protocol_message::Type;
 use whatsapp_rust::waproto::{codec, whatsapp as wa};
-use whatsapp_rust::{Jid, NewsletterMessage};
 
 use crate::archive::facts::{Fact, NewAddon, NewMessage, PartyChange, Who};
 use crate::archive::records::{Action, Content, Draft, Event};
@@ -126,12 +127,15 @@ pub fn facts_of_draft(id: &MessageId, draft: &Draft, time: i64) -> Vec<Fact> {
 }
 
 /// A post that was fetched from a channel.
-pub fn channel_post(channel: &ChatId, post: &NewsletterMessage, facts: &mut Vec<Fact>) {
-    let sender = if post.is_sender { Who::Me } else { Who::Other(channel.clone()) };
-    let (id, time) = (MessageId::new(&post.message_id), post.timestamp.cast_signed());
-    if let Some(message) = post.message.as_ref().filter(|_| !post.message_id.is_empty()) {
-        Envelope { chat: channel.clone(), id, sender, time }.decode(message, facts);
-    }
+pub fn channel_post(channel: &ChatId, post: &NodeRef<'_>, facts: &mut Vec<Fact>) -> Option<()> {
+    let mut attributes = post.attrs();
+    let is_own = attributes.optional_string("is_sender").as_deref() == Some("true");
+    let sender = if is_own { Who::Me } else { Who::Other(channel.clone()) };
+    let id = MessageId::new(&attributes.optional_string("id")?);
+    let time = attributes.optional_u64("t")?.cast_signed();
+    let message = codec::message_decode(post.get_optional_child("plaintext")?.content_bytes()?);
+    Envelope { chat: channel.clone(), id, sender, time }.decode(&message.ok()?, facts);
+    Some(())
 }
 
 /// The content of a message, if it would be an `unsupported` row.

@@ -1,7 +1,10 @@
 //! Receipts: how far our messages have come, and what the owner has read on another device.
 
 use wa_proto::v1::Delivery;
+use whatsapp_rust::wacore::stanza::receipt::parse_participants;
+use whatsapp_rust::wacore::time::{from_secs, now_utc};
 use whatsapp_rust::wacore::types::events::Receipt;
+use whatsapp_rust::wacore::types::message::MessageSource;
 use whatsapp_rust::wacore::types::presence::ReceiptType;
 use whatsapp_rust::wacore_binary::NodeRef;
 
@@ -50,6 +53,31 @@ pub fn receipt(receipt: &Receipt, own: &[ChatId]) -> (Vec<Fact>, Option<Delivery
         _ => return (Vec::new(), None),
     };
     (addons(who(sender), Who::Me, Action::Deliver(delivery.into())), Some(delivery))
+}
+
+/// A group's receipt may be for several messages, and the engine raises events only for the first.
+pub fn beyond_the_first(node: &NodeRef<'_>) -> Vec<Receipt> {
+    let mut attributes = node.attrs();
+    let (chat, kind) = (attributes.jid("from"), attributes.optional_string("type"));
+    let mut receipts = Vec::new();
+    let children = node.children().unwrap_or_default().iter();
+    for readers in children.filter(|it| it.tag == "participants").skip(1) {
+        let (id, key, readers) = parse_participants(readers);
+        let Some(id) = id.or(key) else { continue };
+        receipts.extend(readers.into_iter().map(|reader| {
+            let kind = reader.r#type.as_deref().or(kind.as_deref()).unwrap_or("delivery");
+            let (chat, sender) = (chat.clone(), reader.jid);
+            let time = reader.timestamp.and_then(|time| from_secs(time.cast_signed()));
+            Receipt::builder()
+                .source(MessageSource { chat, sender, ..MessageSource::default() })
+                .message_ids(vec![id.clone()])
+                .timestamp(time.unwrap_or_else(now_utc))
+                .r#type(ReceiptType::parse(kind))
+                .offline(node.get_attr("offline").is_some())
+                .build()
+        }));
+    }
+    receipts
 }
 
 /// The facts of a receipt by which another device of the account says that it read a private chat.

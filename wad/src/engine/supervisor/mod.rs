@@ -368,6 +368,12 @@ impl Supervisor {
                 ));
             }
             Signal::Up => self.on_connected(watch).await,
+            Signal::UpWithoutState => {
+                let is_up = matches!(*self.shared.status.borrow(), Status::Connected(_));
+                if !is_up && watch.running.client.is_logged_in() {
+                    self.on_connected(watch).await;
+                }
+            }
             Signal::SlowDown | Signal::Link(_) | Signal::Paired(_) | Signal::CodesRanOut => {}
         }
         None
@@ -379,6 +385,7 @@ impl Supervisor {
             shared: Arc::clone(&self.shared),
             endpoint: watch.endpoint.clone(),
             lost: self.session_lost.clone(),
+            has_switches: Arc::default(),
         }
     }
 
