@@ -5,6 +5,7 @@ use jiff::ZonedDateTime;
 use serde::Serialize;
 use serde_json::Value;
 use wa_proto::table::Arguments;
+use wa_proto::v1::Effect;
 use wa_proto::{Arg, Command, Kind, Span};
 
 use crate::error::{Error, Result, quoted};
@@ -37,6 +38,9 @@ pub fn normalise(command: &Command, given: Arguments, now: &ZonedDateTime) -> Re
     let mut arguments = Arguments::new();
     for (name, value) in given.into_iter().filter(|(_, value)| !value.is_null()) {
         let arg = command.arg(&name).ok_or_else(|| unknown(command, &name))?;
+        if command.has(Effect::Destructive) && matches!(arg.field.kind, Kind::Time) {
+            refuse_bare_m(arg, &value)?;
+        }
         let value = match (value, arg.field.repeated) {
             (Value::Array(values), true) => {
                 values.into_iter().map(|value| typed(arg, value, now)).collect::<Result<_>>()?
@@ -48,6 +52,19 @@ pub fn normalise(command: &Command, given: Arguments, now: &ZonedDateTime) -> Re
     }
     check(command, &arguments)?;
     Ok(arguments)
+}
+
+/// Whoever takes `3m` for months would delete nearly everything.
+fn refuse_bare_m(arg: &Arg, value: &Value) -> Result<()> {
+    let count = value.as_str().and_then(|text| text.trim().strip_suffix(['m', 'M']));
+    let Some(count) = count.and_then(|count| count.trim().parse::<u32>().ok()) else {
+        return Ok(());
+    };
+    let message = format!(
+        "{} {count}m could mean months or minutes. Write {count}mo or {count}min.",
+        arg.label()
+    );
+    Err(about(arg, Reason::InvalidValue, message))
 }
 
 /// Adds the declared default of each argument that is not set.
@@ -161,6 +178,7 @@ fn invalid(arg: &Arg, value: &Value) -> Error {
     let given = match value {
         _ if arg.sensitive => "what was given".to_owned(),
         Value::String(text) => quoted(text),
+        Value::Number(number) => format!("the number {number}"),
         other => quoted(&other.to_string()),
     };
     about(arg, Reason::InvalidValue, format!("{} takes {expected}, not {given}.", arg.label()))

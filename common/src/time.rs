@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::civil::DateTime;
 use jiff::{Span, SpanRelativeTo, Timestamp, ToSpan, ZonedDateTime};
 
-pub const TIME_FORMS: &str = "2h, 7d, today, yesterday, 2025-03-24 or 2025-03-24T18:05:00Z";
+pub const TIME_FORMS: &str = "2h, 7d, 3mo, today, yesterday, 2025-03-24 or 2025-03-24T18:05:00Z";
 pub const DURATION_FORMS: &str = "500ms, 30s, 2m, 12h or 7d";
 
 /// A moment: so long before `now`, a day's start in `now`'s zone, or RFC 3339.

@@ -154,14 +154,15 @@ fn a_type_that_the_engine_does_not_know_keeps_its_bytes() {
     let bed = Bed::linked();
     let post = |number| Post::new(BOB, future::message(number)).with_secret();
     let own = Post::new(wa_sim::ACCOUNT, ephemeral(future::message(2))).in_chat(BOB);
-    bed.receive([&post(0), &post(1).in_chat(BOOK_CLUB), &own]);
+    let own_plain = Post::new(wa_sim::ACCOUNT, future::message(6)).with_secret().in_chat(BOB);
+    bed.receive([&post(0), &post(1).in_chat(BOOK_CLUB), &own, &own_plain]);
     bed.sim.push_history(&history::chunk([post(3)]));
     bed.kill_daemon();
     bed.sim.deliver(&post(4));
     bed.sim.deliver(&post(5));
     let unsupported = ["messages", "list", "Bob", "--kind", "unsupported"];
-    bed.until(&unsupported, |list| column(list, "id").len() == 5);
-    let lost: Vec<_> = (0..6).filter(|&n| !is_in_archive(&bed, &future::bytes(n))).collect();
+    bed.until(&unsupported, |list| column(list, "id").len() == 6);
+    let lost: Vec<_> = (0..7).filter(|&n| !is_in_archive(&bed, &future::bytes(n))).collect();
     assert_eq!(lost, [0; 0]);
 }
 

@@ -104,6 +104,10 @@ fn imported_messages_are_marked_searchable_and_no_news() {
     assert_eq!(first[0]["message"]["text"], "news");
     // Part of a name is a new title, not that person's chat.
     assert_eq!(import(&bed, ANDROID, "Sam", &[]).item()["chat_title"], "Sam");
+    let titles = || column(&bed.wa(&["chats", "list"]).ok(), "title");
+    assert!(titles().contains(&"Sam".to_owned()));
+    bed.wa(&["store", "prune", "--chat", "Sam", "--older-than", "0s", "--allow-dangerous"]).ok();
+    assert!(!titles().contains(&"Sam".to_owned()));
 }
 
 #[test]

@@ -114,6 +114,8 @@ fn the_other_commands_are_found_and_run_through_three_tools() {
     let mut agent = Agent::connect(&bed, &[]);
     let found = agent.call("wa_commands", json!({ "query": "contacts own name" }));
     assert_eq!(column(&found, "tool"), ["wa_write"]);
+    let found = agent.call("wa_commands", json!({ "query": "add person to group" }));
+    assert!(column(&found, "path").contains(&"chats members add".to_owned()), "{found}");
     let info = agent.call("wa_commands", json!({ "command": "contacts alias" }));
     assert_eq!(info["item"]["input_schema"]["required"], json!(["person"]));
 

@@ -262,3 +262,13 @@ fn a_terminal_shows_the_match_and_none_of_the_senders_escapes() {
     let (_, shown) = Terminal::start(bed.command(&["search", "messages", "cafe"]), 80).finish();
     assert!(shown.contains("\u{fffd}[2J a \u{1b}[1;4;33mCafé\u{1b}[0m here"), "{shown}");
 }
+
+#[test]
+fn a_filter_with_a_wrong_value_is_text_and_the_answer_says_so() {
+    let bed = Bed::linked();
+    bed.receive([&Post::text(BOB, "ladder")]);
+    assert_eq!(search(&bed, "after:2025-01-01 ladder")["missing"], json!([]));
+    let answer = search(&bed, "after:2025/01/01 ladder");
+    assert_eq!(answer["items"], json!([]));
+    assert!(answer["missing"][0]["why"].as_str().unwrap().contains("`after:`"), "{answer}");
+}

@@ -273,6 +273,14 @@ fn a_kill_during_a_restore_a_compaction_or_a_pruning_loses_nothing() {
 }
 
 #[test]
+fn a_prune_takes_no_m_for_minutes() {
+    let bed = Bed::linked();
+    let prune = |age| bed.wa(&["store", "prune", "--older-than", age, "--allow-dangerous"]);
+    prune("3m").fails(2, "usage.invalid-value");
+    assert_eq!(prune("3mo").item()["messages"], 12);
+}
+
+#[test]
 fn a_person_is_asked_before_a_restore_and_sees_its_progress() {
     let bed = Bed::linked();
     bed.wa(&["store", "backup", "b"]).ok();

@@ -16,7 +16,7 @@ fn only_a_typed_yes_lets_an_ask_write_out() {
     for (keys, code) in [("n\n", 7), ("\n", 7), ("\x04", 7), ("y\n", 0)] {
         let mut terminal = at_terminal(&bed, &["messages", "send", "bob", "hello"]);
         terminal.wait_for("Bob Sample");
-        terminal.wait_for("[y/N]");
+        terminal.wait_for("with TEXT \"hello\"? [y/N]");
         terminal.type_in(keys);
         let (ended, shown) = terminal.finish();
         assert_eq!((ended, shown.contains("Sent to Bob Sample")), (code, code == 0), "{shown}");

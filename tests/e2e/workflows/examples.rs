@@ -33,13 +33,13 @@ fn a_release_takes_two_fields_from_two_people() {
     let input = json!({"version": "2.1", "team": "Book club", "approvers": ["Alice Example", "Bob Sample"]});
     blocked(&example(&flow, "release", &input, &[]).finish());
     let question = flow.sent(BOOK_CLUB, "Version 2.1 is built");
-    flow.receive([&reply(&question, ALICE, "Environment=Prod")]);
+    flow.receive([&question.reply(ALICE, "Environment=Prod")]);
     let missing = flow.sent(BOOK_CLUB, "replicas (integer) is missing");
-    flow.receive([&reply(&question, BOB, "replicas=99")]);
+    flow.receive([&question.reply(BOB, "replicas=99")]);
     flow.sent(BOOK_CLUB, "maximum of 20");
-    flow.receive([&reply(&question, BOB, "three, I think")]);
+    flow.receive([&question.reply(BOB, "three, I think")]);
     flow.sent(BOOK_CLUB, "was not understood");
-    flow.receive([&reply(&missing, BOB, "replicas = 3")]);
+    flow.receive([&missing.reply(BOB, "replicas = 3")]);
     flow.until_state("a", "ready");
     assert_eq!(flow.verb("resume a").item()["result"], json!({"environment": "prod"}));
     flow.sent(BOOK_CLUB, "Released: 2.1 runs on 3 replicas in prod");
@@ -52,7 +52,7 @@ fn a_reminder_follows_a_yes() {
         &example(&flow, "reminder", &json!({"person": "Bob Sample", "about": "dinner"}), &[])
             .finish(),
     );
-    flow.receive([&reply(&flow.sent(BOB, "a reminder about dinner?"), BOB, "Yes!")]);
+    flow.receive([&flow.sent(BOB, "a reminder about dinner?").reply(BOB, "Yes!")]);
     flow.until_state("a", "ready");
     flow.verb("resume a").ok();
     assert_eq!(flow.texts()[1..], ["Reminder: dinner."]);

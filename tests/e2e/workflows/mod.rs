@@ -14,8 +14,7 @@ use std::ops::Deref;
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
-use wa_sim::wa::message::ExtendedTextMessage;
-use wa_sim::{ACCOUNT, Chat, MessageField, Person, Post, Received, wa};
+use wa_sim::{ACCOUNT, Chat, Post, Received};
 use wa_tests::{Bed, Ran, Running, column};
 
 /// A program, a gate with two fields, a branch, and a send.
@@ -179,22 +178,4 @@ fn step<'a>(scope: &'a Value, name: &str) -> &'a Value {
 
 fn gates(scope: &Value) -> Vec<String> {
     column(&json!({"items": scope["gates"]}), "name")
-}
-
-fn reply(to: &Post, by: Person, text: &str) -> Post {
-    let context = wa::ContextInfo {
-        stanza_id: Some(to.id.clone()),
-        participant: Some(to.from.id()),
-        ..Default::default()
-    };
-    let text = ExtendedTextMessage {
-        text: Some(text.to_owned()),
-        context_info: MessageField::some(context),
-        ..Default::default()
-    };
-    Post::new(
-        by,
-        wa::Message { extended_text_message: MessageField::some(text), ..Default::default() },
-    )
-    .in_chat(to.chat)
 }

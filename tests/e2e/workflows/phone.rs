@@ -28,7 +28,7 @@ fn the_question_is_sent_once_and_a_reply_or_a_thumb_only_records() {
     assert_eq!(flow.sim.own_copies().len(), 2);
     flow.receive([
         &flow.sent(ME, "May a?").reaction(ACCOUNT, "👍🏽"),
-        &reply(&flow.sent(ME, "May b?"), ACCOUNT, "No."),
+        &flow.sent(ME, "May b?").reply(ACCOUNT, "No."),
     ]);
     assert_eq!([answer_of(&flow, "a"), answer_of(&flow, "b")], [true, false]);
     assert_eq!(
@@ -36,7 +36,7 @@ fn the_question_is_sent_once_and_a_reply_or_a_thumb_only_records() {
         (&json!(ACCOUNT.id()), vec![])
     );
 
-    flow.receive([&reply(&flow.sent(ME, "May a?"), ACCOUNT, "no")]);
+    flow.receive([&flow.sent(ME, "May a?").reply(ACCOUNT, "no")]);
     flow.sent(ME, "this question is closed");
     flow.verb("resume a").ok();
     assert_eq!(flow.texts(), ["hello"]);
@@ -48,11 +48,11 @@ fn only_those_who_may_answer_count() {
     flow.park("a");
     let question = flow.sent(BOOK_CLUB, "May a?");
     flow.receive([
-        &reply(&question, BOB, "yes"),
+        &question.reply(BOB, "yes"),
         &question.reaction(BOB, "👍"),
-        &reply(&question, ACCOUNT, "yes"),
+        &question.reply(ACCOUNT, "yes"),
         &Post::text(ALICE, "yes").in_chat(BOOK_CLUB),
-        &reply(&question, ALICE, "yes").in_chat(ALICE),
+        &question.reply(ALICE, "yes").in_chat(ALICE),
         &question.reaction(ALICE, "😂"),
         &question.reaction(ALICE, "👎"),
     ]);
@@ -70,12 +70,12 @@ fn an_answer_that_came_while_the_daemon_was_down_counts_once() {
     flow.park("a");
     flow.park("b");
     flow.kill_daemon();
-    flow.sim.deliver(&reply(&flow.sent(ME, "May a?"), ACCOUNT, "yes"));
+    flow.sim.deliver(&flow.sent(ME, "May a?").reply(ACCOUNT, "yes"));
     assert_eq!(answer_of(&flow, "a"), true);
 
     flow.verb("answer a ok --reopen --clear").ok();
     flow.restart_daemon();
-    flow.receive([&reply(&flow.sent(ME, "May b?"), ACCOUNT, "yes")]);
+    flow.receive([&flow.sent(ME, "May b?").reply(ACCOUNT, "yes")]);
     assert_eq!(answer_of(&flow, "b"), true);
     assert_eq!(flow.ids("--state waiting"), ["a"]);
 }
@@ -90,7 +90,7 @@ fn a_question_that_cannot_go_out_fails_and_one_that_may_have_is_not_repeated() {
     for _ in 0..2 {
         assert_eq!(gates(&blocked(&flow.verb("resume a"))), ["ok"]);
     }
-    flow.receive([&reply(&flow.sent(BOB, "May a?"), BOB, "yes")]);
+    flow.receive([&flow.sent(BOB, "May a?").reply(BOB, "yes")]);
     assert_eq!((answer_of(&flow, "a"), flow.texts().len()), (json!(true), 1));
 }
 
@@ -144,7 +144,7 @@ fn nothing_sent_through_wa_counts_as_an_answer() {
     flow.wa(&["reactions", "add", "me", &question.id, "👍"]).ok();
     // The owner's real thumb must not count for a question that no longer says what it said.
     flow.wa(&["messages", "edit", "me", &edited.id, "Do you like cats?"]).ok();
-    flow.receive([&edited.reaction(ACCOUNT, "👍"), &reply(&question, ACCOUNT, "no")]);
+    flow.receive([&edited.reaction(ACCOUNT, "👍"), &question.reply(ACCOUNT, "no")]);
     assert_eq!(answer_of(&flow, "a"), false);
     assert_eq!(flow.ids("--state waiting"), ["b"]);
 }

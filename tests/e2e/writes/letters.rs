@@ -55,7 +55,9 @@ fn a_mention_names_the_id_that_the_text_spells() {
         Some("@100000000000002 and @15550100001, not @Bobby or me@Bob")
     );
     assert_eq!(message.context_info.mentioned_jid, [BOB.id(), ALICE.pn().to_string()]);
-    assert_eq!(bed.messages("Book club").pop().unwrap()["mentions"], json!([BOB.id(), ALICE.id()]));
+    let shown = bed.messages("Book club").pop().unwrap();
+    assert_eq!(shown["mentions"], json!([BOB.id(), ALICE.id()]));
+    assert_eq!(shown["text_with_names"], "@Bob Sample and @Alice Example, not @Bobby or me@Bob");
     bed.wa(&["messages", "send", "Book club", "hi", "--mention", "Alice"])
         .fails(2, "chat.ambiguous");
 }

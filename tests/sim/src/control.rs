@@ -2,22 +2,35 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use crate::world::{Shared, World};
-use crate::{ACCOUNT, Addressing, Chat, Fault, Hold, Person, Post, Receipt, Stanza};
+use crate::{ACCOUNT, Addressing, Chat, Fault, Hold, Person, Post, Receipt, Received, Stanza};
 
 pub const PATH: &str = "/control";
 
 /// The JSON body of a POST to [`PATH`]. The answer is the lines to print, or status 400 and why.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
-    Say { from: String, chat: Option<String>, addressing: Addressing, texts: Vec<String> },
-    Read { id: String },
+    Say {
+        from: String,
+        chat: Option<String>,
+        addressing: Addressing,
+        reply_to: Option<String>,
+        texts: Vec<String>,
+    },
+    React {
+        from: String,
+        id: String,
+        emoji: String,
+    },
+    Read {
+        id: String,
+    },
     Received,
     Wire,
     Status,
@@ -26,8 +39,13 @@ pub enum Request {
     Fault(Fault),
     Hold(Hold),
     Release(Hold),
-    Scan { text: String, account: String },
-    EnterCode { code: String },
+    Scan {
+        text: String,
+        account: String,
+    },
+    EnterCode {
+        code: String,
+    },
 }
 
 pub(crate) async fn serve(
@@ -42,15 +60,23 @@ pub(crate) async fn serve(
 
 fn perform(world: &mut World, root_key: &[u8], request: Request) -> Result<Vec<String>> {
     match request {
-        Request::Say { from, chat, addressing, texts } => {
+        Request::Say { from, chat, addressing, reply_to, texts } => {
             let from = world.directory.find(&from)?;
             let chat = chat.map_or(Ok(from.into()), |chat| find_chat(world, from, &chat))?;
-            let say = |text| {
-                let post = Post::text(from, text).in_chat(chat).addressed(addressing);
+            let quoted = reply_to.map(|id| find_sent(world, &id)).transpose()?;
+            let say = |text: String| {
+                let post = match &quoted {
+                    Some(quoted) => quoted.reply(from, &text),
+                    None => Post::text(from, text).in_chat(chat),
+                };
+                let post = post.addressed(addressing);
                 let id = post.id.clone();
                 world.deliver(post).map(|()| id)
             };
             return texts.into_iter().map(say).collect();
+        }
+        Request::React { from, id, emoji } => {
+            world.deliver(find_sent(world, &id)?.reaction(world.directory.find(&from)?, &emoji))?;
         }
         Request::Received => return json_lines(&world.log.received),
         Request::Wire => {
@@ -73,6 +99,12 @@ fn perform(world: &mut World, root_key: &[u8], request: Request) -> Result<Vec<S
         Request::EnterCode { code } => world.enter_code(&code)?,
     }
     Ok(Vec::new())
+}
+
+fn find_sent(world: &World, id: &str) -> Result<Post> {
+    let mut copies = world.log.received.iter().chain(&world.log.own_copies);
+    let sent = copies.find(|copy| copy.id == id).map(Received::post);
+    sent.with_context(|| format!("no linked device sent {id:?}"))
 }
 
 fn find_chat(world: &World, from: Person, text: &str) -> Result<Chat> {

@@ -42,8 +42,19 @@ enum Command {
         /// Which of the sender's ids the message comes from.
         #[arg(long = "as", value_name = "FORM", default_value = "lid")]
         addressing: Addressing,
+        /// Quote this message of the account's, in its chat.
+        #[arg(long, value_name = "ID", conflicts_with = "chat")]
+        reply_to: Option<String>,
         /// Left out: one message for each line of stdin that is not blank.
         text: Option<String>,
+    },
+    /// Have someone react to a message of the account's.
+    React {
+        /// A full name, a number, an id, or `me` for the account's own phone.
+        #[arg(long, value_name = "PERSON")]
+        from: String,
+        id: String,
+        emoji: String,
     },
     /// Have everyone who received a message read it.
     Read { id: String },
@@ -98,10 +109,11 @@ fn run(command: Command) -> Result<ExitCode> {
             println!("{}", serde_json::json!({ "endpoint": sim.endpoint(), "url": sim.url() }));
             return cli::sandbox::await_signal();
         }
-        Command::Say { from, chat, addressing, text } => {
+        Command::Say { from, chat, addressing, reply_to, text } => {
             let texts = text.map_or_else(lines_of_stdin, |text| Ok(vec![text]))?;
-            Request::Say { from, chat, addressing, texts }
+            Request::Say { from, chat, addressing, reply_to, texts }
         }
+        Command::React { from, id, emoji } => Request::React { from, id, emoji },
         Command::Read { id } => Request::Read { id },
         Command::Received => Request::Received,
         Command::Wire => Request::Wire,

@@ -132,6 +132,10 @@ impl Console {
     pub async fn answer(&self, command: &'static Command, mut envelope: Value) -> Result<()> {
         if !self.is_machine() {
             self.draw(|screen| views::answer(screen, command, &envelope)).await?;
+            // Each check shows its own step.
+            if envelope["item"]["checks"].is_array() {
+                return Ok(());
+            }
         } else if self.wants_lines() {
             self.options
                 .fields

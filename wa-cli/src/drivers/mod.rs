@@ -136,7 +136,8 @@ pub async fn run(job: &mut Job) -> Result<Reply> {
     let Some(question) = Question::of(&refusal).filter(|_| job.console.is_interactive()) else {
         return Err(refusal);
     };
-    let answer = job.clock.paused(job.console.confirm(&question.text));
+    let text = question.spelled_out(job.command, &job.arguments);
+    let answer = job.clock.paused(job.console.confirm(&text));
     let is_yes = job.in_time(async { Ok(answer.await) }).await?;
     question.redirect(&mut job.command, &mut job.arguments);
     question.settle(is_yes, &mut job.call)?;

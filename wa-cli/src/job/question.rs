@@ -1,6 +1,7 @@
 //! The question that a command at the permission level `ask` needs answered.
 
 use serde_json::Value;
+use wa_common::error::shorten;
 use wa_common::{Error, Reason, Result};
 use wa_proto::table::Arguments;
 use wa_proto::v1::Call;
@@ -24,6 +25,20 @@ impl Question {
             permission: details.remove("permission"),
             scope: details.remove("id"),
         })
+    }
+
+    /// The text with the arguments as they were understood, such as the time that `30d` means.
+    pub fn spelled_out(&self, command: &Command, arguments: &Arguments) -> String {
+        // Targets are in the text, and a workflow's step has other arguments than its walk.
+        let shown = command.args.iter().filter(|arg| !arg.target && self.scope.is_none());
+        let shown = shown.filter_map(|arg| match arguments.get(arg.field.name)? {
+            Value::Bool(on) => on.then(|| arg.label()),
+            value => Some(format!("{} {}", arg.label(), shorten(&value.to_string(), 200))),
+        });
+        match shown.collect::<Vec<_>>().join(", ") {
+            none if none.is_empty() => self.text.clone(),
+            all => format!("{} with {all}?", self.text.trim_end_matches('?')),
+        }
     }
 
     /// Makes the repeat of a walk resume its scope. Starting anew would run its steps twice.

@@ -15,9 +15,10 @@ pub fn no_command(route: &Route, paths: &Paths) -> Error {
             let follows = |action| reference::next_words(resource).contains(&action);
             !resource.starts_with(word) || route.stray.is_none_or(follows)
         };
+        let is_action = reference::listed().any(|it| it.path.ends_with(&format!(" {word}")));
         route.path.is_empty()
             && !route::exists(word, paths)
-            && closest(word, resources).is_some_and(fits)
+            && (is_action || closest(word, resources).is_some_and(fits))
     });
     unknown(&route.path, mistyped.or(route.stray))
 }

@@ -58,6 +58,7 @@ fn a_mistake_gets_its_reason_and_a_way_out() {
         ("mesages list", Reason::UnknownCommand, "Did you mean `messages`?"),
         ("work messages lsit", Reason::UnknownCommand, "Did you mean `messages list`?"),
         ("work send Bob hi", Reason::UnknownCommand, "`messages send`"),
+        ("send Bob hi", Reason::UnknownCommand, "`messages send`"),
         ("work messages", Reason::UnknownCommand, "`messages` has: "),
         ("work preview", Reason::UnknownCommand, "There is no command"),
         ("work chats list --limt 5", Reason::UnknownOption, "Did you mean --limit?"),

@@ -175,10 +175,14 @@ impl Server {
             json!({ "item": item })
         } else {
             let query = query.unwrap_or_default().to_lowercase();
-            let fitting = offered.into_iter().filter(|command| {
+            let score = |command: &wa_proto::Command| {
                 let text = format!("{} {}", command.path, command.summary()).to_lowercase();
-                query.split_whitespace().all(|word| text.contains(word))
-            });
+                query.split_whitespace().filter(|word| text.contains(word)).count()
+            };
+            // An agent's wording is rarely ours, so the commands with most of its words fit.
+            let best = offered.iter().map(|it| score(it)).max().unwrap_or(0);
+            let least = best.max((!query.trim().is_empty()).into());
+            let fitting = offered.into_iter().filter(|command| score(command) >= least);
             list(fitting.map(|it| json!({ "path": it.path, "summary": it.summary(), "tool": Tool::of(it).name() })).collect())
         };
         let request = Request {

@@ -1,6 +1,9 @@
 //! Turns what the archive stores into what the API shows.
 
+use std::collections::HashMap;
+
 use std::collections::HashSet;
+use wa_common::error::shorten;
 
 use sha2::{Digest, Sha256};
 use wa_proto::Time;
@@ -95,6 +98,10 @@ impl Reader<'_> {
             height: file.height,
             duration_seconds: file.seconds,
         });
+        let mentioned = people(&content.mentions)?;
+        let text_with_names = content.text.as_deref().filter(|_| !mentioned.is_empty());
+        let text_with_names =
+            text_with_names.map(|text| with_names(text, &content.mentions, &mentioned));
         let cards = content.cards.into_iter();
         let buttons = content.buttons.into_iter();
         Ok(v1::Message {
@@ -110,7 +117,8 @@ impl Reader<'_> {
             edited_at: row.edited_at_ms.map(|at| Time::from_seconds(at / 1000)),
             deleted: row.deleted,
             reply_to_id: content.reply_to,
-            mentions: people(&content.mentions)?.into_iter().map(|person| person.id).collect(),
+            text_with_names,
+            mentions: mentioned.into_iter().map(|person| person.id).collect(),
             attachments: attachment.into_iter().collect(),
             reactions,
             starred,
@@ -206,4 +214,19 @@ impl Reader<'_> {
         let id = ChatId::stored(id);
         Ok(self.party_of(&id)?.map_or_else(|| Party::unknown(&id).person(), |party| party.person()))
     }
+}
+
+/// A text spells a mention as `@` and the digits of one of `ids`, which name `people`.
+fn with_names(text: &str, ids: &[String], people: &[v1::Person]) -> String {
+    let users = ids.iter().filter_map(|id| id.split('@').next());
+    let names: HashMap<_, _> = users.zip(people.iter().map(|person| &person.name)).collect();
+    let mut pieces = text.split('@');
+    let mut named = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit());
+        // A sender could repeat a long name thousands of times.
+        let name = names.get(&piece[..piece.len() - rest.len()]).map(|name| shorten(name, 40));
+        named.extend(name.as_ref().map_or(["@", piece, ""], |name| ["@", name, rest]));
+    }
+    named
 }

@@ -113,7 +113,11 @@ impl Reader<'_> {
         match party.chat_id().server() {
             Server::Status | Server::Other if is_unknown => Err(not_found(text, "").into()),
             Server::Status | Server::Other => {
-                let message = format!("The chat {} can only be read. Choose another.", party.id);
+                let way = match party.id.ends_with(ChatId::IMPORTED_CHAT) {
+                    true => "`store prune --chat CHAT --older-than 0s` removes it",
+                    false => "Choose another",
+                };
+                let message = format!("The chat {} can only be read. {way}.", party.id);
                 Err(Error::new(Reason::InvalidValue, message).into())
             }
             _ => Ok(Target::of(&party)),

@@ -11,6 +11,7 @@ use super::copy::Report;
 use super::records::{Addon, Row};
 use super::tables::{self, PartyNo, Place, STATUS, id_hash};
 use super::{Archive, Reader};
+use crate::ids::ChatId;
 use crate::store::{Abort, TxResult};
 
 /// How many rows one step looks at. Incoming messages wait for no more than one step.
@@ -99,6 +100,10 @@ impl Archive {
                         writer
                             .waiting
                             .retain_in(of_chat, |_, it| Addon::decode(it).is_ok_and(is_recent))?;
+                        let party = writer.party(chat)?;
+                        if party.chat.messages == 0 && party.id.ends_with(ChatId::IMPORTED_CHAT) {
+                            party.chat.listed = false;
+                        }
                         (after, _) = (None, chats.next());
                     }
                 }

@@ -60,7 +60,7 @@ pub fn outgoing(cx: &Context, request: &SendRequest, chat: &Target) -> Result<Ou
 }
 
 pub fn no_text() -> Error {
-    Error::new(Reason::MissingArgument, "Give the text as an argument or on stdin.")
+    Error::new(Reason::MissingArgument, "Give the text as an argument, or on the stdin of `wa`.")
 }
 
 /// Takes the file out of the spool, so that a script that retries a refused send fills no disk.

@@ -95,7 +95,7 @@ fn meaning(code: u16, step: Option<Move>) -> &'static str {
         (408, Some(Move::Add)) => "They left a short while ago. Send them the invite link.",
         (404, Some(Move::Promote | Move::Demote)) => "They are not in the group.",
         (404, Some(Move::Confirm | Move::Reject)) => "They have not asked to join.",
-        (406, Some(Move::Remove | Move::Demote)) => "They made the group.",
+        (406, Some(Move::Remove | Move::Demote)) => "They made the group. Only they can leave it.",
         (LEFT_OUT, None) => "WhatsApp left them out. Send them the invite link.",
         _ => "WhatsApp gave no reason.",
     }

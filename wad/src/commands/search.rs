@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use jiff::{Timestamp, tz::TimeZone};
-use tantivy::Searcher;
 use wa_common::error::quoted;
 use wa_common::{Error, Reason, Result};
 use wa_proto::{Time, rpc, v1};
@@ -18,9 +17,9 @@ use crate::pipeline::paging::Pager;
 use crate::pipeline::{Context, Handler};
 use crate::search::excerpt::Excerpt;
 use crate::search::matching::Selection;
-use crate::search::query::{Query, Test};
+use crate::search::query::{Query, Test, misspelt_filter};
 use crate::search::ranking::{self, Order, Position};
-use crate::search::texts;
+use crate::search::{Snapshot, texts};
 use crate::store::TxResult;
 
 /// A step holds no user's text, so `page.next` has this in place of the query.
@@ -39,7 +38,16 @@ impl Handler for rpc::SearchMessages {
         let (mark, text) = query_text(cx, &request, pager.after.as_ref().map(|(mark, _)| *mark))?;
         // Only a filter can hold a time, and so be worth loading a zone for.
         let zone = if text.contains(':') { caller_zone(cx) } else { TimeZone::UTC };
-        let mut query = Query::parse(&text, &Timestamp::now().to_zoned_datetime(zone));
+        let now = Timestamp::now().to_zoned_datetime(zone);
+        if let Some(filter) = misspelt_filter(&text, &now) {
+            let why = format!("`{filter}` does not take that value, so it was searched as text.");
+            cx.missing(
+                "items",
+                why,
+                Some(cx.step("search messages", &["--help"], "For the filters")),
+            );
+        }
+        let mut query = Query::parse(&text, &now);
         request.chat.iter().for_each(|chat| query.require(Test::Chat(chat.clone())));
         let selection = cx.read(|reader| {
             if let Some(chat) = &request.chat {
@@ -50,7 +58,7 @@ impl Handler for rpc::SearchMessages {
 
         let order = if request.newest { Order::Newest } else { Order::Best };
         let (after, wanted) = (pager.after.as_ref().map(|(_, position)| position), pager.wanted());
-        let top = |searcher: &Searcher| ranking::top(searcher, &selection, order, after, wanted);
+        let top = |snapshot: &Snapshot| ranking::top(snapshot, &selection, order, after, wanted);
         let ranked = read_index(cx, top).await?;
         let is_last_page = ranked.len() < wanted;
         let ranked = ranked.into_iter().map(|(position, place)| ((mark, position), place));
@@ -139,7 +147,7 @@ fn note_unsearched(
 /// Reads the search index for an answer, which then says if that lacks messages.
 pub async fn read_index<T: Default>(
     cx: &Context,
-    work: impl Fn(&Searcher) -> tantivy::Result<T>,
+    work: impl Fn(&Snapshot) -> tantivy::Result<T>,
 ) -> Result<T> {
     let found = cx.profile()?.search.read(cx.time_left(), work).await?;
     if let Some(gap) = found.gap {

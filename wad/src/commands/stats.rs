@@ -74,7 +74,7 @@ async fn count(
         [since.map(|it| Test::After(it.seconds)), until.map(|it| Test::Before(it.seconds_up()))];
     span.into_iter().chain([chat.map(Test::Chat)]).flatten().for_each(|test| query.require(test));
     let (selection, zone) = (cx.read(|reader| Selection::resolve(reader, query))?, caller_zone(cx));
-    read_index(cx, |searcher| Tally::count(searcher, &selection, groupings, &zone)).await
+    read_index(cx, |snapshot| Tally::count(snapshot, &selection, groupings, &zone)).await
 }
 
 fn rows(reader: &Reader<'_>, tally: &Tally, by: Grouping) -> TxResult<Vec<StatsRow>> {

@@ -136,6 +136,9 @@ impl Handler for rpc::WorkflowsList {
         }
         let rows = found.into_iter().map(|(place, scope)| (place, view::summary(&scope, now)));
         let (items, page) = pager.finish(cx, rows.collect());
+        if items.is_empty() && states == LIVE {
+            cx.suggest(cx.step("workflows list", &["--finished"], "To see failed ones too"));
+        }
         Ok(v1::ScopeList { items, page, notes: None })
     }
 }

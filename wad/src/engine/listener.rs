@@ -10,6 +10,7 @@ use wa_proto::v1::Delivery;
 use whatsapp_rust::wacore::types::events::{
     Event, EventHandler, InboundMessage, Receipt, ServerAck,
 };
+use whatsapp_rust::wacore_binary::JidExt;
 use whatsapp_rust::{Client, InboundDurabilityHook, OwnedNodeRef, async_trait};
 
 use super::decode::{self, receipts};
@@ -110,7 +111,10 @@ impl Listener {
                 let chat = decode::chat_id(&info.source.chat).filter(|chat| !chat.is_person());
                 chat.into_iter().for_each(|chat| self.shared.wanted.met(chat));
             }
-            originals::add_to_live(&mut facts);
+            // A channel's posts pass no cipher.
+            if run.iter().any(|it| !it.info.source.chat.is_newsletter()) {
+                originals::add_to_live(&mut facts);
+            }
             self.store(run.iter().any(|it| it.info.is_offline), facts)
         };
         runs.filter_map(store).collect()
@@ -199,16 +203,17 @@ impl Listener {
     /// What the engine's events leave out.
     fn stanza(&self, stanza: &OwnedNodeRef) {
         let node = stanza.get();
+        let store = |facts: Vec<Fact>| {
+            if !facts.is_empty() {
+                self.store(node.get_attr("offline").is_some(), facts);
+            }
+        };
         match &*node.tag {
             "stream:error" if node.attrs().optional_string("code").as_deref() == Some("429") => {
                 self.signal(Signal::SlowDown);
             }
-            "message" | "call" => {
-                let fact = decode::live::channel_deletion(node);
-                if let Some(fact) = fact.or_else(|| decode::live::group_call(node)) {
-                    self.store(node.get_attr("offline").is_some(), vec![fact]);
-                }
-            }
+            "message" => store(decode::live::channel_deletion(node).into_iter().collect()),
+            "call" => store(decode::live::group_call(node).into_iter().collect()),
             "notification"
                 if node.get_attr("type").is_some_and(|it| it.as_str() == "server_sync") =>
             {
@@ -216,10 +221,7 @@ impl Listener {
             }
             "receipt" => {
                 receipts::beyond_the_first(node).iter().for_each(|it| self.receipt(it));
-                let facts = receipts::read_elsewhere(node, self.own_ids().unwrap_or_default());
-                if !facts.is_empty() {
-                    self.store(node.get_attr("offline").is_some(), facts);
-                }
+                store(receipts::read_elsewhere(node, self.own_ids().unwrap_or_default()));
             }
             _ => {}
         }

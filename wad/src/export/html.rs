@@ -49,7 +49,9 @@ impl Layout for Html {
                 name(quoted)
             ));
         }
-        out.extend(message.text.iter().map(|text| format!("<p dir=\"auto\">{}</p>", linked(text))));
+        out.extend(
+            describe::text(message).map(|text| format!("<p dir=\"auto\">{}</p>", linked(text))),
+        );
         out.extend(describe::extras(message).iter().map(|extra| element("p", "extra", extra)));
         out.push_str("<footer>");
         for reaction in &message.reactions {

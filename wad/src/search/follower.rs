@@ -7,11 +7,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
-use tantivy::Searcher;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::index::Index;
+use super::index::{Index, Snapshot};
 use crate::archive::Archive;
 use crate::archive::edits::{Edit, Revision};
 use crate::archive::tables::Place;
@@ -26,7 +25,7 @@ const TRIM_AFTER: usize = 1024;
 /// The index as searches see it.
 #[derive(Clone, Default)]
 pub struct View {
-    pub searcher: Option<Searcher>,
+    pub snapshot: Option<Snapshot>,
     /// What it holds; `None` until it is complete.
     pub revision: Option<Revision>,
     /// How many rows of how many a rebuild has read.
@@ -35,7 +34,7 @@ pub struct View {
 
 impl View {
     pub fn messages(&self) -> u64 {
-        self.searcher.as_ref().map_or(0, Searcher::num_docs)
+        self.snapshot.as_ref().map_or(0, Snapshot::messages)
     }
 
     pub fn holds(&self, wanted: Revision) -> bool {
@@ -114,7 +113,7 @@ impl Follower {
         }
         if task == Task::Verify {
             index.verify()?;
-            let indexed = index.searcher().num_docs();
+            let indexed = index.snapshot().messages();
             ensure!(messages == Some(indexed), "it lacks messages");
         } else if task == Task::Purge {
             index = index.purge()?;
@@ -142,8 +141,8 @@ impl Follower {
                 index.commit(None)?;
                 committed = Instant::now();
             }
-            let (searcher, rebuilding) = (Some(index.searcher()), Some((done, total.max(done))));
-            self.view.send_replace(View { searcher, rebuilding, revision: None });
+            let (snapshot, rebuilding) = (Some(index.snapshot()), Some((done, total.max(done))));
+            self.view.send_replace(View { snapshot, rebuilding, revision: None });
         };
         self.untrimmed = if total > 0 { TRIM_AFTER } else { 0 };
         let (held, _) = self.replay(&mut index, start, Some(end))?;
@@ -180,8 +179,8 @@ impl Follower {
         if held != start || scanned.is_some() {
             index.commit(Some(held))?;
         }
-        let searcher = Some(index.searcher());
-        self.view.send_replace(View { searcher, revision: Some(held), rebuilding: None });
+        let snapshot = Some(index.snapshot());
+        self.view.send_replace(View { snapshot, revision: Some(held), rebuilding: None });
         // If this fails, as on a full disk, the index is no worse for it.
         if self.untrimmed >= TRIM_AFTER && self.archive()?.forget_edits(held).is_ok() {
             self.untrimmed = 0;

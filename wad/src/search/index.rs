@@ -1,13 +1,16 @@
 //! The tantivy index of one profile, and the mark of how much of the archive it holds.
 
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 use tantivy::indexer::{IndexWriterOptions, NoMergePolicy};
-use tantivy::{IndexReader, IndexWriter, ReloadPolicy, Result, Searcher, TantivyError};
+use tantivy::{
+    IndexReader, IndexWriter, ReloadPolicy, Result, Searcher, SegmentReader, TantivyError,
+};
 
-use super::document::{self, TOKENIZER, WordTokenizer};
+use super::document::{self, Columns, TOKENIZER, WordTokenizer};
 use crate::archive::edits::Revision;
 use crate::archive::records::Row;
 use crate::archive::tables::{Place, STATUS};
@@ -104,8 +107,34 @@ impl Index {
         Self::with(index)
     }
 
-    pub fn searcher(&self) -> Searcher {
-        self.reader.searcher()
+    pub fn snapshot(&self) -> Snapshot {
+        let searcher = self.reader.searcher();
+        let columns = searcher.segment_readers().iter().map(|_| OnceLock::new()).collect();
+        Snapshot { searcher, columns }
+    }
+}
+
+/// The index as of one commit.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub searcher: Searcher,
+    /// Kept once opened, since opening them costs more than a search for a rare word.
+    columns: Arc<[OnceLock<Columns>]>,
+}
+
+impl Snapshot {
+    pub fn segments(&self) -> impl Iterator<Item = Result<(&SegmentReader, &Columns)>> {
+        self.searcher.segment_readers().iter().zip(&*self.columns).map(|(segment, kept)| {
+            if let Some(columns) = kept.get() {
+                return Ok((segment, columns));
+            }
+            let opened = Columns::of(segment)?;
+            Ok((segment, kept.get_or_init(|| opened)))
+        })
+    }
+
+    pub fn messages(&self) -> u64 {
+        self.searcher.num_docs()
     }
 }
 

@@ -8,8 +8,9 @@ use tantivy::query::{
     Occur, PhrasePrefixQuery, PhraseQuery, RangeQuery, TermQuery,
 };
 use tantivy::schema::{Field, IndexRecordOption};
-use tantivy::{DocId, Result, Score, Searcher, Term};
+use tantivy::{DocId, Result, Score, Term};
 
+use super::Snapshot;
 use super::document::{CHAT, Columns, SENDER, TAG, TEXT, TIME};
 use super::query::{Condition, Phrase, Query, Test};
 use crate::archive::Reader;
@@ -45,16 +46,16 @@ impl Selection {
     /// Calls `visit` for each message that fits.
     pub fn for_each(
         &self,
-        searcher: &Searcher,
+        snapshot: &Snapshot,
         scoring: EnableScoring<'_>,
         mut visit: impl FnMut(&Columns, DocId, Score),
     ) -> Result<()> {
         let weight = self.matcher().weight(scoring)?;
-        for segment in searcher.segment_readers() {
-            let columns = Columns::of(segment)?;
+        for segment in snapshot.segments() {
+            let (segment, columns) = segment?;
             let mut visit = |doc, score| {
                 if !segment.is_deleted(doc) {
-                    visit(&columns, doc, score);
+                    visit(columns, doc, score);
                 }
             };
             if scoring.is_scoring_enabled() {

@@ -20,7 +20,7 @@ use std::time::Duration;
 pub use document::texts;
 use follower::Follower;
 pub use follower::{Task, View};
-use tantivy::Searcher;
+pub use index::Snapshot;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::block_in_place;
 use tokio::time::{sleep, timeout};
@@ -96,7 +96,7 @@ impl Search {
     pub async fn read<T: Default>(
         &self,
         time_left: Option<Duration>,
-        work: impl Fn(&Searcher) -> tantivy::Result<T>,
+        work: impl Fn(&Snapshot) -> tantivy::Result<T>,
     ) -> Result<Found<T>> {
         let patience = time_left.map_or(PATIENCE, |left| PATIENCE.min(left / 2));
         if let Ok(found) = self.try_read(None, patience, &work).await? {
@@ -111,7 +111,7 @@ impl Search {
         &self,
         repair: Option<Task>,
         patience: Duration,
-        work: impl Fn(&Searcher) -> tantivy::Result<T>,
+        work: impl Fn(&Snapshot) -> tantivy::Result<T>,
     ) -> Result<anyhow::Result<Found<T>>> {
         let wanted = self.archive.read(|reader| reader.revision())?;
         let mut task = repair.or((!self.view.borrow().holds(wanted)).then_some(Task::CatchUp));
@@ -130,7 +130,7 @@ impl Search {
             }
             None => "The search index has not yet caught up with the newest changes.".to_owned(),
         });
-        let run = || view.searcher.as_ref().map(work).transpose();
+        let run = || view.snapshot.as_ref().map(work).transpose();
         Ok(match block_in_place(|| catch_unwind(AssertUnwindSafe(run))) {
             Ok(value) => {
                 value.map(|it| Found { value: it.unwrap_or_default(), gap }).map_err(Into::into)

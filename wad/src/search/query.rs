@@ -146,6 +146,14 @@ impl Query {
     }
 }
 
+/// The first filter in `text` that is searched as words, because it does not take its value.
+pub fn misspelt_filter(text: &str, now: &ZonedDateTime) -> Option<&'static str> {
+    let mut literal = pieces(text).into_iter().filter(|piece| filter(piece, now).is_none());
+    literal.find_map(|piece| {
+        ["after:", "before:", "has:", "is:"].into_iter().find(|name| piece.starts_with(name))
+    })
+}
+
 /// Splits at the spaces outside quotes. A quote that nothing closes is an ordinary character.
 fn pieces(text: &str) -> Vec<&str> {
     let last_quote = text.rfind('"');

@@ -11,6 +11,7 @@ use tantivy::query::{Bm25StatisticsProvider, EnableScoring};
 use tantivy::schema::Field;
 use tantivy::{Result, Searcher, Term};
 
+use super::Snapshot;
 use super::document::TEXT;
 use super::matching::Selection;
 use crate::archive::tables::Place;
@@ -76,12 +77,13 @@ impl Bm25StatisticsProvider for Rarities {
 
 /// The first `limit` hits behind `after`.
 pub fn top(
-    searcher: &Searcher,
+    snapshot: &Snapshot,
     selection: &Selection,
     order: Order,
     after: Option<&Position>,
     limit: usize,
 ) -> Result<Vec<(Position, Place)>> {
+    let searcher = &snapshot.searcher;
     let rarities = Rarities::new(searcher, selection, after)?;
     let scoring = match order {
         Order::Best => EnableScoring::enabled_from_statistics_provider(&rarities, searcher),
@@ -89,7 +91,7 @@ pub fn top(
     };
     // Most hits fall short of the floor by their score alone, and cost no look at a column.
     let (mut best, mut floor) = (BinaryHeap::new(), Rank::default());
-    selection.for_each(searcher, scoring, |columns, doc, score| {
+    selection.for_each(snapshot, scoring, |columns, doc, score| {
         let score = (score * SCORE_STEPS) as u32;
         if score < floor.0 || (score, columns.time(doc)) < (floor.0, floor.1) {
             return;

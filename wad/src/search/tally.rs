@@ -6,10 +6,11 @@ use std::ops::Range;
 use jiff::civil::{Date, date};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
+use tantivy::Result;
 use tantivy::query::EnableScoring;
-use tantivy::{Result, Searcher};
 use wa_proto::v1::Grouping;
 
+use super::Snapshot;
 use super::matching::Selection;
 
 const HOUR: i64 = 3600;
@@ -53,7 +54,7 @@ pub struct Tally {
 impl Tally {
     /// Reads only the columns that `groupings` need.
     pub fn count(
-        searcher: &Searcher,
+        snapshot: &Snapshot,
         selection: &Selection,
         groupings: &[Grouping],
         zone: &TimeZone,
@@ -62,8 +63,8 @@ impl Tally {
         let [by_chat, by_sender, by_kind] = [Chat, Sender, Kind].map(|it| groupings.contains(&it));
         let by_time = groupings.iter().any(|it| ![Chat, Sender, Kind].contains(it));
         let (mut tally, mut clock) = (Self::default(), WallClock::new(zone));
-        let unscored = EnableScoring::disabled_from_searcher(searcher);
-        selection.for_each(searcher, unscored, |columns, doc, _| {
+        let unscored = EnableScoring::disabled_from_searcher(&snapshot.searcher);
+        selection.for_each(snapshot, unscored, |columns, doc, _| {
             tally.total += 1;
             if by_chat {
                 tally.chats.add(columns.chat(doc));

@@ -1,9 +1,13 @@
 //! How large the parts of a workflow may be.
 
+use std::time::Duration;
+
 use serde_json::Value;
 use wa_common::{Error, Reason, Result};
 
 pub const NODES: usize = 100;
+/// Between two steps. The journal takes no other write meanwhile.
+pub const PLANNING: Duration = Duration::from_secs(10);
 /// An id and a node's name must fit one operation id together.
 pub const ID_BYTES: usize = 64;
 pub const NAME_BYTES: usize = 40;

@@ -1,7 +1,7 @@
 //! Decides what a walk does next, and records what came of it. Nothing here has an effect outside
 //! the scope, so each decision is made and stored in one transaction.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -113,11 +113,16 @@ pub struct Planner<'a> {
 impl Planner<'_> {
     /// Passes all that needs nothing from outside. A step that cannot start fails the scope.
     pub fn next(&mut self) -> Move {
+        let began = Instant::now();
         while self.scope.lease.is_some() {
             let position = position(self.scope, self.definition);
             let node = position.iter().find(|node| self.can_work(node, &position));
             let (step, planned) = match node {
                 _ if self.scope.has_open_doubt() => break,
+                Some(node) if began.elapsed() > limits::PLANNING => {
+                    let why = "the templates before it took too long, so resume to go on";
+                    (node.name.as_str(), Err(unusable(&node.name, why)))
+                }
                 Some(node) => (node.name.as_str(), self.node(node)),
                 None if position.is_empty() => (EPILOGUE, self.epilogue()),
                 None => break,

@@ -37,8 +37,12 @@ pub struct Problem {
 impl Schema {
     /// What a gate asks when it declares nothing.
     pub fn approval() -> Self {
-        let properties = json!({"approved": {"type": "boolean"}});
-        Self(json!({"type": "object", "required": ["approved"], "properties": properties}))
+        Self(json!({
+            "type": "object",
+            "required": ["approved"],
+            "properties": {"approved": {"type": "boolean"}},
+            "additionalProperties": false,
+        }))
     }
 
     pub fn anything() -> Self {

@@ -1,4 +1,4 @@
-//! Posts that act on another post: edits, deletions, reactions and votes.
+//! Posts that act on another post: replies, edits, deletions, reactions and votes.
 //!
 //! Each is dated after its target, and addressed like it. Nothing checks that the author has the
 //! right to it, since that is the receiver's job.
@@ -44,6 +44,16 @@ impl Post {
             ..Default::default()
         };
         self.addon(by, protocol_message(revoke))
+    }
+
+    /// A text that quotes this post.
+    pub fn reply(&self, by: Person, text: &str) -> Post {
+        let mut reply = wa::Message::default();
+        let body = reply.extended_text_message.get_or_insert_default();
+        body.text = Some(text.to_owned());
+        let quote = body.context_info.get_or_insert_default();
+        (quote.stanza_id, quote.participant) = (Some(self.id.clone()), Some(self.from.id()));
+        self.addon(by, reply)
     }
 
     /// A reaction; an empty one takes the last away.

@@ -43,6 +43,19 @@ fn say_writes_a_message_for_each_line() {
 }
 
 #[test]
+fn people_quote_and_react_to_what_the_device_sent() {
+    let device = Device::ready();
+    let asked = device.send(BOB.pn(), "Lunch?");
+    device.sim.wait_received(1);
+    lines(&device.sim, &["react", "--from", "Bob Sample", &asked, "👍"], "");
+    let ids = lines(&device.sim, &["say", "--from", "Bob Sample", "--reply-to", &asked, "yes"], "");
+    let reply = device.message(&ids[0]);
+    assert_eq!(reply.message.extended_text_message.context_info.stanza_id, Some(asked));
+    assert!(device.sim.wire().iter().any(|it| it.attr("type") == Some("reaction")));
+    assert!(!run(&device.sim, &["react", "--from", "me", "unknown", "👍"], "").status.success());
+}
+
+#[test]
 fn received_wire_and_status_print_json() {
     let device = Device::ready();
     lines(&device.sim, &["fault", "nack", "479"], "");

@@ -11,7 +11,7 @@ use std::sync::Mutex;
 pub use cipher::watch_plaintexts;
 use prost::Message;
 use wa_proto::v1::MessageKind;
-use whatsapp_rust::wacore::messages::MessageUtils;
+use whatsapp_rust::wacore::messages::{MessageUtils, unwrap_device_sent};
 use whatsapp_rust::waproto::codec;
 
 use super::decode::{self, MAX_RAW_BYTES};
@@ -33,8 +33,8 @@ fn set_aside(padded: &[u8]) -> Option<()> {
     let bytes = MessageUtils::unpad_message_ref(padded, PADDING_VERSION).ok();
     let bytes = bytes.filter(|bytes| bytes.len() <= MAX_RAW_BYTES)?;
     let message = codec::message_decode(bytes).ok()?;
-    let content = decode::unsupported(&message)
-        .filter(|_| codec::message_to_vec(&message).len() < bytes.len())?;
+    let message = Some(message).filter(|it| codec::message_to_vec(it).len() < bytes.len())?;
+    let content = decode::unsupported(&unwrap_device_sent(message))?;
     let mut waiting = locked(&WAITING);
     waiting.push_front((content, bytes.to_vec()));
     let mut total = 0;
@@ -58,12 +58,14 @@ fn unsupported_rows(facts: &mut [Fact]) -> impl Iterator<Item = &mut NewMessage>
 pub fn add_to_live(facts: &mut [Fact]) {
     for row in unsupported_rows(facts) {
         let mut waiting = locked(&WAITING);
-        let (mut fitting, others): (Vec<_>, Vec<_>) =
-            waiting.drain(..).partition(|(content, _)| *content == row.content);
-        *waiting = others.into();
-        fitting.dedup();
-        // No bytes are better than another message's.
-        row.content.original = fitting.pop().filter(|_| fitting.is_empty()).map(|(_, bytes)| bytes);
+        let mut fitting = waiting.iter().enumerate().filter(|(_, it)| it.0 == row.content);
+        let Some((at, first)) = fitting.next() else { continue };
+        // Each profile in a group has an equal copy. No bytes are better than another message's.
+        let is_certain = fitting.all(|(_, other)| other == first);
+        match is_certain {
+            true => row.content.original = waiting.remove(at).map(|(_, bytes)| bytes),
+            false => waiting.retain(|(content, _)| *content != row.content),
+        }
     }
 }
 
@@ -74,10 +76,13 @@ pub fn add_to_history(conversation: &[u8], facts: &mut [Fact]) {
         return;
     };
     let entries = conversation.entries.into_iter().filter_map(|entry| entry.info);
-    let mut originals: HashMap<_, _> =
-        entries.filter_map(|info| Some((info.key?.id, info.message?))).collect();
+    let mut originals = HashMap::new();
+    for (id, bytes) in entries.filter_map(|info| Some((info.key?.id, info.message?))) {
+        // Senders choose their ids, so two of them may share one.
+        originals.entry(id).and_modify(|shared| *shared = None).or_insert(Some(bytes));
+    }
     for row in rows {
-        let original = originals.remove(row.id.as_str());
+        let original = originals.remove(row.id.as_str()).flatten();
         row.content.original = original.filter(|bytes| bytes.len() <= MAX_RAW_BYTES);
     }
 }

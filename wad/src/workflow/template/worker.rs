@@ -4,9 +4,11 @@
 //! the daemon, one such template would take every profile down.
 
 use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::resource::{Resource, setrlimit};
 use serde::Serialize;
 use serde_json::Value;
@@ -15,6 +17,7 @@ use super::engine::Names;
 use super::{Job, Outcome};
 
 const CPU_SECONDS: u64 = 2;
+const PATIENCE_MS: u16 = 20_000;
 const MEMORY_BYTES: u64 = 128 << 20;
 
 /// Reads JSON lines: the names first, and then jobs. It answers each job with a line.
@@ -27,8 +30,11 @@ pub struct Worker {
 impl Worker {
     pub fn start(names: &Value) -> io::Result<Self> {
         // This path stays the running version when an upgrade replaces the file.
-        let mut command = Command::new("/proc/self/exe");
-        command.arg0("wad").arg("--templates").env_clear().stderr(Stdio::null());
+        let is_linux = cfg!(target_os = "linux");
+        let program = if is_linux { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        let mut command = Command::new(program);
+        // In a group of its own, a Ctrl-C for the daemon does not make a template look at fault.
+        command.arg0("wad").arg("--templates").process_group(0).env_clear().stderr(Stdio::null());
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let pipes = process.stdin.take().zip(process.stdout.take());
         let (jobs, outcomes) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
@@ -37,9 +43,13 @@ impl Worker {
         Ok(worker)
     }
 
-    /// `None` if the worker died of the job.
+    /// `None` if the worker died of the job, or has stalled.
     pub fn perform(&mut self, job: &Job) -> Option<Outcome> {
         write_line(&mut self.jobs, job).ok()?;
+        let answered = PollFd::new(self.outcomes.get_ref().as_fd(), PollFlags::POLLIN);
+        if poll(&mut [answered], PATIENCE_MS) == Ok(0) {
+            return None;
+        }
         serde_json::from_str(&(&mut self.outcomes).lines().next()?.ok()?).ok()
     }
 }
