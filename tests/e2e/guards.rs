@@ -1,5 +1,7 @@
 //! The limits, the holds and the recipient list, all of which outlive the daemon.
 
+use serde_json::json;
+use wa_common::Reason;
 use wa_sim::{ALICE, BOB, Fault, Side};
 use wa_tests::{Bed, column};
 
@@ -73,6 +75,8 @@ fn the_recipient_list_binds_every_way_of_naming_a_chat() {
     for chat in ["Bob", "+15550100002", &BOB.id(), "Book club", "me", "+15550100009"] {
         bed.wa(&["messages", "send", chat, "hi", "--yes"]).fails(7, "recipient.not-listed");
     }
+    let raw = bed.grpc("messages send", json!({ "chat": "Bob", "text": "hi" }));
+    assert!(raw.unwrap_err().is(Reason::RecipientNotListed));
     assert_eq!(stanzas_of_sends(&bed), before);
     bed.wa(&["messages", "send", "Alice Example", "hi"]).ok();
     assert_eq!(column(&bed.wa(&["recipients", "list"]).ok(), "id"), [ALICE.id()]);
@@ -88,9 +92,12 @@ fn the_recipient_list_binds_every_way_of_naming_a_chat() {
 fn a_reachout_restriction_holds_only_sends_to_strangers() {
     let bed = Bed::linked();
     let to_stranger = ["messages", "send", "+15550100009", "hi"];
-    // The same code, while the account is not restricted, is about that message alone.
+    // Where WhatsApp names no end, the hold has none.
     bed.sim.fault(Fault::Nack { code: 463 });
-    bed.wa(&to_stranger).fails(11, "message.rejected");
+    bed.wa(&to_stranger).fails(5, "account.reachout-restricted");
+    let hold = bed.wa(&["flood", "show"]).item()["holds"][0].take();
+    assert!(hold["reason"] == "account.reachout-restricted" && hold["until"].is_null(), "{hold}");
+    bed.wa(&["flood", "clear"]).ok();
     bed.sim.fault(Fault::Restricted { seconds: 3600 });
     assert!(
         bed.wa(&to_stranger).fails(5, "account.reachout-restricted")["retry"]["after_ms"].is_u64()
@@ -125,7 +132,7 @@ fn a_slow_down_holds_sends_until_it_is_cleared() {
             bed.wa(&send).fails(8, "account.rate-limited")["retry"]["after_ms"].as_u64().unwrap();
         assert!((600_000..=900_000).contains(&wait), "{wait}");
         assert_eq!(bed.sim.received().len(), round);
-        assert_eq!(bed.wa(&["flood", "clear"]).item()["holds"], serde_json::json!([]));
+        assert_eq!(bed.wa(&["flood", "clear"]).item()["holds"], json!([]));
         bed.wa(&send).ok();
     }
 }

@@ -216,17 +216,11 @@ impl Session {
         }
     }
 
-    /// The same code bars the account or refuses one message. If WhatsApp says promptly which it
-    /// is, and until when, the error tells.
+    /// Adds the end of the restriction, if WhatsApp names one promptly.
     async fn examine(&self, restriction: Error) -> Error {
         let mex = self.client.mex();
         let asking = tokio::time::timeout(Duration::from_secs(2), mex.fetch_reachout_timelock());
         let Ok(Ok(timelock)) = asking.await else { return restriction };
-        if timelock.is_active == Some(false) {
-            let message = "WhatsApp did not let this message reach the person (463). Write to them \
-                           from the phone first.";
-            return Error::new(Reason::MessageRejected, message).detail("code", 463);
-        }
         let end = timelock.time_enforcement_ends.and_then(|end| end.parse::<u64>().ok());
         let left = end.and_then(|end| end.checked_sub(now_ms().unsigned_abs() / 1000));
         left.map(Duration::from_secs).into_iter().fold(restriction, Error::retry_after)
