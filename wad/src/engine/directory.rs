@@ -1,5 +1,7 @@
 //! Asks WhatsApp who has a number, and what a group or channel is.
 
+use std::time::Instant;
+
 use wa_common::{Error, Reason, Result};
 use whatsapp_rust::Jid;
 
@@ -63,7 +65,7 @@ impl Session {
         // As news, since the server's word on a number outranks what the archive remembers.
         let archive = &self.shared.wiring.archive;
         archive.submit(Source::Live, facts).stored().await?;
-        crate::locked(&self.shared.looked_up).insert(number.clone(), std::time::Instant::now());
+        crate::locked(&self.shared.looked_up).insert(number.clone(), Instant::now());
         archive.read(|reader| reader.resolve_target(id.as_str()))
     }
 
@@ -77,10 +79,13 @@ impl Session {
     pub async fn refresh(&self, chat: &ChatId) -> Result<()> {
         let at_ms = now_ms();
         let facts = match chat.server() {
-            Server::Group => groups::metadata(
-                &self.ask(self.client.groups().get_metadata(&jid(chat)?)).await?,
-                at_ms,
-            ),
+            Server::Group => {
+                let asked = Instant::now();
+                let group = self.ask(self.client.groups().get_metadata(&jid(chat)?)).await?;
+                // Dated back, an answer cannot undo a notice that overtook it.
+                let is_overtaken = self.shared.wanted.has_changed_since(chat, asked);
+                groups::metadata(&group, if is_overtaken { at_ms - 1000 } else { at_ms })
+            }
             Server::Channel => {
                 let channel = self.ask(self.client.newsletter().get_metadata(&jid(chat)?)).await?;
                 let description = PartyChange::Description(channel.description.unwrap_or_default());

@@ -51,6 +51,10 @@ impl Wanted {
         }
     }
 
+    pub fn has_changed_since(&self, group: &ChatId, moment: Instant) -> bool {
+        locked(&self.state).changed_at.get(group).is_some_and(|changed| *changed > moment)
+    }
+
     fn add(&self, chat: ChatId, need: Need) {
         let (mut state, entry) = (locked(&self.state), (chat, need));
         if !state.queue.contains(&entry) {
