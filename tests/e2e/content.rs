@@ -245,10 +245,10 @@ fn changes_to_a_group_are_rows_and_details() {
         ["added", "promoted", "removed", "description", "timer", "title"]
     );
     assert_eq!(events[2]["people"], json!([{ "id": BOB.id(), "name": "Bob Sample" }]));
-    let chat = bed.wa(&["chats", "show", "Film club"]).item();
-    let shown = ["description", "disappearing_seconds", "member_count", "unread_count"]
-        .map(|key| &chat[key]);
-    assert_eq!(json!(shown), json!(["Mondays", 86_400, 3, 0]));
+    bed.until(&["chats", "show", "Film club"], |chat| {
+        let shown = ["description", "disappearing_seconds", "member_count", "unread_count"];
+        json!(shown.map(|key| &chat["item"][key])) == json!(["Mondays", 86_400, 3, 0])
+    });
 
     for title in ["One", "Two", "Three", "Four", "Last"] {
         bed.sim.change_group(BOOK_CLUB, wa_sim::ACCOUNT, Subject(title));

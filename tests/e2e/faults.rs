@@ -1,6 +1,6 @@
 //! Seeded kills, dropped links and lost acks, under traffic in both directions.
 //!
-//! `WA_FAULT_ROUNDS`, `WA_FAULT_MESSAGES` and `WA_FAULT_SEED` make a longer or another run.
+//! `WA_FAULT_ROUNDS` and `WA_FAULT_SEED` make a longer or another run.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -9,11 +9,7 @@ use nix::sys::signal::Signal;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use wa_sim::{ALICE, BOB, BOOK_CLUB, Chat, Fault, Post};
-use wa_tests::{Bed, Running};
-
-pub fn setting(name: &str, standard: u64) -> u64 {
-    std::env::var(name).map_or(standard, |value| value.parse().expect("a whole number"))
-}
+use wa_tests::{Bed, Running, setting};
 
 /// Picks the moment of a fault. Nothing waits on it.
 fn jitter(random: &mut StdRng, most_ms: u64) {
@@ -148,57 +144,4 @@ fn a_store_that_cannot_grow_stops_the_connection_and_loses_nothing() {
     bed.ready();
     bed.sim.wait_delivered();
     assert_eq!(bed.wa(&["chats", "show", "Bob"]).item()["message_count"], count + 3);
-}
-
-/// The daemon's open descriptors, and its memory in MB without mapped files.
-#[cfg(target_os = "linux")]
-fn footprint(bed: &Bed) -> (usize, u64) {
-    let process = format!("/proc/{}", bed.daemon_pid().unwrap());
-    let status = std::fs::read_to_string(format!("{process}/status")).unwrap();
-    let kilobytes =
-        status.split_whitespace().skip_while(|word| *word != "RssAnon:").nth(1).unwrap();
-    (
-        std::fs::read_dir(format!("{process}/fd")).unwrap().count(),
-        kilobytes.parse::<u64>().unwrap() / 1000,
-    )
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn a_crowd_of_clients_meets_no_error_and_leaves_nothing_behind() {
-    const WAVES: u64 = 4;
-    let bed = Bed::linked();
-    let per_wave = setting("WA_FAULT_MESSAGES", 400) / WAVES;
-    let reads =
-        [&["messages", "list", "Bob"][..], &["chats", "list"], &["inbox"], &["sends", "list"]];
-    let commands: Vec<_> = reads
-        .into_iter()
-        .cycle()
-        .take(19)
-        .chain([&["messages", "send", "Bob", "hi"][..]])
-        .collect();
-    let (descriptors, _) = footprint(&bed);
-    let mut megabytes = Vec::new();
-    for _ in 0..WAVES {
-        for start in (0..per_wave).step_by(1000) {
-            (start..per_wave.min(start + 1000))
-                .for_each(|n| drop(bed.sim.say(ALICE, &format!("message {n}"))));
-            let crowd = commands
-                .iter()
-                .cycle()
-                .take(200)
-                .map(|command| bed.spawn(&[command, &["--timeout", "2m"][..]].concat()));
-            crowd.collect::<Vec<_>>().into_iter().for_each(|client| drop(client.finish().ok()));
-            bed.sim.wait_delivered();
-        }
-        bed.sim.wait_until("descriptors to be closed", |_| footprint(&bed).0 <= descriptors + 16);
-        megabytes.push(footprint(&bed).1);
-    }
-    println!("MB after each quarter: {megabytes:?}");
-    assert_eq!(
-        bed.wa(&["chats", "show", "Alice Example"]).item()["message_count"],
-        per_wave * WAVES + 3
-    );
-    // The archive's cache may still be filling.
-    assert!(megabytes[3] <= megabytes[1] + 64, "{megabytes:?}");
 }

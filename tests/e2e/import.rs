@@ -222,3 +222,11 @@ fn what_ios_marks_keeps_its_author_and_caption() {
     assert_eq!(column(&list, "sender_name"), ["Bob Sample"; 3]);
     assert_eq!(list["items"][2]["text"], "Milk • eggs");
 }
+
+#[test]
+fn new_keeps_an_import_out_of_the_chat_of_that_name() {
+    let bed = Bed::linked();
+    let imported = import(&bed, ANDROID, "Bob Sample", &["--new"]).item();
+    assert_eq!(march(&bed, imported["chat_id"].as_str().unwrap()).len(), 5);
+    assert!(march(&bed, &BOB.id()).is_empty());
+}

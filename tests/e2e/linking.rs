@@ -62,6 +62,7 @@ fn a_locked_out_device_links_again_and_keeps_its_archive() {
     let before = Post::text(BOB, "before the move");
     bed.receive([&before]);
     bed.wa(&["daemon", "stop"]).ok();
+    bed.sim.wait_until("the link to close", |sim| !sim.status().connected);
     bed.sim.fault(Fault::LoginRefused { code: 403 });
     let _wad = linking_daemon(&bed);
     bed.until(&["account", "show"], |it| it["item"]["reason"] == "account.banned");
@@ -104,6 +105,7 @@ fn setup_links_and_waits_for_the_full_history() {
     bed.sim.generate_history(300);
     let _wad = linking_daemon(&bed);
     let answer = scan(&bed, ACCOUNT, &["setup", "--history", "full"]).ok();
+    assert_eq!(bed.sim.full_history_wishes(), [true]);
     assert_eq!(answer["item"]["messages"], 312);
     assert_eq!(answer["next"][0]["step"], "chats.list");
 }
@@ -138,6 +140,14 @@ fn a_profile_keeps_to_its_account() {
 }
 
 #[test]
+fn a_local_end_deletes_the_keys_and_tells_nobody() {
+    let bed = Bed::linked();
+    assert_eq!(bed.wa(&["session", "end", "--local", "--yes"]).item()["linked"], false);
+    assert!(!bed.profile_folder(PROFILE).join("keys.db").exists());
+    assert_eq!((bed.sim.linked_devices(), bed.messages("Bob Sample").len()), (1, 3));
+}
+
+#[test]
 fn a_logged_out_profile_links_again() {
     let bed = Bed::seeded();
     let _wad = linking_daemon(&bed);
@@ -145,6 +155,7 @@ fn a_logged_out_profile_links_again() {
     bed.sim.fault(Fault::LoggedOut);
     bed.until(&["account", "show"], |it| it["item"]["reason"] == "device.logged-out");
     scan(&bed, ACCOUNT, &["session", "start"]).ok();
+    assert_eq!(bed.sim.full_history_wishes(), [false]);
     bed.wa(&["messages", "send", "Bob Sample", "back again"]).ok();
     assert_eq!(bed.sim.wait_received(1)[0].text.as_deref(), Some("back again"));
 }

@@ -24,6 +24,8 @@ fn messages_are_unread_until_the_phone_reads_them() {
             column(&json!({ "items": inbox[0]["messages"] }), "text"),
             ["one", "two", "three"]
         );
+        let newest = bed.wa(&["inbox", "--per-chat", "1"]).ok()["items"][0]["messages"].take();
+        assert_eq!(column(&json!({ "items": newest }), "text"), ["three"]);
         assert_eq!(column(&bed.wa(&["chats", "list", "--unread"]).ok(), "id"), [chat.id()]);
         read(&bed, &posts[2]);
         bed.until(&["inbox"], |it| it["items"] == json!([]));
@@ -33,7 +35,8 @@ fn messages_are_unread_until_the_phone_reads_them() {
 #[test]
 fn history_brings_the_unread_count() {
     let bed = Bed::linked();
-    let post = |age: i64| Post::text(STRANGER, age.to_string()).at(now() - age);
+    let began = now();
+    let post = |age: i64| Post::text(STRANGER, age.to_string()).at(began - age);
     let mut newest = history::chunk([post(10)]);
     newest.conversations[0].unread_count = Some(3);
     bed.sim.push_history(&newest);
@@ -89,10 +92,14 @@ fn chat_and_message_state_follows_the_phone() {
 #[test]
 fn a_cleared_or_deleted_chat_is_gone_and_stays_gone() {
     let bed = Bed::linked();
+    bed.receive(&[BOB, ALICE].map(|by| Post::text(by, "quokka").at(now() - 60)));
+    let hits = || column(&bed.wa(&["search", "messages", "quokka"]).ok(), "id").len();
+    assert_eq!(hits(), 2);
     bed.sim.change_on_phone(PhoneChange::Clear(BOB.into()));
     bed.sim.change_on_phone(PhoneChange::DeleteChat(ALICE.into()));
     bed.until(&["messages", "list", "Bob"], |it| it["items"] == json!([]));
     bed.until(&["chats", "list"], |list| !column(list, "id").contains(&ALICE.id()));
+    assert_eq!(hits(), 0);
 
     let marker = Post::text(ALICE_OTHER, "marker").at(1_600_000_000);
     let old = [BOB, ALICE].map(|by| Post::text(by, "old").at(1_600_000_000));

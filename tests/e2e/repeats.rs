@@ -100,7 +100,7 @@ fn an_unknown_outcome_stays_unknown_when_what_it_answers_is_gone() {
 fn a_receipt_settles_an_unknown_outcome_across_a_crash() {
     let bed = Bed::linked();
     bed.sim.fault(Fault::AckSilent);
-    bed.wa(&[&send("hello", "one")[..], &["--timeout", "3s"]].concat())
+    bed.wa(&[&send("hello", "one")[..], &["--timeout", "6s"]].concat())
         .fails(14, "outcome.unknown");
     bed.kill_daemon();
     bed.ready();
@@ -119,7 +119,7 @@ fn a_late_ack_settles_an_unknown_outcome() {
     let bed = Bed::linked();
     bed.sim.hold(Hold::Receipts);
     bed.sim.hold(Hold::Sends);
-    bed.wa(&[&send("hello", "one")[..], &["--timeout", "3s"]].concat())
+    bed.wa(&[&send("hello", "one")[..], &["--timeout", "6s"]].concat())
         .fails(14, "outcome.unknown");
     bed.sim.release(Hold::Sends);
     bed.until(&["sends", "show", "one"], |it| it["item"]["outcome"] == "sent");

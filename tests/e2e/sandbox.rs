@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::process::Command;
+use std::time::Instant;
 
 use nix::sys::signal::Signal;
 use serde_json::Value;
@@ -21,7 +22,11 @@ fn assert_cleaned_up(temporary: &TempDir, daemon_status: &Value) {
     assert_eq!(fs::read_dir(temporary).unwrap().count(), 0);
     // A process that has ended, but that nobody has waited for yet, has an empty command line.
     let pid = daemon_status["item"]["pid"].as_u64().unwrap();
-    assert_eq!(fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default(), b"");
+    let began = Instant::now();
+    while !fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default().is_empty() {
+        assert!(began.elapsed().as_secs() < 30, "the daemon outlives the sandbox");
+        std::thread::yield_now();
+    }
 }
 
 #[test]

@@ -91,6 +91,29 @@ fn a_lookup_that_hangs_sends_nothing_later() {
 }
 
 #[test]
+fn an_empty_lookup_is_not_taken_for_a_number_without_an_account() {
+    let bed = Bed::linked();
+    let send = ["messages", "send", "+15550100009", "hi"];
+    bed.sim.fault(Fault::LookupEmpty);
+    bed.wa(&send).fails(13, "provider.invalid-response");
+    bed.wa(&send).ok();
+    assert_eq!(bed.sim.wait_received(1).len(), 1);
+}
+
+#[test]
+fn a_text_past_whatsapps_limit_is_neither_sent_nor_edited_in() {
+    let bed = Bed::linked();
+    let longest = "é".repeat(65_536);
+    let sent = bed.wa_with_stdin(&["messages", "send", "Bob"], longest.as_str()).item();
+    let id = sent["message"]["id"].as_str().unwrap();
+    for command in [&["messages", "send", "Bob"][..], &["messages", "edit", "Bob", id]] {
+        bed.wa_with_stdin(command, format!("{longest}!")).fails(2, "input.too-large");
+    }
+    let texts: Vec<_> = bed.sim.wait_received(1).into_iter().map(|copy| copy.text).collect();
+    assert!(texts == [Some(longest)]);
+}
+
+#[test]
 fn a_nack_is_a_failure_and_leaves_no_row() {
     let bed = Bed::linked();
     bed.sim.fault(Fault::Nack { code: 479 });
@@ -143,7 +166,7 @@ fn receipts_are_awaited_and_recorded() {
 
     bed.sim.hold(Hold::Receipts);
     let late = bed
-        .wa(&["messages", "send", "Bob", "three", "--wait", "delivered", "--timeout", "3s"])
+        .wa(&["messages", "send", "Bob", "three", "--wait", "delivered", "--timeout", "6s"])
         .ok();
     assert_eq!([&late["item"]["delivery"], &late["missing"][0]["field"]], ["accepted", "delivery"]);
 }

@@ -32,7 +32,9 @@ impl Bed {
     pub fn empty() -> Self {
         // Now, so that no wait has to sit out the build.
         binaries::folder();
-        let root = tempfile::Builder::new().prefix("wa-test").tempdir().unwrap();
+        // The daemon reports real paths.
+        let temporary = std::env::temp_dir().canonicalize().unwrap();
+        let root = tempfile::Builder::new().prefix("wa-test").tempdir_in(temporary).unwrap();
         let paths = Paths { state: root.path().join("state"), config: root.path().join("config") };
         fs::create_dir(&paths.config).unwrap();
         let bed = Self { sim: Sim::start(), paths, root };
@@ -172,7 +174,11 @@ impl Bed {
     pub fn kill_daemon(&self) {
         let Some(pid) = self.daemon_pid() else { return };
         kill(pid, Signal::SIGKILL).ok();
-        File::open(self.paths.daemon_lock()).and_then(|lock| lock.lock()).unwrap();
+        // A client may start the next daemon, which then holds the lock.
+        self.sim.wait_until("the daemon to die", |_| {
+            File::open(self.paths.daemon_lock()).unwrap().try_lock().is_ok()
+                || self.daemon_pid().is_some_and(|next| next != pid)
+        });
     }
 
     /// Stops the daemon cleanly, and waits for the next one's connection.

@@ -22,3 +22,8 @@ pub fn column(list: &Value, field: &str) -> Vec<String> {
 pub fn now() -> i64 {
     jiff::Timestamp::now().as_second()
 }
+
+/// A number from the environment, by which a test is made longer.
+pub fn setting(name: &str, standard: u64) -> u64 {
+    std::env::var(name).map_or(standard, |value| value.parse().expect("a whole number"))
+}

@@ -17,7 +17,10 @@ fn tab_offers_profiles_commands_options_and_chats() {
     assert_eq!(offered(&["chats", "list", "--kind", "g"]), "group\n");
     assert_eq!((offered(&["messages", "send", "Bo"]), bed.daemon_pid()), (String::new(), None));
     bed.ready();
-    assert_eq!(offered(&["messages", "send", "--timeout", "5s", "bob"]), "Bob Sample\n");
+    // Completion gives up on a slow daemon.
+    bed.sim.wait_until("a chat to be offered", |_| {
+        offered(&["messages", "send", "--timeout", "5s", "bob"]) == "Bob Sample\n"
+    });
     assert_eq!(offered(&["messages", "send", "Bob", ""]), "");
 }
 
@@ -30,7 +33,10 @@ fn bash_inserts_a_strangers_title_as_one_harmless_word() {
     bed.until(&["chats", "show", "Zoo"], |_| true);
     let script = r#"source <(wa complete bash); COMP_WORDS=(wa chats show Zo); COMP_CWORD=3; _wa
         eval "wa chats show ${COMPREPLY[0]}""#;
-    let shown = Running::start(bed.program("bash").args(["-c", script]), "").finish().item();
+    let shown = bed.sim.wait_for("a completed command", |_| {
+        let ran = Running::start(bed.program("bash").args(["-c", script]), "").finish();
+        (ran.code == 0).then(|| ran.item())
+    });
     assert_eq!(shown["title"], title);
     assert!(!bed.folder().join("owned").exists());
 }
@@ -43,6 +49,8 @@ fn every_command_of_the_installed_skill_works() {
     let skill = fs::read_to_string(file.as_str().unwrap()).unwrap();
     assert!(skill.starts_with("---\nname: wa\ndescription: "));
     assert_eq!(bed.wa(&["skill", "show"]).stdout, skill);
+    bed.wa(&["skill", "install", "--dir", "elsewhere"]).ok();
+    assert_eq!(fs::read_to_string(bed.folder().join("elsewhere/wa/SKILL.md")).unwrap(), skill);
 
     let script: String =
         skill.split("```sh\n").skip(1).filter_map(|block| block.split("```").next()).collect();

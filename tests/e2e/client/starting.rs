@@ -99,6 +99,15 @@ fn serve_takes_its_own_daemon_along_and_leaves_any_other() {
 }
 
 #[test]
+fn a_second_daemon_is_refused_and_leaves_the_first_alone() {
+    let bed = Bed::linked();
+    let second = Running::start(&mut bed.program("wad"), "").finish();
+    assert!(second.code != 0 && second.stderr.contains("Another daemon"), "{second:?}");
+    bed.wa(&["messages", "send", "Bob", "hi"]).ok();
+    assert_eq!(bed.sim.status().connections, 1);
+}
+
+#[test]
 fn a_daemon_that_is_absent_or_cannot_start_is_explained() {
     let bed = Bed::empty();
     let alone = bed.folder().join("wa");

@@ -7,9 +7,9 @@ use nix::sys::signal::Signal;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use wa_sim::{Fault, Hold, Receipt};
+use wa_tests::setting;
 
 use super::*;
-use crate::faults::setting;
 
 const SHORT_LEASE: &str = "workflow_lease = 1";
 

@@ -122,14 +122,15 @@ fn a_failed_epilogue_stalls_until_it_is_retried() {
         "{SEND}[epilogue]\nexec = ['sh', '-c', 'echo body >> log; cat go']\nresult = {{ expr = 'epilogue.exit_code' }}"
     ));
     flow.verb("run job.toml --wf-run-id a").fails(1, "workflow.program-failed");
+    flow.verb("resume a --retry-epilogue").fails(1, "workflow.program-failed");
     flow.touch("go");
     assert_eq!(
         flow.verb("resume a").fails(1, "workflow.program-failed")["details"]["state"],
         "stalled"
     );
-    assert_eq!((flow.ids("--state stalled"), flow.logged().len()), (vec!["a".into()], 1));
+    assert_eq!((flow.ids("--state stalled"), flow.logged().len()), (vec!["a".into()], 2));
     assert_eq!(flow.verb("run job.toml --wf-resume --wf-retry-epilogue").item()["result"], 0);
-    assert_eq!((flow.logged().len(), flow.texts().len()), (2, 1));
+    assert_eq!((flow.logged().len(), flow.texts().len()), (3, 1));
 }
 
 #[test]

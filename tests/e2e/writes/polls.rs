@@ -33,6 +33,20 @@ fn a_vote_on_the_first_copy_counts_after_a_repeat() {
 }
 
 #[test]
+fn a_poll_takes_one_choice_unless_it_says_otherwise() {
+    let bed = Bed::linked();
+    let create = ["polls", "create", "Bob", "When?", "Monday", "Friday"];
+    bed.wa(&create).ok();
+    let poll = bed.wa(&[&create[..], &["--multiple"]].concat()).item()["message"].take();
+    let [one, several] = &bed.sim.wait_received(2)[..] else { panic!("a third poll") };
+    assert_eq!(one.message.poll_creation_message_v3.selectable_options_count, Some(1));
+    assert_eq!(several.message.poll_creation_message.selectable_options_count, Some(0));
+    bed.wa(&["polls", "vote", "Bob", &several.id, "1", "2"]).ok();
+    assert_eq!(poll["poll"]["multiple"], true);
+    assert_eq!(votes(&bed, "Bob", &several.id), [1, 1]);
+}
+
+#[test]
 fn a_poll_past_whatsapps_limits_is_refused() {
     let bed = Bed::linked();
     let create =

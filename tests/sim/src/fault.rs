@@ -46,6 +46,8 @@ pub enum Fault {
     /// Next chunk of history: its announcement lacks the pointer, as when a client replays one
     /// after a crash. The answer to a retry request has it.
     PointerLost,
+    /// Next lookup of a phone number: the answer lists nobody.
+    LookupEmpty,
     /// Next link: the server asks for a passkey instead of linking.
     Passkey,
 }

@@ -143,6 +143,17 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn progress_gives_long_work_its_whole_time_again() {
+        let length = Duration::from_millis(50);
+        let clock =
+            Clock { limit: Limit::Idle(length), ..Clock::start(Lifetime::Long, None, true) };
+        clock.expired().await;
+        let moved = Instant::now();
+        clock.progressed();
+        assert!(clock.expired().await.is(Reason::TimedOut) && moved.elapsed() >= length);
+    }
+
+    #[tokio::test]
     async fn neither_progress_nor_a_pause_extends_a_given_limit() {
         let clock = Clock::start(Lifetime::Long, Some(Duration::from_millis(20)), true);
         let busy = clock.paused(async {

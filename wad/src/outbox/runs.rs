@@ -84,3 +84,21 @@ impl Outbox {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn runs_older_than_the_setting_are_forgotten() {
+        let folder = tempfile::tempdir().unwrap();
+        let outbox = Outbox::open(&folder.path().join("journal.redb")).unwrap();
+        for hours in [73, 71, 0] {
+            let id = RunId::prefix(Timestamp::now() - SignedDuration::from_hours(hours));
+            outbox.record(Run { id, at: hours, ..Run::default() });
+        }
+        outbox.store_runs(3).unwrap();
+        let ages: Vec<_> = outbox.runs(None, 10).unwrap().iter().map(|run| run.at).collect();
+        assert_eq!(ages, [0, 71]);
+    }
+}

@@ -103,6 +103,11 @@ impl Sim {
         self.shared.read(|world| world.devices_of(ACCOUNT).len())
     }
 
+    /// For each device that came to be linked, whether it asked for the full history.
+    pub fn full_history_wishes(&self) -> Vec<bool> {
+        self.shared.read(|world| world.log.full_history_wishes.clone())
+    }
+
     #[track_caller]
     fn act<T>(&self, act: impl FnOnce(&mut World) -> Result<T>) -> T {
         expect(self.shared.change(act))

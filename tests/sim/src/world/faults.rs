@@ -35,6 +35,7 @@ pub struct Faults {
     restricted_until: i64,
     pub demands_passkey: bool,
     pub loses_pointer: bool,
+    pub empties_lookup: bool,
     holds: HashMap<Hold, Vec<Step>>,
 }
 
@@ -93,6 +94,7 @@ impl World {
             Fault::UploadError { status } => self.media.upload_faults.push_back(status),
             Fault::Reupload { answer } => self.faults.reuploads.push_back(answer),
             Fault::PointerLost => self.faults.loses_pointer = true,
+            Fault::LookupEmpty => self.faults.empties_lookup = true,
             Fault::Passkey => self.faults.demands_passkey = true,
         }
     }

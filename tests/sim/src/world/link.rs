@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use tokio::sync::mpsc::UnboundedSender;
 use whatsapp_rust::wacore_binary::Node;
+use whatsapp_rust::waproto::buffa::Message as _;
 
 use super::iq::Refusal;
 use super::pairing::Pairing;
@@ -47,7 +48,10 @@ impl World {
         self.links.insert(link, Link { socket, role: Role::Nobody });
         match payload.username {
             Some(number) => self.log_in(link, number, payload.device.unwrap_or(0), noise_key),
-            None => self.offer_pairing(link, noise_key),
+            None => {
+                self.log.full_history_wishes.push(wishes_full_history(payload));
+                self.offer_pairing(link, noise_key);
+            }
         }
         link
     }
@@ -164,4 +168,9 @@ fn describe(stanza: &Node) -> String {
     let attrs = stanza.attrs.iter().map(|(key, value)| format!(" {key}={:?}", value.as_str()));
     let children = stanza.nodes().iter().map(|child| format!("<{}>", child.tag));
     format!("<{}{}>{}", stanza.tag, attrs.collect::<String>(), children.collect::<String>())
+}
+
+fn wishes_full_history(payload: &wa::ClientPayload) -> bool {
+    let props = payload.device_pairing_data.device_props.as_deref().unwrap_or_default();
+    wa::DeviceProps::decode_from_slice(props).is_ok_and(|it| it.require_full_sync == Some(true))
 }

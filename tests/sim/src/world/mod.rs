@@ -77,6 +77,7 @@ pub struct Log {
     pub patches: Vec<Patch>,
     pub read_receipts: Vec<ReadReceipt>,
     pub chat_states: Vec<(Chat, ChatState)>,
+    pub full_history_wishes: Vec<bool>,
     pub problems: Vec<String>,
     pub on_problem: Option<fn(&str)>,
 }

@@ -19,7 +19,9 @@ impl World {
     ) -> Result<()> {
         let request = iq.child("usync")?;
         let (query, users) = (request.child("query")?, request.child("list")?.nodes());
-        let answers = users.iter().map(|user| self.look_up(query, user));
+        let is_of_numbers = users.iter().any(|user| user.child("contact").is_ok());
+        let is_empty = is_of_numbers && std::mem::take(&mut self.faults.empties_lookup);
+        let answers = users.iter().filter(|_| !is_empty).map(|user| self.look_up(query, user));
         let list = parent("list", answers.collect::<Result<Vec<_>>>()?);
         let protocols = query
             .nodes()
