@@ -9,6 +9,13 @@ pub mod table;
 /// The message types.
 pub mod v1 {
     include!(concat!(env!("OUT_DIR"), "/wa.v1.rs"));
+
+    impl Message {
+        /// The text as the phone shows it.
+        pub fn shown_text(&self) -> Option<&str> {
+            self.text_with_names.as_deref().or(self.text.as_deref())
+        }
+    }
 }
 
 mod generated {

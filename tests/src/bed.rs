@@ -141,8 +141,10 @@ impl Bed {
     /// within a chat and form of address.
     #[track_caller]
     pub fn receive<'a>(&self, posts: impl IntoIterator<Item = &'a Post>) {
-        let posts: Vec<_> =
-            posts.into_iter().inspect(|post| drop(self.sim.deliver(post))).collect();
+        let posts: Vec<_> = posts.into_iter().collect();
+        for post in &posts {
+            self.sim.deliver(post);
+        }
         self.sim.wait_delivered();
         // The engine acknowledges a status before it is stored.
         for post in posts.into_iter().filter(|post| post.chat == Chat::Status) {

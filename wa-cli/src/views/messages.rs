@@ -120,8 +120,9 @@ fn entry(screen: &mut Screen, message: &Message, context: &str, quoted: Option<&
         detail(screen, Style::Dim.on(truncate(&one_line(&quote), room)));
     }
     contents(message).iter().for_each(|content| detail(screen, Style::Warning.on(content)));
-    let text = message.text_with_names.as_ref().or(message.text.as_ref());
-    if let Some(text) = text.filter(|text| !text.is_empty() && message.poll.is_none()) {
+    if let Some(text) =
+        message.shown_text().filter(|text| !text.is_empty() && message.poll.is_none())
+    {
         detail(screen, text.into());
     }
     if let Some(poll) = &message.poll {

@@ -1,11 +1,9 @@
 //! Turns what the archive stores into what the API shows.
 
-use std::collections::HashMap;
-
-use std::collections::HashSet;
-use wa_common::error::shorten;
+use std::collections::{HashMap, HashSet};
 
 use sha2::{Digest, Sha256};
+use wa_common::error::shorten;
 use wa_proto::Time;
 use wa_proto::v1::{self, ChatKind, MessageKind};
 

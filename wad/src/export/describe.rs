@@ -84,14 +84,10 @@ fn labelled<const N: usize>(label: &str, details: [Option<String>; N]) -> String
     if details.is_empty() { label.to_owned() } else { format!("{label}: {}", details.join(" · ")) }
 }
 
-/// The text as the phone shows it.
-pub fn text(message: &Message) -> Option<&str> {
-    message.text_with_names.as_deref().or(message.text.as_deref())
-}
-
 /// The start of a message, on one line.
 pub fn gist(message: &Message) -> String {
-    let text = text(message).map(str::to_owned).or_else(|| extras(message).into_iter().next());
+    let text =
+        message.shown_text().map(str::to_owned).or_else(|| extras(message).into_iter().next());
     let text = text.unwrap_or_else(|| message.kind().name().to_owned());
     shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), QUOTE_CHARS)
 }

@@ -50,7 +50,7 @@ impl Layout for Html {
             ));
         }
         out.extend(
-            describe::text(message).map(|text| format!("<p dir=\"auto\">{}</p>", linked(text))),
+            message.shown_text().map(|text| format!("<p dir=\"auto\">{}</p>", linked(text))),
         );
         out.extend(describe::extras(message).iter().map(|extra| element("p", "extra", extra)));
         out.push_str("<footer>");

@@ -24,7 +24,7 @@ impl Layout for Markdown {
             let gist = format!("{}: {}", quoted.sender_name, describe::gist(quoted));
             format!("*↩ {}*", inline(&gist))
         }));
-        lines.extend(describe::text(message).unwrap_or_default().lines().map(escaped));
+        lines.extend(message.shown_text().unwrap_or_default().lines().map(escaped));
         lines.extend(describe::extras(message).iter().map(|it| format!("*{}*", inline(it))));
         let reactions =
             message.reactions.iter().map(|it| format!("{} {}", it.emoji, it.sender_name));

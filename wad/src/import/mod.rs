@@ -110,14 +110,13 @@ fn existing_chat(reader: &Reader<'_>, text: &str) -> TxResult<Option<Party>> {
 fn content(body: &Body<'_>) -> Content {
     let is_file = !matches!(body.kind, MessageKind::Text | MessageKind::Event);
     let name = body.filename.map(|name| shorten(name, Content::MAX_TEXT_CHARS));
-    let end = body.text.char_indices().nth(Content::MAX_TEXT_CHARS).map(|(end, _)| end);
-    Content {
-        text: Some(body.text[..end.unwrap_or(body.text.len())].to_owned())
-            .filter(|it| !it.is_empty()),
-        truncated: end.is_some(),
+    let mut content = Content {
+        text: Some(body.text.to_owned()),
         file: is_file.then(|| Box::new(File { name, ..File::default() })),
         ..Content::of(body.kind)
-    }
+    };
+    content.fit_text();
+    content
 }
 
 /// The id of a chat or a person of whom only the name is known.

@@ -60,6 +60,18 @@ impl Content {
     pub fn of(kind: MessageKind) -> Self {
         Self { kind: kind.into(), ..Self::default() }
     }
+
+    /// Cuts a text that is past the limit, and drops an empty one.
+    pub fn fit_text(&mut self) {
+        self.text.take_if(|text| text.is_empty());
+        if let Some(text) = &mut self.text
+            && let Some((end, _)) = text.char_indices().nth(Self::MAX_TEXT_CHARS)
+        {
+            text.truncate(end);
+            text.shrink_to_fit();
+            self.truncated = true;
+        }
+    }
 }
 
 #[derive(Clone, PartialEq, Message)]

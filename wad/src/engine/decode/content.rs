@@ -76,13 +76,7 @@ pub fn content(inner: &Inner<'_>) -> Option<Content> {
     if is_once && content.kind() != MessageKind::Business {
         return Some(Content::of(MessageKind::ViewOnce));
     }
-    if let Some(text) = &mut content.text
-        && let Some((end, _)) = text.char_indices().nth(Content::MAX_TEXT_CHARS)
-    {
-        text.truncate(end);
-        content.truncated = true;
-    }
-    content.text = content.text.take().filter(|text| !text.is_empty());
+    content.fit_text();
     if let Some(context) = context(message) {
         content.reply_to = context.stanza_id.as_deref().map(|id| MessageId::new(id).to_string());
         let mentions =
