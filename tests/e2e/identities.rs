@@ -32,6 +32,18 @@ fn a_number_and_a_lid_merge_when_the_mapping_comes() {
     }
 }
 
+/// The engine then merges their sessions in the background, and may have to ask for a message again.
+#[test]
+fn no_message_is_lost_when_one_reveals_the_mapping() {
+    let bed = Bed::linked();
+    let forms = [Addressing::PnOnly, Addressing::LidOnly].into_iter().chain([Addressing::Lid; 3]);
+    let texts = ["one", "two", "three", "four", "five"];
+    for (text, form) in texts.into_iter().zip(forms) {
+        bed.receive([&Post::text(DANA, text).addressed(form)]);
+    }
+    bed.until(&["messages", "list", &DANA.id()], |list| column(list, "text") == texts);
+}
+
 #[test]
 fn two_unmapped_people_with_one_name_stay_apart() {
     let bed = Bed::linked();

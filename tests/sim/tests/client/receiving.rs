@@ -11,14 +11,17 @@ const ADDRESSINGS: [Addressing; 4] =
 #[test]
 fn every_chat_and_addressing_decrypts_at_the_first_try() {
     let device = Device::ready();
-    let chats = [
-        (STRANGER, STRANGER.into()),
-        (BOB, BOOK_CLUB.into()),
-        (BOB, Chat::Status),
-        (ACCOUNT, BOB.into()),
-    ];
-    for (from, chat) in chats {
-        for addressing in ADDRESSINGS.into_iter().flat_map(|form| [form; 2]) {
+    for (addressing, number) in ADDRESSINGS.into_iter().zip(15550100020..) {
+        // A new one for each form: when the engine learns that a number and a LID are one person,
+        // it may replace their newest session with the number's, which costs a retry.
+        let stranger = Person::new("Sam", number);
+        let chats = [
+            (stranger, stranger.into()),
+            (BOB, BOOK_CLUB.into()),
+            (BOB, Chat::Status),
+            (ACCOUNT, BOB.into()),
+        ];
+        for (from, chat) in chats.into_iter().flat_map(|pair| [pair; 2]) {
             let post = Post::text(from, "hello").in_chat(chat).addressed(addressing);
             let id = device.sim.deliver(&post);
             assert_eq!(device.text_of(&id), "hello");
