@@ -42,6 +42,7 @@ fn a_follower_reads_and_reacts_but_cannot_post() {
     bed.wa(&["channels", "unfollow", "Bob"]).fails(2, "usage.invalid-value");
     bed.wa(&["channels", "unfollow", "Weather"]).ok();
     assert_eq!(bed.sim.channel(channel.chat).followers, [ALICE].into());
+    assert_eq!(column(&bed.wa(&["channels", "list"]).ok(), "title"), [""; 0]);
 }
 
 #[test]

@@ -22,6 +22,8 @@ use crate::pipeline::Attempt;
 const POSTS_PER_PAGE: u32 = 100;
 /// How far back the post of a reaction is looked for.
 const MAX_PAGES: usize = 5;
+/// The engine's words for a null list of followed channels.
+const NULL_LIST: &str = "missing xwa2_newsletter_subscribed array";
 
 /// How a caller names a channel.
 pub enum ChannelName {
@@ -32,8 +34,12 @@ pub enum ChannelName {
 impl Session {
     /// The channels that the account follows. They become chats of the archive.
     pub async fn channels(&self) -> Result<Vec<v1::Channel>> {
-        let followed = self.ask(self.client.newsletter().list_subscribed()).await?;
-        let channels: Vec<_> = followed.into_iter().map(shown).collect();
+        let api = self.client.newsletter();
+        let asking = api.list_subscribed().map(|answer| match answer {
+            Err(NewsletterError::InvalidRequest(why)) if why == NULL_LIST => Ok(Vec::new()),
+            answer => answer,
+        });
+        let channels: Vec<_> = self.ask(asking).await?.into_iter().map(shown).collect();
         self.learn(channels.iter().flat_map(facts).collect()).await?;
         Ok(channels)
     }

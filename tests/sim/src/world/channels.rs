@@ -129,8 +129,9 @@ impl World {
         Ok(match query {
             fetch_all_newsletters_metadata::DOC_ID => {
                 let followed = channels.filter(|channel| channel.followers.contains(&viewer));
-                let list: Value = followed.map(|channel| channel.metadata(viewer)).collect();
-                json!({ "xwa2_newsletter_subscribed": list })
+                let list: Vec<_> = followed.map(|channel| channel.metadata(viewer)).collect();
+                // whatsmeow reads null as an empty list, so wa must too.
+                json!({ "xwa2_newsletter_subscribed": (!list.is_empty()).then_some(list) })
             }
             fetch_newsletter::DOC_ID => {
                 let input = &variables["input"];
