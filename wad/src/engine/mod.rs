@@ -15,7 +15,7 @@ mod groups;
 mod history;
 mod http;
 mod keys;
-mod link;
+pub mod link;
 mod listener;
 mod meter;
 mod missed_statuses;

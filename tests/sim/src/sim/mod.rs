@@ -1,5 +1,6 @@
 //! The handle with which tests and the sandbox steer a simulator.
 
+mod linking;
 mod server;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
@@ -35,7 +36,7 @@ pub struct Sim {
     _folder: TempDir,
 }
 
-/// Starting, and linking devices.
+/// Starting.
 impl Sim {
     #[track_caller]
     pub fn start() -> Self {
@@ -81,31 +82,6 @@ impl Sim {
         let runtime = self.runtime.as_ref().expect("only `drop` takes the runtime");
         let task = runtime.spawn(async move { seed::linked_store(&shared, &path, owner).await });
         futures::executor::block_on(task)?
-    }
-
-    /// The account's phone scans a QR code, given as its text.
-    pub fn scan(&self, qr_text: &str) -> Result<()> {
-        self.scan_as(ACCOUNT, qr_text)
-    }
-
-    pub fn scan_as(&self, owner: Person, qr_text: &str) -> Result<()> {
-        self.shared.change(|world| world.scan(owner, qr_text))
-    }
-
-    /// Types a pairing code into the phone whose number the device gave. After a wrong code the
-    /// device goes on waiting, as it does with a real phone.
-    pub fn enter_code(&self, code: &str) -> Result<()> {
-        self.shared.change(|world| world.enter_code(code))
-    }
-
-    /// How many devices are linked to the account.
-    pub fn linked_devices(&self) -> usize {
-        self.shared.read(|world| world.devices_of(ACCOUNT).len())
-    }
-
-    /// For each device that came to be linked, whether it asked for the full history.
-    pub fn full_history_wishes(&self) -> Vec<bool> {
-        self.shared.read(|world| world.log.full_history_wishes.clone())
     }
 
     #[track_caller]
