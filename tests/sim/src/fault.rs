@@ -74,6 +74,8 @@ pub enum Reupload {
 pub enum Hold {
     /// New connections are turned away with HTTP 503.
     Connections,
+    /// Requests for the version of the web client stall.
+    WebVersion,
     /// Pings go unanswered.
     Pings,
     /// Lookups of other people's numbers and devices go unanswered.

@@ -27,6 +27,7 @@ mod record;
 mod seed;
 mod sim;
 mod stanza;
+pub mod visits;
 mod world;
 
 pub use cast::*;

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::Sim;
+use crate::visits::Visits;
 use crate::{ACCOUNT, Person};
 
 impl Sim {
@@ -24,6 +25,10 @@ impl Sim {
     /// How many devices are linked to the account.
     pub fn linked_devices(&self) -> usize {
         self.shared.read(|world| world.devices_of(ACCOUNT).len())
+    }
+
+    pub fn visits(&self) -> Visits {
+        self.shared.visits().clone()
     }
 
     /// For each device that came to be linked, whether it asked for the full history.

@@ -9,10 +9,12 @@ use tokio::sync::mpsc::unbounded_channel;
 use super::{Job, World};
 use crate::media::Shelf;
 use crate::net::ServerKeys;
+use crate::visits::Visits;
 
 pub struct Shared {
     pub keys: ServerKeys,
     pub shelf: Shelf,
+    visits: Mutex<Visits>,
     world: Mutex<World>,
     changed: Condvar,
 }
@@ -22,8 +24,13 @@ impl Shared {
     pub fn start(shelf: Shelf) -> Arc<Self> {
         let (sender, mut jobs) = unbounded_channel::<Job>();
         let world = Mutex::new(World::new(shelf.clone(), sender));
-        let shared =
-            Arc::new(Self { keys: ServerKeys::generate(), shelf, world, changed: Condvar::new() });
+        let shared = Arc::new(Self {
+            keys: ServerKeys::generate(),
+            shelf,
+            visits: Mutex::default(),
+            world,
+            changed: Condvar::new(),
+        });
         let owner = Arc::clone(&shared);
         tokio::spawn(async move {
             while let Some(job) = jobs.recv().await {
@@ -50,6 +57,10 @@ impl Shared {
             let outcome = act(world);
             world.note(outcome);
         });
+    }
+
+    pub fn visits(&self) -> MutexGuard<'_, Visits> {
+        self.visits.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Returns after the next change, or after `limit`.
