@@ -72,3 +72,21 @@ fn the_owner_posts_edits_and_deletes_under_the_posts_id() {
         [Some("draft"), Some("final")]
     );
 }
+
+#[test]
+fn a_post_from_an_unknown_channel_brings_its_title() {
+    let bed = Bed::linked();
+    let channel = bed.sim.create_channel(ALICE, "Weather");
+    bed.sim.follow_channel(channel.chat, ACCOUNT);
+    bed.sim.deliver(&Post::text(ALICE, "rain").in_chat(channel.chat));
+    bed.until(&["chats", "show", &channel.chat.id()], |it| it["item"]["title"] == "Weather");
+
+    let listed = bed.wa(&["channels", "list"]).ok()["items"][0].take();
+    let shown = bed.wa(&["channels", "show", "Weather"]).item();
+    assert_eq!([&listed["follower_count"], &shown["follower_count"]], [0, 2]);
+    for item in [listed, shown] {
+        assert_eq!(item["link"], channel.link());
+        assert_eq!(item["description"], "News from Alice Example");
+        assert!(item["created_at"].is_string(), "{item}");
+    }
+}

@@ -3,27 +3,27 @@
 use std::sync::Arc;
 
 use futures::FutureExt;
+use serde_json::{Value, json};
 use wa_common::{Error, Reason, Result};
 use wa_proto::{Time, v1};
 use whatsapp_rust::request::InfoQuery;
+use whatsapp_rust::wacore::iq::mex_operations::{fetch_all_newsletters_metadata, fetch_newsletter};
 use whatsapp_rust::wacore_binary::{NodeContent, NodeRef};
 use whatsapp_rust::waproto::whatsapp as wa;
-use whatsapp_rust::{Jid, NewsletterError, NewsletterMetadata, NodeBuilder, OwnedNodeRef, Server};
+use whatsapp_rust::{Jid, MexRequest, NodeBuilder, OwnedNodeRef, Server};
 
 use super::decode::{self, label};
 use super::directory::jid;
 use super::send::Departure;
 use super::{Session, errors};
 use crate::archive::facts::{Fact, PartyChange};
-use crate::ids::{ChatId, MessageId};
+use crate::ids::{self, ChatId, MessageId};
 use crate::now_ms;
 use crate::pipeline::Attempt;
 
 const POSTS_PER_PAGE: u32 = 100;
 /// How far back the post of a reaction is looked for.
 const MAX_PAGES: usize = 5;
-/// The engine's words for a null list of followed channels.
-const NULL_LIST: &str = "missing xwa2_newsletter_subscribed array";
 
 /// How a caller names a channel.
 pub enum ChannelName {
@@ -34,36 +34,45 @@ pub enum ChannelName {
 impl Session {
     /// The channels that the account follows. They become chats of the archive.
     pub async fn channels(&self) -> Result<Vec<v1::Channel>> {
-        let api = self.client.newsletter();
-        let asking = api.list_subscribed().map(|answer| match answer {
-            Err(NewsletterError::InvalidRequest(why)) if why == NULL_LIST => Ok(Vec::new()),
-            answer => answer,
-        });
-        let channels: Vec<_> = self.ask(asking).await?.into_iter().map(shown).collect();
+        use fetch_all_newsletters_metadata::{DOC_ID, NAME};
+        let variables = json!({ "fetch_status_metadata": false, "fetch_wamo_sub": false });
+        let answer = self.query(MexRequest::new(NAME, DOC_ID, variables)).await?;
+        // No channels come as null.
+        let listed = answer["xwa2_newsletter_subscribed"].as_array().into_iter().flatten();
+        let channels: Vec<_> = listed.filter_map(shown).collect();
         self.learn(channels.iter().flat_map(facts).collect()).await?;
         Ok(channels)
     }
 
     pub async fn channel(&self, name: &ChannelName) -> Result<v1::Channel> {
-        let api = self.client.newsletter();
-        let asking = match name {
-            ChannelName::Invite(code) => api.get_metadata_by_invite(code).boxed(),
-            ChannelName::Id(id) => {
-                let (id, api) = (jid(id)?, &api);
-                async move { api.get_metadata(&id).await }.boxed()
-            }
+        use fetch_newsletter::{DOC_ID, NAME};
+        let (key, kind) = match name {
+            ChannelName::Invite(code) => (code.as_str(), "INVITE"),
+            ChannelName::Id(id) => (id.as_str(), "JID"),
         };
-        let asking = asking.map(|answer| match answer {
-            // The engine's word for an answer without a channel.
-            Err(NewsletterError::InvalidRequest(_)) => Ok(None),
-            answer => answer.map(Some),
+        let variables = json!({
+            "input": { "key": key, "type": kind, "view_role": "GUEST" },
+            "fetch_creation_time": true,
+            "fetch_full_image": false,
+            "fetch_pinned_messages": false,
+            "fetch_status_metadata": false,
+            "fetch_viewer_metadata": false,
+            "fetch_wamo_sub": false,
         });
-        let found = match self.ask(asking).await {
-            Err(error) if matches!(errors::code(&error), Some(400 | 404)) => None,
-            found => found?,
+        let found = match self.query(MexRequest::new(NAME, DOC_ID, variables)).await {
+            Err(error) if errors::code(&error) == Some(404) => None,
+            answer => shown(&answer?["xwa2_newsletter"]),
         };
-        found.map(shown).ok_or_else(|| {
+        found.ok_or_else(|| {
             Error::new(Reason::ChatNotFound, "WhatsApp knows no such channel. Check its link.")
+        })
+    }
+
+    /// The server refuses a query that lacks a declared variable, as the engine's own do.
+    async fn query(&self, request: MexRequest<Value>) -> Result<Value> {
+        self.ask(self.client.mex().query(request)).await?.data.ok_or_else(|| {
+            let message = "WhatsApp's answer about channels was empty. Try again later.";
+            Error::new(Reason::InvalidResponse, message)
         })
     }
 
@@ -159,15 +168,28 @@ fn posts<'a>(page: &'a NodeRef<'a>) -> impl Iterator<Item = &'a NodeRef<'a>> {
     listed.unwrap_or_default().iter().filter(|it| it.tag == "message")
 }
 
-fn shown(channel: NewsletterMetadata) -> v1::Channel {
-    v1::Channel {
-        id: channel.jid.to_non_ad_string(),
-        title: label(&channel.name),
-        description: channel.description,
-        follower_count: channel.subscriber_count,
-        link: channel.invite_code.map(|code| format!("https://whatsapp.com/channel/{code}")),
-        created_at: channel.creation_time.map(|time| Time::from_seconds(time.cast_signed())),
+/// Nothing, if the server's entry has no channel's id, as for one that does not exist.
+fn shown(entry: &Value) -> Option<v1::Channel> {
+    let id = ChatId::parse(entry["id"].as_str()?)?;
+    if id.server() != ids::Server::Channel {
+        return None;
     }
+    let thread = &entry["thread_metadata"];
+    let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+    let created = number(&thread["creation_time"]).and_then(|time| i64::try_from(time).ok());
+    Some(v1::Channel {
+        id: id.to_string(),
+        title: label(thread["name"]["text"].as_str().unwrap_or_default()),
+        description: text(&thread["description"]["text"]),
+        follower_count: number(&thread["subscribers_count"]).unwrap_or(0),
+        link: text(&thread["invite"]).map(|code| format!("https://whatsapp.com/channel/{code}")),
+        created_at: created.map(Time::from_seconds),
+    })
+}
+
+/// The server writes most numbers as strings.
+fn number(value: &Value) -> Option<u64> {
+    value.as_u64().or_else(|| value.as_str()?.parse().ok())
 }
 
 fn facts(channel: &v1::Channel) -> [Fact; 3] {
@@ -177,4 +199,40 @@ fn facts(channel: &v1::Channel) -> [Fact; 3] {
         PartyChange::Active(channel.created_at.unwrap_or_default().seconds),
     ];
     changes.map(|change| Fact::Party { id: ChatId::stored(&channel.id), at_ms: now_ms(), change })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const ID: &str = "120363000000900001@newsletter";
+
+    fn any_value() -> impl Strategy<Value = Value> {
+        prop_oneof![
+            Just(Value::Null),
+            Just(json!([{ "text": 1 }])),
+            any::<i64>().prop_map(Value::from),
+            any::<u64>().prop_map(|number| number.to_string().into()),
+            ".{0,8}".prop_map(Value::from),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn an_odd_field_costs_only_itself(odd in any_value(), count: u64, quoted: bool) {
+            let followers = if quoted { json!(count.to_string()) } else { json!(count) };
+            let thread = json!({
+                "name": odd, "description": { "text": odd }, "invite": odd, "creation_time": odd,
+                "subscribers_count": followers,
+            });
+            let channel = shown(&json!({ "id": ID, "thread_metadata": thread })).unwrap();
+            prop_assert_eq!((&*channel.id, channel.follower_count), (ID, count));
+            prop_assert!(channel.created_at.is_none_or(|time| time.seconds >= 0));
+            prop_assert_eq!(shown(&json!({ "id": odd, "thread_metadata": thread })), None);
+        }
+    }
 }

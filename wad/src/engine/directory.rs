@@ -6,7 +6,7 @@ use wa_common::{Error, Reason, Result};
 use whatsapp_rust::Jid;
 
 use super::decode::{chat_id, groups, same_person};
-use super::{Session, errors};
+use super::{ChannelName, Session, errors};
 use crate::archive::facts::{Fact, PartyChange, Source};
 use crate::archive::resolve::Target;
 use crate::ids::{ChatId, Server};
@@ -87,13 +87,10 @@ impl Session {
                 groups::metadata(&group, if is_overtaken { at_ms - 1000 } else { at_ms })
             }
             Server::Channel => {
-                let channel = self.ask(self.client.newsletter().get_metadata(&jid(chat)?)).await?;
+                let channel = self.channel(&ChannelName::Id(chat.clone())).await?;
                 let description = PartyChange::Description(channel.description.unwrap_or_default());
                 let fact = |change| Fact::Party { id: chat.clone(), at_ms, change };
-                vec![
-                    fact(PartyChange::Title(super::decode::label(&channel.name))),
-                    fact(description),
-                ]
+                vec![fact(PartyChange::Title(channel.title)), fact(description)]
             }
             _ => return Ok(()),
         };

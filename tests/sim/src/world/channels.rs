@@ -5,9 +5,6 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use whatsapp_rust::NodeBuilder;
-use whatsapp_rust::wacore::iq::mex_operations::{
-    fetch_all_newsletters_metadata, fetch_newsletter, join_newsletter, leave_newsletter,
-};
 use whatsapp_rust::wacore::send::{media_type_from_message, stanza_type_from_message};
 use whatsapp_rust::wacore_binary::Node;
 use whatsapp_rust::waproto::codec;
@@ -20,6 +17,79 @@ use crate::{Chat, Person, Post, wa};
 const FIRST_ID: u64 = 120363000000900001;
 /// The number that the server gives a channel's first post.
 const FIRST_SERIAL: usize = 100;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Operation {
+    List,
+    Show,
+    Follow,
+    Unfollow,
+}
+
+/// A GraphQL document that the server has stored. A request names it, and gives its variables.
+struct Document {
+    id: &'static str,
+    operation: Operation,
+    variables: &'static [&'static str],
+}
+
+const DOCUMENTS: [Document; 8] = [
+    // Those of whatsapp-rust. Baileys follows and unfollows with the same.
+    Document {
+        id: "25399611239711790",
+        operation: Operation::List,
+        variables: &["fetch_status_metadata", "fetch_wamo_sub"],
+    },
+    Document {
+        id: "27456920720571478",
+        operation: Operation::Show,
+        variables: &[
+            "input",
+            "fetch_creation_time",
+            "fetch_full_image",
+            "fetch_pinned_messages",
+            "fetch_status_metadata",
+            "fetch_viewer_metadata",
+            "fetch_wamo_sub",
+        ],
+    },
+    Document {
+        id: "24404358912487870",
+        operation: Operation::Follow,
+        variables: &["newsletter_id"],
+    },
+    Document {
+        id: "9767147403369991",
+        operation: Operation::Unfollow,
+        variables: &["newsletter_id"],
+    },
+    // Those of whatsmeow. Baileys shows a channel with the same.
+    Document { id: "6388546374527196", operation: Operation::List, variables: &[] },
+    Document {
+        id: "6563316087068696",
+        operation: Operation::Show,
+        variables: &["input", "fetch_creation_time", "fetch_full_image", "fetch_viewer_metadata"],
+    },
+    Document {
+        id: "9926858900719341",
+        operation: Operation::Follow,
+        variables: &["newsletter_id"],
+    },
+    Document {
+        id: "6392786840836363",
+        operation: Operation::Unfollow,
+        variables: &["newsletter_id"],
+    },
+];
+
+fn document(id: &str) -> Option<&'static Document> {
+    DOCUMENTS.iter().find(|document| document.id == id)
+}
+
+/// Whether the GraphQL document with this id follows or unfollows a channel.
+pub(super) fn changes_following(id: &str) -> bool {
+    document(id).is_some_and(|it| matches!(it.operation, Operation::Follow | Operation::Unfollow))
+}
 
 #[derive(Clone, Debug)]
 pub struct Channel {
@@ -74,11 +144,17 @@ impl Channel {
                 "name": text(&self.name),
                 "description": text(&format!("News from {}", self.owner.name)),
                 "invite": self.invite,
-                "subscribers_count": self.followers.len().to_string(),
                 "verification": "UNVERIFIED",
             },
             "viewer_metadata": { "mute": "OFF", "role": self.role(viewer) },
         })
+    }
+
+    /// Only the answer about one channel counts its followers.
+    fn details(&self, viewer: Person) -> Value {
+        let mut details = self.metadata(viewer);
+        details["thread_metadata"]["subscribers_count"] = self.followers.len().to_string().into();
+        details
     }
 }
 
@@ -125,36 +201,39 @@ impl World {
         query: &str,
         variables: &Value,
     ) -> Result<Value> {
+        let document = document(query).with_context(|| format!("unknown GraphQL query {query}"))?;
+        ensure!(document.variables.iter().all(|name| !variables[name].is_null()), Refusal(400));
         let mut channels = self.channels.values_mut();
-        Ok(match query {
-            fetch_all_newsletters_metadata::DOC_ID => {
+        Ok(match document.operation {
+            Operation::List => {
                 let followed = channels.filter(|channel| channel.followers.contains(&viewer));
                 let list: Vec<_> = followed.map(|channel| channel.metadata(viewer)).collect();
                 // whatsmeow reads null as an empty list, so wa must too.
                 json!({ "xwa2_newsletter_subscribed": (!list.is_empty()).then_some(list) })
             }
-            fetch_newsletter::DOC_ID => {
+            Operation::Show => {
                 let input = &variables["input"];
-                let found = channels.find(|channel| match input["type"].as_str() {
-                    Some("INVITE") => input["key"] == channel.invite,
-                    _ => input["key"] == channel.chat.id(),
-                });
-                json!({ "xwa2_newsletter": found.ok_or(Refusal(404))?.metadata(viewer) })
+                let found = match input["type"].as_str() {
+                    Some("INVITE") => channels.find(|channel| input["key"] == channel.invite),
+                    Some("JID") => channels.find(|channel| input["key"] == channel.chat.id()),
+                    _ => bail!(Refusal(400)),
+                };
+                json!({ "xwa2_newsletter": found.ok_or(Refusal(404))?.details(viewer) })
             }
-            join_newsletter::DOC_ID | leave_newsletter::DOC_ID => {
+            Operation::Follow | Operation::Unfollow => {
                 let found =
                     channels.find(|channel| variables["newsletter_id"] == channel.chat.id());
                 let channel = found.ok_or(Refusal(404))?;
-                if query == join_newsletter::DOC_ID {
+                let answer = json!({ "id": channel.chat.id(), "state": { "type": "ACTIVE" } });
+                if document.operation == Operation::Follow {
                     channel.followers.insert(viewer);
-                    json!({ "xwa2_newsletter_join_v2": channel.metadata(viewer) })
+                    json!({ "xwa2_newsletter_join_v2": answer })
                 } else {
                     ensure!(viewer != channel.owner, Refusal(405));
                     channel.followers.remove(&viewer);
-                    json!({ "xwa2_newsletter_leave_v2": channel.metadata(viewer) })
+                    json!({ "xwa2_newsletter_leave_v2": answer })
                 }
             }
-            _ => bail!("unknown GraphQL query {query}"),
         })
     }
 

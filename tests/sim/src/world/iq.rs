@@ -5,11 +5,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use whatsapp_rust::NodeBuilder;
-use whatsapp_rust::wacore::iq::mex_operations::{
-    fetch_reachout_timelock, join_newsletter, leave_newsletter, update_text_status,
-};
+use whatsapp_rust::wacore::iq::mex_operations::{fetch_reachout_timelock, update_text_status};
 use whatsapp_rust::wacore_binary::Node;
 
+use super::channels::changes_following;
 use super::faults::SendFault;
 use super::link::Role;
 use super::{DeviceId, LinkId, World};
@@ -116,8 +115,9 @@ impl World {
                 "enforcement_type": "DEFAULT",
             }})
         } else if id == update_text_status::DOC_ID {
-            let text = body["variables"]["input"]["text"].as_str().context("no text")?;
-            self.account(device.owner).about = Some(text.to_owned());
+            let text = body["variables"]["input"].get("text").context("no text")?;
+            // Null clears it.
+            self.account(device.owner).about = serde_json::from_value(text.clone())?;
             json!({ "xwa2_update_text_status": { "result": "SUCCESS" } })
         } else {
             self.answer_channel_graphql(device.owner, &id, &body["variables"])?
@@ -157,11 +157,9 @@ fn is_change(iq: &Node) -> bool {
     match iq.get("xmlns").as_deref() {
         Some("w:g2" | "blocklist" | "privacy") => iq.is("type", "set") && request.tag != "tokens",
         Some("w:sync:app:state") => request.nodes().iter().any(|asked| asked.topic() == "patch"),
-        Some("w:mex") => {
-            [join_newsletter::DOC_ID, leave_newsletter::DOC_ID, update_text_status::DOC_ID]
-                .iter()
-                .any(|id| request.is("query_id", id))
-        }
+        Some("w:mex") => request
+            .get("query_id")
+            .is_some_and(|id| id == update_text_status::DOC_ID || changes_following(&id)),
         _ => false,
     }
 }
