@@ -4,11 +4,12 @@ mod cli;
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
-use wa_sim::control::Request;
+use wa_sim::control::{Request, Windows};
 use wa_sim::{Addressing, Fault, Hold, Sim};
 
 /// A WhatsApp server, a phone and a few people on loopback, for trying `wa` without an account.
@@ -45,7 +46,17 @@ enum Command {
         /// Quote this message of the account's, in its chat.
         #[arg(long, value_name = "ID", conflicts_with = "chat")]
         reply_to: Option<String>,
-        /// Left out: one message for each line of stdin that is not blank.
+        /// Send this file. Its content decides whether as a photo, a video, audio or a document.
+        #[arg(long)]
+        file: Option<PathBuf>,
+        /// Send the file, which must be Ogg Opus, as a voice note.
+        #[arg(long, requires = "file", conflicts_with = "hd")]
+        voice: bool,
+        /// Follow the photo or video with its HD copy, as a phone does.
+        #[arg(long, requires = "file")]
+        hd: bool,
+        /// The text, or the file's caption. With neither: one message for each line of stdin that
+        /// is not blank.
         text: Option<String>,
     },
     /// Have someone react to a message of the account's.
@@ -75,6 +86,8 @@ enum Command {
     Hold { what: Hold },
     /// End a hold, and catch up.
     Release { what: Hold },
+    /// From now on, send a backlog only in the portions that the device asks for.
+    Windows(Windows),
     /// Have the phone scan a linking QR code.
     Scan {
         /// The text that the QR code holds.
@@ -109,9 +122,15 @@ fn run(command: Command) -> Result<ExitCode> {
             println!("{}", serde_json::json!({ "endpoint": sim.endpoint(), "url": sim.url() }));
             return cli::sandbox::await_signal();
         }
-        Command::Say { from, chat, addressing, reply_to, text } => {
-            let texts = text.map_or_else(lines_of_stdin, |text| Ok(vec![text]))?;
-            Request::Say { from, chat, addressing, reply_to, texts }
+        Command::Say { from, chat, addressing, reply_to, file, voice, hd, text } => {
+            let (texts, file) = match (file, text) {
+                (Some(path), caption) => {
+                    (Vec::new(), Some(cli::file::upload(&path, caption, voice, hd)?))
+                }
+                (None, Some(text)) => (vec![text], None),
+                (None, None) => (lines_of_stdin()?, None),
+            };
+            Request::Say { from, chat, addressing, reply_to, texts, file }
         }
         Command::React { from, id, emoji } => Request::React { from, id, emoji },
         Command::Read { id } => Request::Read { id },
@@ -123,6 +142,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Fault(fault) => Request::Fault(fault),
         Command::Hold { what } => Request::Hold(what),
         Command::Release { what } => Request::Release(what),
+        Command::Windows(windows) => Request::Windows(windows),
         Command::Scan { text, account } => Request::Scan { text, account },
         Command::EnterCode { code } => Request::EnterCode { code },
     };

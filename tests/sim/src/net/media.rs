@@ -54,7 +54,7 @@ pub async fn upload(
 }
 
 /// Writes a body to the shelf, and returns its SHA-256.
-async fn save(shelf: &Shelf, path: &str, body: Body) -> anyhow::Result<[u8; 32]> {
+pub async fn save(shelf: &Shelf, path: &str, body: Body) -> anyhow::Result<[u8; 32]> {
     let mut file = BufWriter::with_capacity(PIECE, File::create(shelf.file(path)?).await?);
     let (mut pieces, mut hash) = (body.into_data_stream(), Sha256::new());
     while let Some(piece) = pieces.try_next().await? {

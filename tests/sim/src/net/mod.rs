@@ -10,6 +10,7 @@ use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
+pub(crate) use media::save;
 pub use noise::ServerKeys;
 use tokio::net::TcpListener;
 
@@ -24,6 +25,7 @@ pub async fn serve(listener: TcpListener, shared: Arc<Shared>) -> std::io::Resul
         .route("/mms/{kind}/{token}", post(media::upload))
         .route("/v/{name}", get(media::download))
         .route(control::PATH, post(control::serve))
+        .route(control::UPLOAD_PATH, post(control::upload))
         .layer(DefaultBodyLimit::disable())
         .with_state(shared);
     // Nagle's algorithm would add 40 ms to many round trips. Failing to turn it off only costs that.

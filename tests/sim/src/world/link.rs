@@ -94,7 +94,9 @@ impl World {
             ("receipt", _) => self.handle_receipt(link, device, stanza),
             ("ack", _) => self.acknowledge(device, &stanza.text("class")?, &stanza.text("id")?),
             ("chatstate", _) => self.handle_chat_state(stanza),
-            ("ib", "offline_batch") => self.send_backlog(device),
+            ("ib", "offline_batch") => {
+                self.answer_backlog_request(device, stanza.child("offline_batch")?)
+            }
             // These have no answer. The record of the wire shows them.
             ("presence", "") | ("ib", "unified_session") => Ok(()),
             _ => bail!("unknown stanza"),

@@ -2,13 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use whatsapp_rust::wacore_binary::Node;
 
 use super::{DeviceId, Step, World};
+use crate::control::Windows;
 use crate::stanza::{NodeExt, node, parent, server_jid};
 use crate::{ACCOUNT, Person, Post};
+
+/// How long a device has to ask for its backlog. whatsmeow never does, and gets it all the same.
+const TIME_TO_ASK: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub enum Mail {
@@ -32,6 +37,10 @@ pub struct Mailbox {
     /// Whether a post waits unencrypted. Later ones then wait too, to keep their order.
     has_plain_posts: bool,
     phase: Phase,
+    /// How much of the backlog was sent on the current link.
+    backlog_sent: usize,
+    /// Set if the backlog comes only in the portions that the device asks for.
+    windows: Option<Windows>,
 }
 
 struct Entry {
@@ -43,7 +52,7 @@ struct Entry {
 enum Phase {
     #[default]
     Passive,
-    /// The backlog was announced, and the device has yet to ask for it.
+    /// The backlog was announced, and has yet to be sent to its end.
     Announced,
     Live,
 }
@@ -74,6 +83,7 @@ impl Mailbox {
     pub fn rewind(&mut self) {
         self.cursor = 0;
         self.sent.clear();
+        self.backlog_sent = 0;
         self.phase = Phase::Passive;
     }
 }
@@ -132,41 +142,100 @@ impl World {
         let (Some(link), Phase::Passive) = (companion.link, mailbox.phase) else { return Ok(()) };
         mailbox.phase = Phase::Announced;
         if mailbox.is_empty() || companion.bundle.is_none() {
-            return self.send_backlog(device);
+            return self.send_backlog(device, usize::MAX);
         }
-        let counts = ["message", "receipt", "notification", "call"].map(|t| (t, mailbox.count(t)));
-        let preview = node("offline_preview").attr("count", mailbox.entries.len()).attrs(counts);
+        let windows = mailbox.windows;
+        let total =
+            mailbox.entries.len().min(windows.and_then(|it| it.announce).unwrap_or(usize::MAX));
+        let counts = ["message", "receipt", "notification", "call"];
+        let counts = counts.map(|tag| (tag, mailbox.count(tag).min(total)));
+        let preview = node("offline_preview").attr("count", total).attrs(counts);
         self.send(link, bulletin(preview.attr("appdata", 0).build()));
+        if windows.is_none() {
+            self.in_background(move || {
+                std::thread::sleep(TIME_TO_ASK);
+                Box::new(move |world| match world.companions.get(&device) {
+                    Some(companion) if companion.link == Some(link) => {
+                        world.send_backlog(device, usize::MAX)
+                    }
+                    _ => Ok(()),
+                })
+            });
+        }
         Ok(())
     }
 
-    /// Sends the whole backlog on the first request, since some clients ask only once.
-    pub(super) fn send_backlog(&mut self, device: DeviceId) -> Result<()> {
+    /// From now on, the devices that are linked get their backlogs in windows.
+    pub fn send_backlogs_in(&mut self, windows: Windows) -> Result<()> {
+        ensure!(!self.companions.is_empty(), "no device is linked; link one first");
+        for companion in self.companions.values_mut() {
+            companion.mailbox.windows = Some(windows);
+        }
+        Ok(())
+    }
+
+    /// Without windows, the first request gets the whole backlog, since Baileys asks only once.
+    pub(super) fn answer_backlog_request(
+        &mut self,
+        device: DeviceId,
+        request: &Node,
+    ) -> Result<()> {
+        let count = request.text("count")?.parse()?;
         let companion = self.companion(device)?;
-        let phase = &mut companion.mailbox.phase;
-        let (Some(link), Phase::Announced) = (companion.link, *phase) else { return Ok(()) };
-        *phase = Phase::Live;
-        let count = self.transmit(device, true)?;
-        self.send(link, bulletin(node("offline").attr("count", count).build()));
+        let mailbox = &mut companion.mailbox;
+        let (Some(link), Some(windows)) = (companion.link, &mut mailbox.windows) else {
+            return self.send_backlog(device, usize::MAX);
+        };
+        if windows.cut && mailbox.backlog_sent > 0 {
+            windows.cut = false;
+            self.cut(link);
+            return Ok(());
+        }
+        self.send_backlog(device, count)
+    }
+
+    /// Sends at most `limit` entries of the backlog, and says so if they were its last.
+    fn send_backlog(&mut self, device: DeviceId, limit: usize) -> Result<()> {
+        let companion = self.companion(device)?;
+        let (Some(link), Phase::Announced) = (companion.link, companion.mailbox.phase) else {
+            return Ok(());
+        };
+        let count = self.transmit(device, limit)?;
+        let companion = self.companion(device)?;
+        let mailbox = &mut companion.mailbox;
+        mailbox.backlog_sent += count;
+        // Nothing can be encrypted for a device without keys. It gets its mail when it has some.
+        if mailbox.cursor == mailbox.next_position || companion.bundle.is_none() {
+            mailbox.phase = Phase::Live;
+            let end = node("offline").attr("count", mailbox.backlog_sent).build();
+            self.send(link, bulletin(end));
+        }
         Ok(())
     }
 
     pub(super) fn send_live_mail(&mut self, device: DeviceId) -> Result<()> {
         if self.companion(device)?.mailbox.phase == Phase::Live {
-            self.transmit(device, false)?;
+            self.transmit(device, usize::MAX)?;
         }
         Ok(())
     }
 
-    /// Sends every entry that the current link has not seen, and counts them.
-    fn transmit(&mut self, device: DeviceId, offline: bool) -> Result<usize> {
+    /// Sends at most `limit` entries that the current link has not seen, and counts them.
+    fn transmit(&mut self, device: DeviceId, limit: usize) -> Result<usize> {
         let companion = self.companion(device)?;
         let (Some(link), Some(_)) = (companion.link, &companion.bundle) else { return Ok(0) };
         let mailbox = &mut companion.mailbox;
-        let unsent = mailbox.entries.range(mailbox.cursor..);
+        let offline = mailbox.phase == Phase::Announced;
+        let mut waiting = mailbox.entries.range(mailbox.cursor..);
+        let unsent = waiting.by_ref().take(limit);
         let unsent: Vec<_> = unsent.map(|(at, entry)| (*at, entry.mail.clone())).collect();
-        mailbox.cursor = mailbox.next_position;
-        mailbox.has_plain_posts = false;
+        match waiting.next() {
+            Some((position, _)) => mailbox.cursor = *position,
+            None => {
+                mailbox.cursor = mailbox.next_position;
+                mailbox.has_plain_posts = false;
+            }
+        }
         let count = unsent.len();
         for (position, mail) in unsent {
             let mut stanza = match mail {

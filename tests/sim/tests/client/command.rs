@@ -95,3 +95,26 @@ fn an_unknown_query_is_an_error_and_a_problem() {
     assert!(matches!(&problems[..], [only] if only.contains("disappearing_mode")), "{problems:?}");
     assert_eq!(device.sim.take_problems(), problems);
 }
+
+#[test]
+fn an_hd_copy_follows_its_photo_or_video() {
+    use wa::message_association::AssociationType::{HD_IMAGE_DUAL_UPLOAD, HD_VIDEO_DUAL_UPLOAD};
+    let device = Device::ready();
+    let photo = (&b"\xff\xd8\xff pixels"[..], HD_IMAGE_DUAL_UPLOAD);
+    for (content, kind) in [photo, (b"\0\0\0\x14ftypisom frames", HD_VIDEO_DUAL_UPLOAD)] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, content).unwrap();
+        let path = file.path().to_str().unwrap();
+        let ids = lines(&device.sim, &["say", "--from", "Bob Sample", "--file", path, "--hd"], "");
+        let [id] = &ids[..] else { panic!("{ids:?}") };
+        assert_eq!(device.sim.download(&device.message(id).message), content);
+
+        device.sim.wait_delivered();
+        let last = device.sim.wire().into_iter().rfind(|it| it.tag == "message").unwrap();
+        let child = device.message(last.attr("id").unwrap()).message;
+        let association = &child.message_context_info.message_association;
+        assert_eq!(association.association_type, Some(kind));
+        assert_eq!(association.parent_message_key.id.as_ref(), Some(id));
+        assert_eq!(device.sim.download(&child.associated_child_message.message), content);
+    }
+}
