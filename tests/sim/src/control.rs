@@ -69,6 +69,8 @@ pub enum Request {
         owner: String,
         name: String,
     },
+    /// The media host stops serving every file that the account's phone has so far.
+    ExpireFiles,
     /// Gives the account a privacy token.
     GrantToken {
         from: String,
@@ -178,6 +180,11 @@ fn change(
         Request::CreateChannel { owner, name } => {
             let channel = world.create_channel(world.directory.find(&owner)?, &name);
             return json_lines([json!({ "id": channel.chat.id(), "link": channel.link() })]);
+        }
+        Request::ExpireFiles => {
+            for message in world.media.on_phone.clone() {
+                world.media.expire(&message, 410)?;
+            }
         }
         Request::GrantToken { from } => {
             world.grant_token(world.directory.find(&from)?, &rand::random::<[u8; 11]>())?;

@@ -24,10 +24,17 @@ pub async fn serve(listener: TcpListener, shared: Arc<Shared>) -> std::io::Resul
         .route(SOCKET_PATH, get(socket::upgrade))
         .route("/mms/{kind}/{token}", post(media::upload))
         .route("/v/{name}", get(media::download))
+        .route("/sw.js", get(crate::visits::service_worker))
         .route(control::PATH, post(control::serve))
         .route(control::UPLOAD_PATH, post(control::upload))
         .layer(DefaultBodyLimit::disable())
-        .with_state(shared);
-    // Nagle's algorithm would add 40 ms to many round trips. Failing to turn it off only costs that.
-    axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), routes).await
+        .with_state(Arc::clone(&shared));
+    let listener = listener.tap_io(move |stream| {
+        // Nagle's algorithm would add 40 ms to many round trips. Failing to turn it off only costs that.
+        drop(stream.set_nodelay(true));
+        if let Ok(peer) = stream.peer_addr() {
+            shared.visits().peers.push(peer.ip());
+        }
+    });
+    axum::serve(listener, routes).await
 }

@@ -44,6 +44,7 @@ async fn converse(shared: &Shared, socket: WebSocket) -> Result<()> {
     let mut frames = Frames { stream, decoder: FrameDecoder::new() };
     let Some(session) = handshake(shared, &mut sink, &mut frames).await? else { return Ok(()) };
     let (sender, outgoing) = unbounded_channel();
+    shared.visits().payloads.push(session.payload.clone());
     let link = shared.change(|world| world.connect(sender, &session.client_key, &session.payload));
     let outcome = tokio::select! {
         outcome = read(shared, link, frames, &session.read) => outcome,

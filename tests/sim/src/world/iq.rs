@@ -59,7 +59,14 @@ impl World {
                 return self.announce_backlog(device);
             }
             ("w:profile:picture", "get", "picture") => bail!(Refusal(404)),
-            ("encrypt", "set", "registration") => self.store_bundle(device, iq).map(|()| None)?,
+            ("encrypt", "set", "registration") => {
+                let is_new = self.companion(device)?.bundle.is_none();
+                self.store_bundle(device, iq)?;
+                if is_new {
+                    self.introduce(device)?;
+                }
+                None
+            }
             ("encrypt", "set", "rotate") => self.rotate_signed_key(device, iq).map(|()| None)?,
             ("encrypt", "get", "count") => Some(self.prekey_count(device)?),
             ("encrypt", "get", "key") => Some(self.bundles(iq.child(topic)?)?),

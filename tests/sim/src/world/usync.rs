@@ -7,7 +7,7 @@ use whatsapp_rust::Jid;
 use whatsapp_rust::wacore_binary::Node;
 
 use super::{DeviceId, LinkId, World};
-use crate::stanza::{BuilderExt, NodeExt, leaf, node, parent};
+use crate::stanza::{BuilderExt, NodeExt, leaf, new_id, node, notification, parent};
 use crate::{Hold, Person};
 
 impl World {
@@ -87,6 +87,24 @@ impl World {
             }
         }
         Ok(node("user").attr("jid", jid).maybe("pn_jid", pn_jid).children(children).build())
+    }
+
+    /// Tells an account's other devices of a new one, which their lists of devices lack.
+    pub(super) fn introduce(&mut self, newcomer: DeviceId) -> Result<()> {
+        let (owner, devices) = (newcomer.owner, self.devices_of(newcomer.owner));
+        let mut entries = vec![node("device").attr("jid", owner.pn()).build()];
+        for device in &devices {
+            entries.push(
+                node("device").attr("jid", device.pn()).attr("key-index", device.index).build(),
+            );
+        }
+        entries.push(self.key_index_list(owner)?);
+        let list = node("devices").attr("dhash", new_id()).children(entries).build();
+        let notice = notification("account_sync", owner.pn()).children([list]).build();
+        for device in devices.into_iter().filter(|device| *device != newcomer) {
+            self.mail_stanza(device, notice.clone())?;
+        }
+        Ok(())
     }
 
     /// A person's phone, and their linked devices with the phone's signature on the list.
