@@ -8,6 +8,39 @@ export const DOCUMENT = Buffer.from('%PDF-1.4\n%%EOF\n')
 export const IMAGE = png(4, 3)
 /** Two seconds of silence. */
 export const VOICE = opus(2)
+/** The headers of a film of three seconds, 4 pixels wide and 3 high. */
+export const VIDEO = mp4(3, 4, 3)
+/** The picture of IMAGE as a lossless WebP. */
+export const STICKER = Buffer.from(
+  '524946461e000000574542505650384c110000002f038000000750c00216b0ff8188e87f0000',
+  'hex',
+)
+
+/**
+ * @param {number} seconds
+ * @param {number} width
+ * @param {number} height
+ */
+function mp4(seconds, width, height) {
+  /** @type {(tag: string, ...parts: Buffer[]) => Buffer} */
+  const box = (tag, ...parts) => {
+    const bytes = Buffer.concat([Buffer.alloc(4), Buffer.from(tag), ...parts])
+    bytes.writeUInt32BE(bytes.length)
+    return bytes
+  }
+  const [movie, track] = [Buffer.alloc(100), Buffer.alloc(84)]
+  movie.writeUInt32BE(1000, 12)
+  movie.writeUInt32BE(seconds * 1000, 16)
+  // An upright matrix and the size, all in fixed point.
+  track.writeUInt16BE(1, 40)
+  track.writeUInt16BE(1, 56)
+  track.writeUInt16BE(width, 76)
+  track.writeUInt16BE(height, 80)
+  return Buffer.concat([
+    box('ftyp', Buffer.from('isom\0\0\0\0isom')),
+    box('moov', box('mvhd', movie), box('trak', box('tkhd', track))),
+  ])
+}
 
 /**
  * @param {number} width
