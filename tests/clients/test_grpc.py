@@ -20,7 +20,8 @@ PROFILE = os.environ["WA_PROFILE"]
 
 
 def example(language: str) -> str:
-    return re.findall(rf"```{language}\n(.*?)```", PAGE.read_text(), re.DOTALL)[0]
+    blocks: list[str] = re.findall(rf"```{language}\n(.*?)```", PAGE.read_text(), re.DOTALL)
+    return blocks[0]
 
 
 class Grpc(unittest.TestCase):
@@ -32,6 +33,7 @@ class Grpc(unittest.TestCase):
     def test_the_documented_bot_follows_the_feed_and_answers(self) -> None:
         with subprocess.Popen([sys.executable, "-c", example("python")], stdout=subprocess.PIPE, text=True) as bot:
             self.addCleanup(bot.kill)
+            assert bot.stdout
             self.assertIn("waiting at", bot.stdout.readline())
             say("Bob Sample", "When are you back?")
             self.assertIn("sent", bot.communicate(timeout=60)[0])

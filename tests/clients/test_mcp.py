@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import unittest
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
@@ -58,15 +59,20 @@ class Mcp(unittest.IsolatedAsyncioTestCase):
             self.assertEqual(reason(await send(agent, "listed?", chat="Alice Example")), None)
         self.assertEqual(copies("listed?"), 1)
 
+    def person(self, shown: str, action: str, confirm: bool) -> Callable[..., Awaitable[types.ElicitResult]]:
+        """Someone who expects to be shown this text, and answers so."""
+
+        async def answer(_: Any, asked: types.ElicitRequestParams) -> types.ElicitResult:
+            self.assertIn(shown, asked.message)
+            return types.ElicitResult(action=action, content={"confirm": confirm})
+
+        return answer
+
     async def test_an_ask_write_needs_the_persons_yes(self) -> None:
         for mode in MODES:
             for action, confirm in [("accept", True), ("accept", False), ("decline", True)]:
                 text = f"{mode} {action} {confirm}"
-
-                async def person(_: Any, asked: types.ElicitRequestParams) -> types.ElicitResult:
-                    self.assertIn(text, asked.message)
-                    return types.ElicitResult(action=action, content={"confirm": confirm})
-
+                person = self.person(text, action, confirm)
                 async with client("--permission=messages=ask", mode=mode, elicitation_callback=person) as agent:
                     refusal = reason(await send(agent, text))
                 agreed = action == "accept" and confirm
@@ -88,11 +94,7 @@ class Mcp(unittest.IsolatedAsyncioTestCase):
         for mode in MODES:
             for confirm in [True, False]:
                 version = f"{mode} {confirm}"
-
-                async def person(_: Any, asked: types.ElicitRequestParams) -> types.ElicitResult:
-                    self.assertIn("Bob Sample", asked.message)
-                    return types.ElicitResult(action="accept", content={"confirm": confirm})
-
+                person = self.person("Bob Sample", "accept", confirm)
                 async with client("--permission=messages=ask", mode=mode, elicitation_callback=person) as agent:
                     parked = (await agent.call_tool("run_workflow", {"file": "announce"})).structured_content["item"]
                     answer = {"id": parked["id"], "input": {"version": version}}
