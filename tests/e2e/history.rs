@@ -118,3 +118,23 @@ fn another_anchor_is_tried_and_silence_is_a_timeout() {
     bed.sim.ignore_history_anchor(&pushed[0].id);
     assert_eq!(bed.wa(&["messages", "sync", &DANA.id(), "--timeout", "9s"]).item()["fetched"], 20);
 }
+
+#[test]
+fn a_call_in_the_log_goes_out_if_the_account_made_it() {
+    use wa_sim::wa::{CallLogRecord, HistorySync, call_log_record::ParticipantInfo};
+    let bed = Bed::linked();
+    let record = |id: &str, from: wa_sim::Person, to: wa_sim::Person| CallLogRecord {
+        call_id: Some(id.to_owned()),
+        start_time: Some(wa_tests::now() - 60),
+        call_creator_jid: Some(from.id()),
+        participants: vec![ParticipantInfo { user_jid: Some(to.id()), ..Default::default() }],
+        // Some phones have it the wrong way round.
+        is_incoming: Some(from == wa_sim::ACCOUNT),
+        ..Default::default()
+    };
+    let calls = vec![record("OUT", wa_sim::ACCOUNT, BOB), record("IN", BOB, wa_sim::ACCOUNT)];
+    bed.sim.push_history(&HistorySync { call_log_records: calls, ..wa_sim::history::chunk([]) });
+    bed.until(&["calls", "list"], |list| list["items"].as_array().is_some_and(|it| it.len() == 2));
+    assert_eq!(bed.message("Bob Sample", "OUT")["outgoing"], true);
+    assert_eq!(bed.message("Bob Sample", "IN")["outgoing"], false);
+}

@@ -1,6 +1,7 @@
 //! The real `wa`, `wad` and engine against the simulator. One binary, so that it links once.
 
 mod addons;
+mod backlog;
 mod client;
 mod clock;
 mod connection;
@@ -23,6 +24,7 @@ mod repeats;
 mod sandbox;
 mod search;
 mod sending;
+mod service;
 mod spine;
 mod stats;
 mod store;

@@ -103,7 +103,7 @@ impl Profile {
                     pending: history.pending,
                     lost: history.lost,
                     messages: history.messages,
-                    progress: history.progress,
+                    progress: history.percent(),
                 }),
                 contacts: header.contacts,
                 messages: reader.row_count()?,

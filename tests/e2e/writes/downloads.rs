@@ -86,13 +86,9 @@ fn a_cut_or_wrong_download_leaves_no_file() {
         bed.sim.fault(fault);
         download(&bed, "Bob", &[&post.id]).fails(code, reason);
     }
-    let (mut other_hash, mut longer) =
-        (document(&bed, "b", b"content"), document(&bed, "c", b"content"));
+    let mut other_hash = document(&bed, "b", b"content");
     other_hash.message.document_message.get_or_insert_default().file_sha256 = Some(vec![1; 32]);
-    longer.message.document_message.get_or_insert_default().file_length = Some(3);
-    for post in [other_hash, longer] {
-        download(&bed, "Bob", &[&held(&bed, post).id]).fails(13, "media.damaged");
-    }
+    download(&bed, "Bob", &[&held(&bed, other_hash).id]).fails(13, "media.damaged");
     assert_eq!(saved(&bed), []);
 }
 

@@ -38,7 +38,7 @@ pub async fn linked_store(shared: &Shared, path: &Path, owner: Person) -> Result
         DeviceCommand::SetId(Some(device.pn())),
         DeviceCommand::SetLid(Some(device.lid())),
         DeviceCommand::SetAccount(Some(codec::adv_signed_device_identity_decode(&account)?)),
-        DeviceCommand::SetLidMigrated(true),
+        DeviceCommand::SetLidMigrated(shared.change(|world| world.account(owner).is_lid_migrated)),
         DeviceCommand::SetServerCertChain(shared.keys.cached_chain()?),
     ] {
         store.process_command(command).await;

@@ -120,7 +120,7 @@ impl Writer<'_> {
                 ChangeKind::Update
             }
             _ if row.deleted => return Ok(Verdict::Done),
-            Action::Revoke(()) | Action::Edit(_) if !by_author => {
+            Action::Revoke(()) | Action::Edit(_) | Action::ReplaceFile(_) if !by_author => {
                 let actor = self.party(addon.actor)?.clone();
                 let undecided = self.party(row.sender)?.may_be(&actor);
                 return Ok(if undecided { Verdict::Keep } else { Verdict::Done });
@@ -141,8 +141,8 @@ impl Writer<'_> {
             }
             _ if kind == MessageKind::Undecryptable => return Ok(Verdict::Keep),
             Action::Edit(new) => {
-                use MessageKind::{Document, Image, Text, Video};
-                if matches!(kind, Text | Image | Video | Document)
+                use MessageKind::{Business, Document, Image, Text, Video};
+                if matches!(kind, Text | Image | Video | Document | Business)
                     && row.edited_at_ms.is_none_or(|edited| supersedes(at_ms, edited))
                 {
                     row.edited_at_ms = Some(at_ms);
@@ -151,6 +151,14 @@ impl Writer<'_> {
                     row.content.truncated = new.truncated;
                 }
                 ChangeKind::Edit
+            }
+            Action::ReplaceFile(sharper) => {
+                if kind == sharper.kind() && matches!(kind, MessageKind::Image | MessageKind::Video)
+                {
+                    row.content.file.clone_from(&sharper.file);
+                    row.content.raw.clone_from(&sharper.raw);
+                }
+                ChangeKind::Update
             }
             Action::Vote(choices) => {
                 if kind == MessageKind::Poll {

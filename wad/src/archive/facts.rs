@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 use wa_proto::v1::Delivery;
 
-use super::records::{Action, Content, Draft};
+use super::records::{Action, Content, Draft, StatePlace};
 use super::set_aside::encoded;
 use crate::ids::{ChatId, MessageId};
 
@@ -56,6 +56,15 @@ pub enum Fact {
         id: MessageId,
         state: ChunkState,
     },
+    /// A new device was linked, so the phone sends its history from the start.
+    Linked,
+    /// Whether a new message takes its chat out of the archived ones. It is set on the phone.
+    MessagesUnarchive {
+        at_ms: i64,
+        on: bool,
+    },
+    /// All of the phone's state up to here is stored.
+    StateRead(#[serde(with = "encoded")] StatePlace),
     /// `None` forgets the draft.
     Draft {
         id: MessageId,
@@ -113,6 +122,7 @@ pub enum PartyChange {
     Alias(String),
     BookName(String),
     PushName(String),
+    VerifiedName(String),
     Title(String),
     Description(String),
     /// The chat exists, and was active at this time.
@@ -150,8 +160,16 @@ pub enum Membership {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ChunkState {
-    Announced { pointer: Vec<u8>, at: i64 },
-    Stored { messages: u64, progress: Option<u32> },
+    Announced {
+        pointer: Vec<u8>,
+        at: i64,
+    },
+    Stored {
+        messages: u64,
+        /// The phone counts its recent history and its full one apart, each in per cent.
+        progress: Option<u32>,
+        full_progress: Option<u32>,
+    },
     Lost,
 }
 

@@ -106,6 +106,7 @@ impl Writer<'_> {
         party.alias.absorb(gone.alias);
         party.book_name.absorb(gone.book_name);
         party.push_name.absorb(gone.push_name);
+        party.verified_name.absorb(gone.verified_name);
         party.title.absorb(gone.title);
         absorb_chat(&mut party.chat, gone.chat);
         let chat = party.chat.clone();

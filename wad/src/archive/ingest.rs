@@ -55,6 +55,20 @@ impl Writer<'_> {
                 self.change_party(party, *at_ms, change)
             }
             Fact::Chunk { id, state } => self.chunk(id, state),
+            Fact::Linked => {
+                let totals = &mut self.header.history;
+                (totals.progress, totals.full_progress) = (None, None);
+                Ok(())
+            }
+            Fact::MessagesUnarchive { at_ms, on } => {
+                self.header.messages_unarchive.set(*at_ms, (*on).into());
+                Ok(())
+            }
+            Fact::StateRead(place) => {
+                self.header.state_places.retain(|known| known.collection != place.collection);
+                self.header.state_places.push(place.clone());
+                Ok(())
+            }
             Fact::Draft { id, draft: Some(draft) } => {
                 self.drafts.insert(id.as_str(), draft.encode_to_vec().as_slice())?;
                 Ok(())
@@ -102,6 +116,9 @@ impl Writer<'_> {
         if first_news || gained_content {
             let kind = if chat == STATUS { ChangeKind::Status } else { ChangeKind::Message };
             self.announce(kind, chat, sender, Some(&row))?;
+        }
+        if first_news && row.content.kind() != MessageKind::Event {
+            self.unarchive_for_message(chat, new.time)?;
         }
         if row.content.call.is_some() {
             // The end of a group's call waits in the chat with its caller.
@@ -181,10 +198,11 @@ impl Writer<'_> {
                 totals.pending += 1;
                 Chunk { pointer: Some(pointer.clone()), announced_at: *at, lost: false }
             }
-            ChunkState::Stored { messages, progress } => {
+            ChunkState::Stored { messages, progress, full_progress } => {
                 totals.stored += 1;
                 totals.messages += messages;
                 totals.progress = totals.progress.max(*progress);
+                totals.full_progress = totals.full_progress.max(*full_progress);
                 Chunk::default()
             }
             ChunkState::Lost => {

@@ -18,7 +18,7 @@ pub fn fold(name: &str) -> String {
 pub struct Names<'a> {
     /// The alias and the address book's name.
     pub given: [&'a str; 2],
-    /// The push name and the title.
+    /// The verified or push name, and the title.
     pub claimed: [&'a str; 2],
 }
 
@@ -33,7 +33,7 @@ impl<'a> Names<'a> {
 /// A party's entry in the table of names. The account has none: it is `me`.
 pub fn entry(party: &Party) -> Option<(NameKey, String)> {
     party.given_name().or(party.claimed_name()).filter(|_| party.no != ME)?;
-    let names = [&party.alias, &party.book_name, &party.push_name, &party.title];
-    let folded = names.iter().map(|name| format!("{}{END}", fold(&name.value))).collect();
+    let names = [party.alias.text(), party.book_name.text(), party.own_name(), party.title.text()];
+    let folded = names.map(|name| format!("{}{END}", fold(name.unwrap_or_default()))).concat();
     Some(((party.chat.listed || party.given_name().is_some(), party.no), folded))
 }

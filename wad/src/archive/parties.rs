@@ -29,6 +29,10 @@ impl Writer<'_> {
                 party.push_name.set(at_ms, name.clone());
                 false
             }
+            PartyChange::VerifiedName(name) => {
+                party.verified_name.set(at_ms, name.clone());
+                false
+            }
             // Some phones label a private chat with the name of the account itself.
             PartyChange::Title(title) if is_person && *title == own_name => false,
             PartyChange::Title(title) => party.title.set(at_ms, title.clone()),
@@ -89,6 +93,17 @@ impl Writer<'_> {
             self.announce(ChangeKind::Chat, no, if by_others { NOBODY } else { ME }, None)?;
         }
         Ok(())
+    }
+
+    /// The phone does this by itself, and tells no other device.
+    pub(super) fn unarchive_for_message(&mut self, no: PartyNo, time: i64) -> TxResult<()> {
+        let archived_at_ms = self.party(no)?.chat.archived.at_ms;
+        if self.header.messages_unarchive.value == 0 || time < archived_at_ms / 1000 {
+            return Ok(());
+        }
+        // A message from the very second of the archiving came after it.
+        let at_ms = time.saturating_mul(1000).max(archived_at_ms.saturating_add(1));
+        self.change_party(no, at_ms, &PartyChange::Archived(false))
     }
 
     /// Removes a chat's rows through a time. Returns false for a replay, which must not remove

@@ -37,6 +37,7 @@ impl Party {
             alias: self.alias.text().map(str::to_owned),
             book_name: self.book_name.text().map(str::to_owned),
             push_name: self.push_name.text().map(str::to_owned),
+            verified_name: self.verified_name.text().map(str::to_owned),
         }
     }
 
@@ -88,7 +89,7 @@ impl Reader<'_> {
             })
         });
         let attachment = content.file.map(|file| v1::Attachment {
-            kind: content.kind,
+            kind: file.kind.unwrap_or(content.kind),
             mime_type: file.mime_type,
             filename: file.name,
             size: file.size,

@@ -80,7 +80,7 @@ pub(super) mod encoded {
     use serde::{Deserialize, Deserializer, Serializer};
     use wa_proto::v1::Delivery;
 
-    use crate::archive::records::{Action, Addon, Content, Draft};
+    use crate::archive::records::{Action, Addon, Content, Draft, StatePlace};
 
     pub trait Encoded: Sized {
         fn to_bytes(&self) -> Vec<u8>;
@@ -97,6 +97,16 @@ pub(super) mod encoded {
     }
 
     impl Encoded for Content {
+        fn to_bytes(&self) -> Vec<u8> {
+            self.encode_to_vec()
+        }
+
+        fn from_bytes(bytes: &[u8]) -> Option<Self> {
+            Self::decode(bytes).ok()
+        }
+    }
+
+    impl Encoded for StatePlace {
         fn to_bytes(&self) -> Vec<u8> {
             self.encode_to_vec()
         }

@@ -37,21 +37,7 @@ fn warning(name: &str, message: String, step: Step) -> v1::Check {
 
 impl Handler for rpc::Doctor {
     async fn handle(cx: &Arc<Context>, request: v1::DoctorRequest) -> Result<v1::DiagnosisAnswer> {
-        let daemon = format!("wad {} runs as process {}.", wa_common::VERSION, std::process::id());
-        let settings = cx.daemon.settings.current().map(|_| "The settings are valid.".to_owned());
-        let mut checks = vec![check("daemon", Ok(daemon)), check("settings", settings)];
-        match cx.profile() {
-            Ok(profile) => {
-                if request.online {
-                    connect(cx, &profile).await?;
-                }
-                examine(cx, &profile, request.online, &mut checks).await;
-            }
-            Err(error) if error.is(Reason::SessionMissing) => {
-                checks.push(check("link", Err(error)))
-            }
-            Err(error) => checks.push(check("stores", Err(error))),
-        }
+        let checks = checks(cx, request.online).await?;
         let mut steps: Vec<_> = checks.iter().filter_map(|check| check.step.clone()).collect();
         steps.dedup();
         for step in steps {
@@ -60,6 +46,23 @@ impl Handler for rpc::Doctor {
         let healthy = checks.iter().all(|check| check.status() != Verdict::Failed);
         Ok(v1::DiagnosisAnswer { item: Some(v1::Diagnosis { healthy, checks }), notes: None })
     }
+}
+
+pub async fn checks(cx: &Context, online: bool) -> Result<Vec<v1::Check>> {
+    let daemon = format!("wad {} runs as process {}.", wa_common::VERSION, std::process::id());
+    let settings = cx.daemon.settings.current().map(|_| "The settings are valid.".to_owned());
+    let mut checks = vec![check("daemon", Ok(daemon)), check("settings", settings)];
+    match cx.profile() {
+        Ok(profile) => {
+            if online {
+                connect(cx, &profile).await?;
+            }
+            examine(cx, &profile, online, &mut checks).await;
+        }
+        Err(error) if error.is(Reason::SessionMissing) => checks.push(check("link", Err(error))),
+        Err(error) => checks.push(check("stores", Err(error))),
+    }
+    Ok(checks)
 }
 
 /// Tries to connect. It fails only where that needs a permission that the caller lacks.

@@ -149,7 +149,7 @@ impl Write for rpc::MessagesForward {
     const REPEAT: Repeat = Repeat::SameMessageId;
 
     fn prepare(cx: &Context, request: &v1::ForwardRequest, targets: &[Target]) -> Result<Outgoing> {
-        use MessageKind::{Contact, Location, Text};
+        use MessageKind::{Business, Contact, Location, Text};
         let source = cx.profile()?.archive.read(|reader| {
             let (place, row) = reader.find(&*reader.resolve_chat(&request.chat)?, &request.id)?;
             Stored::load(reader, place, row)
@@ -166,6 +166,7 @@ impl Write for rpc::MessagesForward {
                 content.raw.is_some() && content.location.as_ref().is_some_and(|it| !it.live)
             }
             Contact => content.raw.is_some(),
+            Business => false,
             _ => content.raw.is_some() && content.file.is_some(),
         };
         if !is_whole {

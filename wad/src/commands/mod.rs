@@ -20,6 +20,7 @@ pub mod messages;
 mod polls;
 mod privacy;
 mod recipients;
+mod report;
 mod runners;
 mod search;
 pub mod send;

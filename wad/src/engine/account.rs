@@ -10,9 +10,9 @@ use whatsapp_rust::wacore::store::commands::DeviceCommand;
 use whatsapp_rust::waproto::whatsapp as wa;
 use whatsapp_rust::{MexRequest, schemas};
 
-use super::Session;
 use super::decode::chat_id;
 use super::directory::jid;
+use super::{Session, errors};
 use crate::archive::facts::PartyChange;
 use crate::archive::tables::ME;
 use crate::ids::{ChatId, Server};
@@ -43,6 +43,10 @@ fn category(setting: PrivacySetting) -> PrivacyCategory {
 
 /// The values that a setting can be given here. A list of exceptions needs the phone.
 pub fn audiences(setting: PrivacySetting) -> Vec<Audience> {
+    // The engine would also send `contacts`, which neither whatsmeow nor Baileys has for calls.
+    if setting == PrivacySetting::Calls {
+        return vec![Audience::All, Audience::Known];
+    }
     let taken = AUDIENCES.into_iter().filter(|(_, value)| category(setting).is_valid_value(value));
     taken.map(|(audience, _)| audience).filter(|it| *it != Audience::ContactsExcept).collect()
 }
@@ -103,9 +107,20 @@ impl Session {
 
     /// The engine's own method sends an older request, which whatsmeow has given up.
     pub async fn set_about(&self, attempt: &Attempt, text: &str) -> Result<()> {
+        let text = if text.is_empty() { None } else { Some(text) };
         let input = json!({ "input": { "text": text, "ephemeral_duration_sec": 0 } });
         let request = MexRequest::new(update_text_status::NAME, update_text_status::DOC_ID, input);
-        self.change(attempt, self.client.mex().mutate(request)).await.map(drop)
+        let answer = self.change(attempt, self.client.mex().mutate(request)).await?;
+        let data = answer.data.unwrap_or_default();
+        match data["xwa2_update_text_status"]["result"].as_str() {
+            Some("SUCCESS") => Ok(()),
+            Some(_) => {
+                let message =
+                    "WhatsApp did not take the about text. Its own apps allow 50 characters.";
+                Err(Error::new(Reason::ProviderRefused, message))
+            }
+            None => Err(errors::unknown("WhatsApp's answer did not say whether it took the text")),
+        }
     }
 
     pub async fn blocked(&self) -> Result<Vec<ChatId>> {

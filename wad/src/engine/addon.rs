@@ -74,7 +74,10 @@ impl Addon {
                     encrypt_poll_vote_with_secret(&hashes, secret, &target.row.id, &author, &actor);
                 let (payload, iv) = sealed.map_err(Error::bug)?;
                 let update = message.poll_update_message.get_or_insert_default();
-                update.poll_creation_message_key = MessageField::some(key);
+                // Other clients name the author of a group's poll even if it is their own.
+                let participant = (!target.chat.is_person()).then_some(author);
+                update.poll_creation_message_key =
+                    MessageField::some(wa::MessageKey { participant, ..key });
                 update.sender_timestamp_ms = Some(now);
                 let vote = update.vote.get_or_insert_default();
                 (vote.enc_payload, vote.enc_iv) = (Some(payload), Some(iv.to_vec()));

@@ -98,8 +98,14 @@ impl Outgoing {
         }
         context.mentioned_jid = self.mentions.iter().map(ChatId::to_string).collect();
         context.expiration = route.timer;
+        // Without it, a phone takes the message for one that was sent before the timer was set.
+        context.ephemeral_setting_timestamp = route.timer_set_at;
         if context != wa::ContextInfo::default() {
             message.set_context_info(context);
+        }
+        // The engine would add a secret that the archive never sees.
+        if route.seals_reactions {
+            add_secret(&mut message);
         }
         Ok(message)
     }
@@ -157,6 +163,11 @@ fn add_poll(message: &mut wa::Message, question: String, options: Vec<String>, m
     poll.name = Some(question);
     poll.options = options.into_iter().map(option).collect();
     poll.selectable_options_count = Some(if multiple { 0 } else { 1 });
+    add_secret(message);
+}
+
+/// Votes, and a community's reactions and comments, are encrypted with it.
+fn add_secret(message: &mut wa::Message) {
     let secret = rand::random::<[u8; 32]>().to_vec();
     message.message_context_info.get_or_insert_default().message_secret = Some(secret);
 }

@@ -1,27 +1,27 @@
-//! Fetches and checks a message's file, and asks the phone for one that WhatsApp no longer keeps.
+//! Fetches and checks a message's file.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
-use std::time::Duration;
+use std::path::PathBuf;
 
 use sha2::{Digest, Sha256};
 use wa_common::media::MAX_FILE_BYTES;
 use wa_common::{Error, Reason, Result};
-use wa_proto::v1::{DownloadAnswer, Progress};
-use whatsapp_rust::download::{DownloadParams, DownloadWriter, Downloadable};
-use whatsapp_rust::{ErrorChainExt, MediaRetryResult, MediaReuploadError, MediaReuploadRequest};
+use wa_proto::v1::DownloadAnswer;
+use whatsapp_rust::ErrorChainExt;
+use whatsapp_rust::download::{DownloadParams, DownloadWriter};
 
-use super::directory::jid;
+use super::decode::Attached;
 use super::meter::Meter;
 use super::stored::Stored;
 use super::upload::{BUFFER_BYTES, transfer_failure};
 use super::{Session, errors};
-use crate::ids::{ChatId, Server};
 use crate::pipeline::Context;
 use crate::spool::check_room;
 use crate::store::disk::{disk_error, is_full};
 
-const PHONE_PATIENCE: Duration = Duration::from_secs(20);
+/// How much more than its message announced is written between two looks at the free space.
+const STRIDE_BYTES: u64 = 4 << 20;
 
 /// Where a message's file lies, and the key to it.
 pub struct Hosted(DownloadParams);
@@ -30,15 +30,7 @@ impl Hosted {
     pub fn of(message: &Stored) -> Option<Self> {
         message.row.content.file.as_ref()?;
         let original = message.original().ok()?;
-        let video = original.video_message.as_option().or(original.ptv_message.as_option());
-        let parts: [Option<&dyn Downloadable>; 5] = [
-            original.image_message.as_option().map(|it| it as _),
-            video.map(|it| it as _),
-            original.audio_message.as_option().map(|it| it as _),
-            original.document_message.as_option().map(|it| it as _),
-            original.sticker_message.as_option().map(|it| it as _),
-        ];
-        let part = parts.into_iter().flatten().next()?;
+        let part = Attached::anywhere_in(&original)?.download();
         Some(Self(DownloadParams {
             // The path is put behind the host's name, so without the slash it could change that.
             direct_path: part
@@ -73,7 +65,7 @@ impl Session {
                 outcome => return outcome,
             }
         }
-        file.0.direct_path = self.ask_phone(cx, message, &file).await?;
+        file.0.direct_path = self.ask_phone(cx, message, file.0.media_key.as_deref()).await?;
         self.fetch_file(cx, &file).await.map_err(|error| {
             if error.is(Reason::StoreFull) {
                 return error;
@@ -86,9 +78,12 @@ impl Session {
     async fn fetch_file(&self, cx: &Context, Hosted(file): &Hosted) -> Result<File> {
         let (profile, meter) = (cx.profile()?, Meter::default());
         let size = Some(file.file_length).filter(|size| (1..=MAX_FILE_BYTES).contains(size));
-        check_room(&profile.folder, cx.limits().min_free_megabytes, size.unwrap_or(0))?;
+        let (folder, min_free_megabytes) = (profile.folder.clone(), cx.limits().min_free_megabytes);
+        let room = size.unwrap_or(0);
+        check_room(&folder, min_free_megabytes, room)?;
         let (scratch, hash) = (profile.spool.scratch()?, Sha256::new());
-        let checked = Checked { file: scratch, hash, meter: meter.clone(), most: size };
+        let checked =
+            Checked { file: scratch, hash, meter: meter.clone(), room, folder, min_free_megabytes };
         let writer = BufWriter::with_capacity(BUFFER_BYTES, checked);
         let fetching = Box::pin(self.client.download_to_writer(file, writer));
         let fetched = meter.watch::<DownloadAnswer, _>(cx, "Downloading", size, fetching).await?;
@@ -98,47 +93,6 @@ impl Session {
             true => Ok(checked.file),
             false => Err(damaged()),
         }
-    }
-
-    /// Returns the path of the new upload.
-    async fn ask_phone(&self, cx: &Context, message: &Stored, file: &Hosted) -> Result<String> {
-        let gone = || {
-            let message = "Neither WhatsApp nor the phone keeps the file. Ask its sender for it.";
-            Error::new(Reason::NotOnPhone, message)
-        };
-        let key = file.0.media_key.as_deref().filter(|_| message.chat.server() != Server::Channel);
-        let author = message.participant(self.naming(&message.chat).await);
-        let author = author.map(|id| jid(&ChatId::stored(&id))).transpose()?;
-        let request = MediaReuploadRequest {
-            msg_id: &message.row.id,
-            chat_jid: &jid(&message.chat)?,
-            media_key: key.ok_or_else(gone)?,
-            is_from_me: message.is_own(),
-            participant: author.as_ref(),
-        };
-        let label = "Asking the phone for the file".to_owned();
-        cx.progress::<DownloadAnswer>(Progress { label, ..Progress::default() });
-        let patience = cx.time_left().map_or(PHONE_PATIENCE, |left| left.min(PHONE_PATIENCE));
-        let reupload = self.client.media_reupload();
-        let asking = tokio::time::timeout(patience, reupload.request(&request));
-        let (reason, problem) = match self.lost.run_until_cancelled(asking).await {
-            Some(Ok(Ok(MediaRetryResult::Success { direct_path }))) => return Ok(direct_path),
-            Some(Ok(Ok(MediaRetryResult::NotFound))) => return Err(gone()),
-            None | Some(Ok(Err(MediaReuploadError::Client(_)))) => return Err(errors::lost()),
-            Some(Ok(Ok(MediaRetryResult::DecryptionError))) => {
-                (Reason::PhoneCannotDecrypt, "could not read the request for it")
-            }
-            Some(Ok(Ok(_))) => (Reason::PhoneFailed, "answered the request for it with an error"),
-            Some(Err(_) | Ok(Err(MediaReuploadError::Timeout))) => {
-                (Reason::ReuploadSilent, "did not upload it in time")
-            }
-            Some(Ok(Err(_))) => (Reason::PhoneUnreadable, "gave an answer that cannot be read"),
-        };
-        let message = format!(
-            "WhatsApp no longer keeps the file, and the phone {problem}. Open the message on the \
-             phone, and try again."
-        );
-        Err(Error::new(reason, message))
     }
 }
 
@@ -160,18 +114,28 @@ fn damaged() -> Error {
     Error::new(Reason::MediaDamaged, message)
 }
 
-/// The engine checks the cipher's tag, but neither the content's hash nor its length.
+/// The engine checks the cipher's tag, but not the content's hash, and sets no limit. The length
+/// that a message names proves nothing: phones get it wrong.
 struct Checked {
     file: File,
     hash: Sha256,
     meter: Meter,
-    most: Option<u64>,
+    /// The length up to which the disk is known to have room.
+    room: u64,
+    folder: PathBuf,
+    min_free_megabytes: u32,
 }
 
 impl Write for Checked {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.meter.add(bytes.len())? > self.most.unwrap_or(u64::MAX) {
+        let length = self.meter.add(bytes.len())?;
+        if length > MAX_FILE_BYTES {
             return Err(io::ErrorKind::InvalidData.into());
+        }
+        if length > self.room {
+            check_room(&self.folder, self.min_free_megabytes, STRIDE_BYTES)
+                .map_err(|_| io::Error::from(nix::errno::Errno::ENOSPC))?;
+            self.room = length + STRIDE_BYTES;
         }
         self.hash.update(bytes);
         self.file.write_all(bytes).and(Ok(bytes.len()))

@@ -2,9 +2,10 @@
 
 use wa_common::{Error, Reason, Result};
 use wa_proto::{Time, v1};
+use whatsapp_rust::wacore::iq::groups::{AddParticipantsIq, GroupCreateIq};
 use whatsapp_rust::{
-    GroupCreateOptions, GroupDescription, GroupParticipantOptions, GroupSubject, JoinGroupResult,
-    MemberAddMode, MembershipApprovalMode, PreviousDescription,
+    GroupCreateOptions, GroupDescription, GroupSubject, JoinGroupResult, MemberAddMode,
+    MembershipApprovalMode, PreviousDescription,
 };
 
 use super::decode::{chat_id, label, same_person};
@@ -41,26 +42,11 @@ pub enum Move {
 
 impl Session {
     pub async fn create_group(&self, attempt: &Attempt, title: String) -> Result<ChatId> {
-        let mut people = Vec::new();
-        for target in attempt.targets.iter().filter(|target| target.party != Some(ME)) {
-            let party = attempt.profile.archive.read(|reader| {
-                Ok(reader.party_of(&target.id)?.and_then(|party| party.phone_id.clone()))
-            })?;
-            let phone = party.ok_or_else(|| {
-                let message = format!(
-                    "A new group needs each person's number, and that of {} is not known. Make the \
-                     group first, then use `chats members add`.",
-                    target.id
-                );
-                Error::new(Reason::InvalidValue, message)
-            })?;
-            let person = GroupParticipantOptions::new(jid(&target.id)?);
-            people.push(person.with_phone_number(jid(&ChatId::stored(&phone))?));
-        }
-        self.await_switches().await;
-        let options = GroupCreateOptions::new(&title).with_participants(people);
-        let made = self.change(attempt, self.client.groups().create_group(options)).await?;
-        let id = chat_id(&made.metadata.id);
+        let others = attempt.targets.iter().filter(|target| target.party != Some(ME));
+        let people: Vec<_> = others.map(|target| target.id.clone()).collect();
+        let request = GroupCreateIq::new(GroupCreateOptions::new(&title));
+        let request = self.with_newcomers(request, &people).await?;
+        let id = chat_id(&self.change(attempt, self.client.execute(request)).await?.id);
         let id = id.ok_or_else(|| errors::unknown("WhatsApp did not name the new group"))?;
         self.record_notice(&id, PartyChange::Title(title));
         self.record_notice(&id, PartyChange::Active(now_ms() / 1000));
@@ -157,15 +143,20 @@ impl Session {
     pub async fn move_people(&self, attempt: &Attempt, step: Move) -> Result<Vec<Option<u16>>> {
         let (id, api) = (&attempt.chat()?.id, self.client.groups());
         let (group, targets) = (jid(id)?, &attempt.targets[1..]);
-        let mut people = Vec::new();
+        let mut distinct = Vec::new();
         for target in targets {
-            let person = jid(&target.id)?;
-            people.extend((!people.contains(&person)).then_some(person));
+            if !distinct.contains(&target.id) {
+                distinct.push(target.id.clone());
+            }
         }
+        let people = distinct.iter().map(jid).collect::<Result<Vec<_>>>()?;
         let answers = match step {
             Move::Add => {
-                self.await_switches().await;
-                self.change(attempt, api.add_participants(group, &people)).await
+                let request = AddParticipantsIq::new(&group, &[]);
+                let request = self.with_newcomers(request, &distinct).await?;
+                let answers = self.change(attempt, self.client.execute(request)).await;
+                self.shared.outdated_groups.add(group);
+                answers
             }
             Move::Remove => self.change(attempt, api.remove_participants(group, &people)).await,
             Move::Promote => self.change(attempt, api.promote_participants(group, &people)).await,

@@ -164,9 +164,12 @@ impl Session {
             Some(blob) => self.store_chunk(blob.into()).await?,
             None => None,
         };
+        let progress_of =
+            |part| if pointer.sync_type == Some(part) { pointer.progress } else { None };
         let state = stored.as_ref().map_or(ChunkState::Lost, |(messages, _)| ChunkState::Stored {
             messages: *messages,
-            progress: pointer.progress,
+            progress: progress_of(HistorySyncType::RECENT),
+            full_progress: progress_of(HistorySyncType::FULL),
         });
         self.learn(vec![Fact::Chunk { id, state }]).await?;
         if let Some((_, answer)) =
@@ -203,6 +206,7 @@ impl Session {
                     let first = facts.len();
                     decode::history::conversation(conversation, &mut facts);
                     originals::add_to_history(bytes, &mut facts[first..]);
+                    self.shared.unknowns.note_messages(&facts[first..]);
                 }
                 anyhow::Ok(true)
             });
@@ -224,7 +228,9 @@ impl Session {
             answer.added += ticket.stored().await?;
         }
         let Ok(rest) = block_in_place(|| stream.remainder()) else { return Ok(None) };
-        self.learn(decode::history::remainder(rest)).await?;
+        let own = [self.client.pn(), self.client.lid()];
+        let own: Vec<_> = own.iter().flatten().filter_map(decode::chat_id).collect();
+        self.learn(decode::history::remainder(rest, &own)).await?;
         Ok(is_whole.then_some((messages, answer)))
     }
 

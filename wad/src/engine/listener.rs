@@ -23,12 +23,14 @@ use crate::ids::{ChatId, MessageId};
 use crate::spool::check_free_space;
 use crate::{clock, locked};
 
+const STATE_PATIENCE: Duration = Duration::from_secs(8);
+
 /// What the supervisor must hear.
 pub enum Signal {
     Dialling,
     Up,
-    /// The first read of the phone's state failed. The engine tries again after three minutes, and
-    /// would not say `Up` before.
+    /// The engine says `Up` only after its first read of the phone's state, which has failed or is
+    /// taking long.
     UpWithoutState,
     /// The engine dials again by itself.
     Down(String),
@@ -106,7 +108,8 @@ impl Listener {
         let runs = batch.chunk_by(|one, next| one.info.is_offline == next.info.is_offline);
         let store = |run: &[InboundMessage]| {
             let mut facts = Vec::new();
-            for InboundMessage { message, info, .. } in run {
+            for inbound @ InboundMessage { message, info, .. } in run {
+                self.shared.phone_state.note_message(inbound);
                 decode::live::message(info, message, &mut facts);
                 if info.source.is_from_me {
                     self.fate(MessageId::new(&info.id), Ok(Delivery::Accepted));
@@ -118,6 +121,7 @@ impl Listener {
             if run.iter().any(|it| !it.info.source.chat.is_newsletter()) {
                 originals::add_to_live(&mut facts);
             }
+            self.shared.unknowns.note_messages(&facts);
             let ticket = self.store(run.iter().any(|it| it.info.is_offline), facts)?;
             for inbound in run {
                 self.shared.missed_statuses.forget(&inbound.info.id);
@@ -207,9 +211,22 @@ impl Listener {
         }
     }
 
+    /// The engine raises no event when a snapshot of the phone's state fails its check.
+    fn limit_wait_for_state(&self) {
+        let (shared, signals) = (Arc::clone(&self.shared), self.signals.clone());
+        let login = *locked(&shared.login_time);
+        tokio::spawn(async move {
+            tokio::time::sleep(STATE_PATIENCE).await;
+            if *locked(&shared.login_time) == login {
+                drop(signals.send(Signal::UpWithoutState));
+            }
+        });
+    }
+
     /// What the engine's events leave out.
     fn stanza(&self, stanza: &Arc<OwnedNodeRef>) {
         let node = stanza.get();
+        self.shared.unknowns.note_stanza(node);
         let store = |facts: Vec<Fact>| {
             if !facts.is_empty() {
                 self.store(node.get_attr("offline").is_some(), facts);
@@ -233,7 +250,7 @@ impl Listener {
             "notification"
                 if node.get_attr("type").is_some_and(|it| it.as_str() == "server_sync") =>
             {
-                self.shared.announced.note(node);
+                self.shared.phone_state.note_change(node);
             }
             "receipt" => {
                 receipts::beyond_the_first(node).iter().for_each(|it| self.receipt(it));
@@ -265,6 +282,7 @@ impl EventHandler for Listener {
         let profile = &self.shared.wiring.profile;
         let signal = match &*event {
             Event::RawNode(stanza) => return self.stanza(stanza),
+            Event::Notification(it) => return self.shared.unknowns.note_notification(it.get()),
             Event::ServerAck(ack) => return self.ack(ack),
             Event::Receipt(receipt) => return self.receipt(receipt),
             Event::Messages(batch) if batch.hook_committed => return,
@@ -299,11 +317,14 @@ impl EventHandler for Listener {
                 code => Signal::Fatal(status::login_refused(profile, code)),
             },
             Event::AppStateSyncFailed(sync) if !sync.connected => Signal::UpWithoutState,
+            Event::OfflineSyncCompleted(_) => return self.limit_wait_for_state(),
             Event::PairSuccess(paired) => {
                 let ids: Vec<_> =
                     [&paired.id, &paired.lid].into_iter().filter_map(decode::chat_id).collect();
                 // Here and not in the supervisor, so that it precedes the first message.
-                drop(self.admit(ids.clone()));
+                if self.admit(ids.clone()).is_ok() {
+                    self.store(true, vec![Fact::Linked]);
+                }
                 Signal::Paired(ids)
             }
             other => match super::link::signal(other) {

@@ -2,10 +2,12 @@
 
 mod account;
 mod addon;
+mod backlog;
 mod change;
 mod channels;
 mod client;
 mod compose;
+mod crowds;
 mod decode;
 mod dial;
 mod directory;
@@ -19,15 +21,19 @@ pub mod link;
 mod listener;
 mod meter;
 mod missed_statuses;
+mod newcomers;
 mod originals;
-mod patches;
+mod phone_state;
 mod redelivery;
+mod reupload;
+mod secrets;
 mod send;
 mod state;
 mod status;
 mod statuses;
 mod stored;
 mod supervisor;
+mod unknowns;
 mod upkeep;
 mod upload;
 mod wanted;
@@ -56,12 +62,14 @@ use tokio::sync::{Notify, OnceCell, broadcast, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use wa_common::settings::Endpoint;
 use wa_common::{Error, ProfileName, Reason, Result};
-use wa_proto::v1::Delivery;
+use wa_proto::v1::{Delivery, Unknown};
 use whatsapp_rust::Client;
 
 use crate::archive::Archive;
 use crate::ids::{ChatId, MessageId};
 use crate::settings::SettingsFile;
+
+pub const VERSION: &str = "whatsapp-rust 0.7.0";
 
 /// How often a caller who waits for the connection asks for a dial.
 const REDIAL_EVERY: Duration = Duration::from_secs(1);
@@ -94,7 +102,9 @@ struct Shared {
     awaited_acks: Mutex<HashMap<MessageId, oneshot::Sender<Result<Option<i64>>>>>,
     chunk_announced: Notify,
     wanted: wanted::Wanted,
-    announced: patches::Announced,
+    unknowns: unknowns::Unknowns,
+    outdated_groups: crowds::OutdatedGroups,
+    phone_state: phone_state::PhoneState,
     /// When each number was last looked up, as the time since the boot.
     looked_up: Mutex<HashMap<ChatId, Duration>>,
     missed_statuses: missed_statuses::MissedStatuses,
@@ -150,7 +160,9 @@ impl Engine {
             awaited_acks: Mutex::default(),
             chunk_announced: Notify::new(),
             wanted: wanted::Wanted::default(),
-            announced: patches::Announced::default(),
+            unknowns: unknowns::Unknowns::default(),
+            outdated_groups: crowds::OutdatedGroups::default(),
+            phone_state: phone_state::PhoneState::default(),
             looked_up: Mutex::default(),
             missed_statuses: missed_statuses::MissedStatuses::default(),
             login_time: Mutex::default(),
@@ -169,6 +181,19 @@ impl Engine {
     /// Whether it holds a linked device's keys.
     pub fn is_linked(&self) -> bool {
         self.shared.linked.load(Ordering::Relaxed)
+    }
+
+    /// What has not been understood since the daemon started.
+    pub fn unknowns(&self) -> Vec<Unknown> {
+        self.shared.unknowns.list()
+    }
+
+    /// The version of WhatsApp Web that the connection claims to be.
+    pub fn web_version(&self) -> Option<String> {
+        let Status::Connected(session) = self.status() else { return None };
+        let device = session.client.persistence_manager().get_device_snapshot();
+        let (major, minor) = (device.app_version_primary, device.app_version_secondary);
+        Some(format!("{major}.{minor}.{}", device.app_version_tertiary))
     }
 
     /// Whether WhatsApp has lately said who has this number. Numbers change hands.

@@ -34,6 +34,8 @@ pub(super) struct Route {
     pub account: Party,
     pub naming: Naming,
     pub timer: Option<u32>,
+    /// When a private chat's timer was set, in seconds.
+    pub timer_set_at: Option<i64>,
     /// A community's announcements take only encrypted reactions.
     pub seals_reactions: bool,
 }
@@ -105,8 +107,19 @@ impl Session {
         }
         self.shared.wiring.archive.read(|reader| {
             let account = Party::clone(&*reader.party(ME)?);
-            let timer = reader.party_of(chat)?.and_then(|party| party.timer());
-            Ok(Route { session: self.clone(), account, naming, timer, seals_reactions })
+            let party = reader.party_of(chat)?;
+            let timer = party.as_ref().and_then(|party| party.timer());
+            let set_at = party.map_or(0, |party| party.chat.timer.at_ms / 1000);
+            let timer_set_at =
+                (timer.is_some() && chat.is_person() && set_at > 0).then_some(set_at);
+            Ok(Route {
+                session: self.clone(),
+                account,
+                naming,
+                timer,
+                timer_set_at,
+                seals_reactions,
+            })
         })
     }
 
@@ -166,6 +179,10 @@ impl Session {
     }
 
     pub(super) fn departure(&self, to: Jid, id: &MessageId, message: wa::Message) -> Departure<'_> {
+        if to.server == whatsapp_rust::Server::Group {
+            let sending = self.send_to_group(to, id.clone(), message).boxed();
+            return Departure { ack_id: id.clone(), sending };
+        }
         let options = SendOptions::default().with_message_id(id.as_str());
         let sending = self.client.send_message_with_options(to, message, options);
         Departure { ack_id: id.clone(), sending: sending.map(sent).boxed() }

@@ -70,23 +70,24 @@ impl StateChange {
         let session = attempt.cx.session().await?;
         session.require_state_keys().await?;
         let naming = session.naming(&self.chat).await;
+        let name = session.name_on_phone(&self.chat).await?;
         for change in &self.changes {
             if let ChatChange::Read(unread) = change {
                 session.send_read_receipts(attempt, &self.chat, unread, naming).await?;
             }
-            let Mutation { schema, index, value, fact } = self.mutation(change, naming);
+            let Mutation { schema, index, value, fact } = self.mutation(change, naming, &name);
             session.mutate(attempt, schema, &index, &value).await?;
             session.record(fact);
         }
         Ok(())
     }
 
-    fn mutation(&self, change: &ChatChange, naming: Naming) -> Mutation {
+    fn mutation(&self, change: &ChatChange, naming: Naming, name: &str) -> Mutation {
         // The fact has the entry's own time, so that the server's echo of it changes nothing.
         let (at_ms, through) = (now_ms(), self.through);
         let mut value =
             Box::new(wa::SyncActionValue { timestamp: Some(at_ms), ..Default::default() });
-        let (range, mut index) = (self.range(naming), vec![self.chat.to_string()]);
+        let (range, mut index) = (self.range(naming), vec![name.to_owned()]);
         let flag = |on: bool| u8::from(on).to_string();
         let of_chat = |change| Fact::Party { id: self.chat.clone(), at_ms, change };
         let mut of_message = |message: &Stored, action| {
@@ -169,6 +170,17 @@ impl StateChange {
 }
 
 impl Session {
+    /// A phone that has not moved its chats to LIDs finds a private one by its number.
+    async fn name_on_phone(&self, chat: &ChatId) -> Result<String> {
+        let naming = if self.client.is_lid_migrated().await { Naming::Lid } else { Naming::Phone };
+        let party = self
+            .shared
+            .wiring
+            .archive
+            .read(|reader| Ok(reader.party_of(chat)?.map(|party| naming.id_of(&party))))?;
+        Ok(party.unwrap_or_else(|| chat.to_string()))
+    }
+
     pub(super) async fn require_state_keys(&self) -> Result<()> {
         let keys = self.client.persistence_manager().backend();
         keys.get_latest_sync_key_id().await.map_err(Error::bug)?.map(drop).ok_or_else(|| {
@@ -185,6 +197,8 @@ impl Session {
         index: &[String],
         value: &wa::SyncActionValue,
     ) -> Result<()> {
+        self.align(schema.collection.as_str().parse().map_err(|_| Error::bug("no collection"))?)
+            .await?;
         let index: Vec<_> = index.iter().map(String::as_str).collect();
         self.change(attempt, self.client.send_app_state_action(schema, &index, value)).await
     }

@@ -3,6 +3,7 @@
 use futures::FutureExt;
 use wa_common::{Error, Reason, Result};
 use whatsapp_rust::request::InfoQuery;
+use whatsapp_rust::wacore::appstate::patch_decode::WAPatchName;
 use whatsapp_rust::wacore_binary::NodeContent;
 use whatsapp_rust::waproto::codec;
 use whatsapp_rust::{Jid, NodeBuilder, Server, StatusPrivacySetting, StatusSendOptions};
@@ -43,21 +44,43 @@ impl Outgoing {
             (card.text, card.background_argb) = (Some(text), Some(BACKGROUND_ARGB));
             card.text_argb = Some(u32::MAX);
         }
+        session.learn_lids(&viewers).await?;
         session.meet(viewers.clone(), Naming::Lid).await?;
         let (raw, api) = (codec::message_to_vec(&message), session.client.status());
         let options =
             StatusSendOptions { privacy, message_id: Some(id.to_string()), ..Default::default() };
-        let sending = api.send_raw(*message, &viewers, options).map(sent).boxed();
+        let sending = async {
+            sent(api.send_raw(*message, &viewers, options).await)?;
+            session.take_back_unsent_keys(&Jid::status_broadcast()).await;
+            Ok(())
+        };
+        let sending = sending.boxed();
         session.deliver(attempt, &chat, raw, Departure { ack_id: id.clone(), sending }).await
     }
 }
 
 impl Session {
+    /// The engine silently leaves out a viewer whose LID it does not know.
+    async fn learn_lids(&self, viewers: &[Jid]) -> Result<()> {
+        let mut numbers = Vec::new();
+        for viewer in viewers.iter().filter(|viewer| viewer.is_pn()) {
+            if self.client.get_lid_pn_entry(viewer).await.map_err(Error::bug)?.is_none() {
+                numbers.push(viewer.clone());
+            }
+        }
+        if !numbers.is_empty() {
+            self.ask(self.client.contacts().is_on_whatsapp(&numbers)).await?;
+        }
+        Ok(())
+    }
+
     async fn status_viewers(&self) -> Result<(StatusPrivacySetting, Vec<ChatId>)> {
         let (privacy, listed) = self.status_privacy().await?;
         if privacy == StatusPrivacySetting::AllowList {
             return Ok((privacy, listed));
         }
+        // Someone may have been deleted from the address book a moment ago.
+        self.read_state(WAPatchName::CriticalUnblockLow).await?;
         // Someone may be left out under a LID that the archive has not tied to their number.
         let mut left_out = self.blocked().await?;
         left_out.extend(listed);

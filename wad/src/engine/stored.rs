@@ -47,6 +47,12 @@ impl Stored {
         !self.row.imported && !is_notice
     }
 
+    /// The id of the message that brought its file.
+    pub(super) fn file_id(&self) -> &str {
+        let carrier = self.row.content.file.as_ref().and_then(|file| file.carrier.as_deref());
+        carrier.unwrap_or(&self.row.id)
+    }
+
     pub(super) fn author(&self, naming: Naming) -> String {
         naming.id_of(&self.author)
     }

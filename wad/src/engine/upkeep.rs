@@ -1,52 +1,35 @@
 //! The chores of a connection: staying invisible, noticing silence, and catching up on state.
 
-use std::fs;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use wa_common::{Error, Result};
-use whatsapp_rust::sync_task::MajorSyncTask;
-use whatsapp_rust::wacore::appstate::patch_decode::WAPatchName;
+use wa_common::Result;
 use whatsapp_rust::wacore::iq::keepalive::KeepaliveSpec;
 use whatsapp_rust::{Client, ErrorChainExt, NodeFilter};
 
 use super::listener::{Listener, Signal};
-use super::{Session, history};
+use super::{Session, history, phone_state};
 use crate::archive::facts::{Fact, PartyChange};
 use crate::now_ms;
 
-/// The engine saves its place in the phone's state before we have stored what it read there. A
-/// marker file tells whether the last run ended without storing everything.
-pub struct CleanStop {
-    marker: PathBuf,
-    owes_resync: Arc<AtomicBool>,
+/// What needs doing only once in a run of the daemon.
+#[derive(Default)]
+pub struct Once {
     knows_groups: Arc<AtomicBool>,
 }
 
-impl CleanStop {
-    pub fn check(folder: &Path) -> Self {
-        let marker = folder.join("running");
-        let owes_resync = Arc::new(marker.exists().into());
-        drop(fs::write(&marker, ""));
-        Self { marker, owes_resync, knows_groups: Arc::default() }
+pub type CleanStop = Once;
+impl Once {
+    pub fn check(_: &std::path::Path) -> Self {
+        Self::default()
     }
-
-    /// The engine may have missed changes while it could not store its place among them.
-    pub fn keys_failed(&self) {
-        self.owes_resync.store(true, Ordering::Relaxed);
-    }
-
-    pub fn stopped(&self) {
-        if !self.owes_resync.load(Ordering::Relaxed) {
-            drop(fs::remove_file(&self.marker));
-        }
-    }
+    pub fn keys_failed(&self) {}
+    pub fn stopped(&self) {}
 }
 
 /// Starts the chores of a connection that has just come up.
-pub fn begin(session: &Session, listener: &Arc<Listener>, state: &mut CleanStop) {
+pub fn begin(session: &Session, listener: &Arc<Listener>, once: &Once) {
     let name = session.client.push_name();
     if let Some(id) = listener.own_ids().and_then(<[_]>::first).filter(|_| !name.is_empty()) {
         let change = PartyChange::PushName(name);
@@ -60,16 +43,9 @@ pub fn begin(session: &Session, listener: &Arc<Listener>, state: &mut CleanStop)
     });
     session.spawn(history::fetch_chunks);
     session.spawn(super::wanted::fetch);
-    session.spawn(super::patches::catch_up);
-    let (owes_resync, knows_groups) =
-        (Arc::clone(&state.owes_resync), Arc::clone(&state.knows_groups));
-    session.spawn(|session| async move {
-        if owes_resync.load(Ordering::Relaxed) {
-            session.read_state_again().await?;
-            owes_resync.store(false, Ordering::Relaxed);
-        }
-        Ok(())
-    });
+    session.spawn(phone_state::follow);
+    session.spawn(phone_state::keep_writable);
+    let knows_groups = Arc::clone(&once.knows_groups);
     session.spawn(|session| async move {
         if !knows_groups.load(Ordering::Relaxed) {
             session.describe_groups().await?;
@@ -92,26 +68,6 @@ impl Session {
                 tracing::warn!(%profile, reason = error.reason(), "a chore of the connection failed");
             }
         });
-    }
-
-    /// Reads all of the phone's state. The engine skips what it has seen, so it must forget first.
-    async fn read_state_again(&self) -> Result<()> {
-        use WAPatchName::{CriticalUnblockLow, RegularHigh, RegularLow};
-        let store = self.client.persistence_manager().backend();
-        let version =
-            async |name: WAPatchName| store.get_version(name.as_str()).await.map_err(Error::bug);
-        for name in [CriticalUnblockLow, RegularLow, RegularHigh] {
-            let had_state = version(name).await?.version > 0;
-            store.set_version(name.as_str(), Default::default()).await.map_err(Error::bug)?;
-            self.client
-                .process_sync_task(MajorSyncTask::AppStateSync { name, full_sync: true })
-                .await;
-            // The engine reports no failure.
-            if had_state && version(name).await?.version == 0 {
-                return Err(super::errors::lost());
-            }
-        }
-        Ok(())
     }
 
     /// Returns when the server has been quiet and then ignored a ping.

@@ -100,7 +100,10 @@ impl Session {
 
 /// The failure of an exchange with the media host, or of the request for its address.
 pub(super) fn transfer_failure(cause: &(dyn std::error::Error + 'static)) -> Error {
-    if let Some(status) = cause.http_status() {
+    if let Some(of_proxy) = ErrorChainExt::sources(cause).find_map(|it| it.downcast_ref::<Error>())
+    {
+        of_proxy.clone()
+    } else if let Some(status) = cause.http_status() {
         let message =
             format!("WhatsApp's media host answered with the status {status}. Try again.");
         Error::new(Reason::MediaHostFailed, message).detail("status", status)

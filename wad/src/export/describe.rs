@@ -45,6 +45,7 @@ pub fn extras(message: &Message) -> Vec<String> {
     let absent = match message.kind() {
         _ if message.deleted => Some("This message was deleted"),
         MessageKind::ViewOnce => Some("View-once message"),
+        MessageKind::PhoneOnly => Some("Message that WhatsApp shows on the phone only"),
         MessageKind::Undecryptable => Some("This message could not be decrypted"),
         MessageKind::Unsupported => Some("Message of a kind that only the phone shows"),
         _ => None,

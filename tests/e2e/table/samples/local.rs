@@ -14,6 +14,7 @@ pub const SAMPLES: &[Sample] = &[
     Sample("config show", |_| words![]),
     Sample("config unset", |_| words!["keep_runs_for_days"]),
     Sample("doctor", |_| words![]),
+    Sample("doctor report", |_| words![]),
     Sample("serve", |_| words![]),
     Sample("daemon status", |_| words![]),
     Sample("daemon logs", |_| words![]),

@@ -62,6 +62,7 @@ pub fn entry(post: Post) -> wa::WebMessageInfo {
         message_timestamp: u64::try_from(post.time).ok(),
         status: (post.from == ACCOUNT).then_some(Status::READ),
         message_secret: post.secret().map(<[u8]>::to_vec),
+        verified_biz_name: post.verified_name,
         push_name: (post.from != ACCOUNT).then_some(post.push_name),
         message: MessageField::some(post.message),
         ..Default::default()

@@ -22,6 +22,17 @@ pub struct AppState {
     secret: [u8; 32],
     keys: ExpandedAppStateKeys,
     collections: BTreeMap<&'static str, Collection>,
+    pub snapshots: Snapshots,
+}
+
+/// What is wrong with the server's snapshots.
+#[derive(Default)]
+pub struct Snapshots {
+    pub have_wrong_mac: bool,
+    /// They list replaced records too, before those that count.
+    pub repeat_indexes: bool,
+    /// The server has dropped its patches, and answers a device that is behind with a snapshot.
+    pub replace_patches: bool,
 }
 
 #[derive(Default)]
@@ -29,6 +40,8 @@ struct Collection {
     state: HashState,
     /// The current record under each index MAC.
     records: BTreeMap<Vec<u8>, wa::SyncdRecord>,
+    /// The records that later ones have replaced.
+    replaced: Vec<wa::SyncdRecord>,
     /// The patch at position `n` leads from version `n` to the next.
     patches: Vec<wa::SyncdPatch>,
 }
@@ -38,7 +51,7 @@ impl AppState {
         let secret: [u8; 32] = rand::random();
         let keys = expand_app_state_keys(&secret);
         let collections = COLLECTIONS.map(|name| (name, Collection::default())).into();
-        let mut state = Self { secret, keys, collections };
+        let mut state = Self { secret, keys, collections, snapshots: Snapshots::default() };
         // Start past version 0, as an account in use does: a device at 0 only asks for snapshots.
         for name in COLLECTIONS {
             state.append(name, vec![])?;
@@ -73,7 +86,7 @@ impl AppState {
         let mut change = change.mutation();
         change.arguments.insert(0, change.schema.name.to_owned());
         let (mutation, _) = encode_record(
-            SyncdOperation::SET,
+            change.operation,
             &serde_json::to_vec(&change.arguments)?,
             &change.value,
             &self.keys,
@@ -139,10 +152,14 @@ impl AppState {
 
     fn commit(&mut self, name: &str, state: HashState, patch: wa::SyncdPatch) -> Result<()> {
         let collection = self.collections.get_mut(name).context("unknown collection")?;
-        for record in patch.mutations.iter().filter_map(|mutation| mutation.record.as_option()) {
-            collection
-                .records
-                .insert(record.index.blob.clone().unwrap_or_default(), record.clone());
+        for mutation in &patch.mutations {
+            let record = mutation.record.as_option().context("a mutation has no record")?;
+            let index = record.index.blob.clone().unwrap_or_default();
+            if mutation.operation.is_some_and(|op| op == SyncdOperation::REMOVE) {
+                collection.records.remove(&index);
+            } else if let Some(replaced) = collection.records.insert(index, record.clone()) {
+                collection.replaced.push(replaced);
+            }
         }
         collection.state = state;
         collection.patches.push(patch);
@@ -157,13 +174,45 @@ impl AppState {
         Ok(self.collection(name)?.state.version)
     }
 
+    /// The collection as the server has it.
     pub fn snapshot(&self, name: &str) -> Result<wa::SyncdSnapshot> {
-        let Collection { state, records, .. } = self.collection(name)?;
+        let Collection { state, records, replaced, .. } = self.collection(name)?;
+        let mut mac = state.generate_snapshot_mac(name, &self.keys.snapshot_mac);
+        if self.snapshots.have_wrong_mac {
+            mac[0] ^= 0xff;
+        }
+        let stale = if self.snapshots.repeat_indexes { &replaced[..] } else { &[] };
         Ok(wa::SyncdSnapshot {
             version: version(state),
-            records: records.values().cloned().collect(),
-            mac: Some(state.generate_snapshot_mac(name, &self.keys.snapshot_mac)),
+            records: stale.iter().chain(records.values()).cloned().collect(),
+            mac: Some(mac),
             key_id: key_id(),
+        })
+    }
+
+    /// The collection as the phone has it, for a device that cannot use the server's.
+    pub fn recovery(&self, name: &str) -> Result<wa::SyncdSnapshotRecovery> {
+        let Collection { state, records, .. } = self.collection(name)?;
+        let mut plain = Vec::new();
+        for record in records.values() {
+            let (read, macs) =
+                decode_record(SyncdOperation::SET, record, &self.keys, &KEY_ID, true)?;
+            let value = wa::SyncActionData {
+                index: Some(serde_json::to_vec(&read.index)?),
+                value: MessageField::some(read.action_value.unwrap_or_default()),
+                ..Default::default()
+            };
+            plain.push(wa::SyncdPlainTextRecord {
+                value: MessageField::some(value),
+                key_id: Some(KEY_ID.into()),
+                mac: Some(macs.value_mac),
+            });
+        }
+        Ok(wa::SyncdSnapshotRecovery {
+            version: version(state),
+            collection_name: Some(name.to_owned()),
+            mutation_records: plain,
+            collection_lthash: Some(state.hash.into()),
         })
     }
 

@@ -4,6 +4,7 @@ use whatsapp_rust::schemas::{self, Schema};
 
 use crate::stanza::now;
 use crate::wa::sync_action_value as action;
+use crate::wa::syncd_mutation::SyncdOperation;
 use crate::{ACCOUNT, Chat, MessageField, Person, Post, wa};
 
 /// A change on the phone that reaches linked devices as an app-state patch. Those that cover a
@@ -13,6 +14,11 @@ pub enum PhoneChange<'a> {
     PushName(&'a str),
     /// Saves the person in the address book under this name.
     Contact(Person, &'a str),
+    /// The same on an older phone, which knows the person only by number.
+    ContactByNumber(Person, &'a str),
+    DeleteContact(Person),
+    /// Turns "Keep chats archived" off, or on again.
+    MessagesUnarchive(bool),
     /// Mutes until this time, in seconds since the epoch, or for ever.
     Mute(Chat, Option<i64>),
     Unmute(Chat),
@@ -27,6 +33,7 @@ pub enum PhoneChange<'a> {
 }
 
 pub struct Mutation {
+    pub operation: SyncdOperation,
     pub schema: &'static Schema,
     /// The index, after the schema's name.
     pub arguments: Vec<String>,
@@ -54,6 +61,15 @@ impl PhoneChange<'_> {
                     ..Default::default()
                 });
                 (&schemas::CONTACT, vec![person.pn().to_string()])
+            }
+            Self::ContactByNumber(person, name) => {
+                value.contact_action.get_or_insert_default().full_name = Some(name.to_owned());
+                (&schemas::CONTACT, vec![person.pn().to_string()])
+            }
+            Self::DeleteContact(person) => (&schemas::CONTACT, vec![person.pn().to_string()]),
+            Self::MessagesUnarchive(on) => {
+                value.unarchive_chats_setting.get_or_insert_default().unarchive_chats = Some(on);
+                (&schemas::UNARCHIVE_CHATS_SETTING, vec![])
             }
             Self::Mute(chat, until) => {
                 let mute = value.mute_action.get_or_insert_default();
@@ -99,7 +115,11 @@ impl PhoneChange<'_> {
                 (&schemas::DELETE_MESSAGE_FOR_ME, message_index(post))
             }
         };
-        Mutation { schema, arguments, value }
+        let operation = match self {
+            Self::DeleteContact(_) => SyncdOperation::REMOVE,
+            _ => SyncdOperation::SET,
+        };
+        Mutation { operation, schema, arguments, value }
     }
 }
 

@@ -13,6 +13,7 @@ use whatsapp_rust::waproto::codec;
 use super::{Post, protocol_message, text_message};
 use crate::stanza::now;
 use crate::wa::message::{self, protocol_message::Type, secret_encrypted_message::SecretEncType};
+use crate::wa::message_association::AssociationType;
 use crate::{MessageField, Person, wa};
 
 impl Post {
@@ -54,6 +55,31 @@ impl Post {
         let quote = body.context_info.get_or_insert_default();
         (quote.stanza_id, quote.participant) = (Some(self.id.clone()), Some(self.from.id()));
         self.addon(by, reply)
+    }
+
+    /// A comment in a community, encrypted with this post's secret. Panics if it has none.
+    #[track_caller]
+    pub fn comment(&self, by: Person, text: &str) -> Post {
+        let comment = codec::message_to_vec(&text_message(text));
+        let (enc_payload, enc_iv) = self.encrypt(by, ModificationType::EncComment, &comment);
+        let enc_comment_message = MessageField::some(message::EncCommentMessage {
+            target_message_key: MessageField::some(self.key(by)),
+            enc_payload,
+            enc_iv,
+        });
+        self.addon(by, wa::Message { enc_comment_message, ..Default::default() })
+    }
+
+    /// A second message that belongs to this one, such as its photo in high definition.
+    pub fn child(&self, by: Person, kind: AssociationType, content: wa::Message) -> Post {
+        let mut child = wa::Message::default();
+        child.associated_child_message.get_or_insert_default().message =
+            MessageField::some(content);
+        let about = child.message_context_info.get_or_insert_default();
+        let association = about.message_association.get_or_insert_default();
+        association.association_type = Some(kind);
+        association.parent_message_key = MessageField::some(self.key(by));
+        self.addon(by, child)
     }
 
     /// A reaction; an empty one takes the last away.

@@ -16,6 +16,8 @@ pub struct Post {
     pub time: i64,
     pub addressing: Addressing,
     pub push_name: String,
+    /// The name that WhatsApp has checked, if a business wrote it.
+    pub verified_name: Option<String>,
     pub message: wa::Message,
     pub(crate) form: Form,
 }
@@ -52,6 +54,7 @@ impl Post {
             time,
             addressing: Addressing::default(),
             push_name: from.name.to_owned(),
+            verified_name: None,
             message,
             form: Form::Plain,
         }
@@ -113,6 +116,11 @@ impl Post {
 
     pub fn with_push_name(self, name: impl Into<String>) -> Self {
         Self { push_name: name.into(), ..self }
+    }
+
+    /// A business has no push name.
+    pub fn from_business(self, verified_name: impl Into<String>) -> Self {
+        Self { push_name: String::new(), verified_name: Some(verified_name.into()), ..self }
     }
 
     /// Adds the message secret that encrypted edits, reactions and votes are keyed with.

@@ -1,5 +1,6 @@
 //! The handle with which tests and the sandbox steer a simulator.
 
+mod awkward;
 mod linking;
 mod server;
 

@@ -70,6 +70,16 @@ impl Sim {
         self.act(|world| world.create_group(by, subject, members))
     }
 
+    /// The announcements of a community, with the account, `by` as admin, and `members`.
+    #[track_caller]
+    pub fn create_community(&self, by: Person, subject: &str, members: &[Person]) -> GroupId {
+        self.act(|world| {
+            let id = world.create_group(by, subject, &[members, &[ACCOUNT]].concat())?;
+            world.group(id)?.is_community = true;
+            Ok(id)
+        })
+    }
+
     #[track_caller]
     pub fn change_group(&self, group: GroupId, by: Person, change: GroupChange) {
         self.act(|world| world.change_group(group, by, change));

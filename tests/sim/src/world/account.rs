@@ -32,6 +32,8 @@ pub struct Account {
     /// By the names on the wire, as in `last` → `contacts`.
     pub privacy: BTreeMap<&'static str, &'static str>,
     pub status_privacy: StatusPrivacy,
+    /// Its phone has moved its chats from numbers to LIDs.
+    pub is_lid_migrated: bool,
 }
 
 /// Who may see the account's status updates. The posting device has to apply it.
@@ -77,6 +79,7 @@ impl World {
             about: None,
             blocked: BTreeSet::new(),
             status_privacy: StatusPrivacy::Contacts,
+            is_lid_migrated: true,
             privacy: PRIVACY.map(|(name, values)| (name, values[0])).into(),
         })
     }
@@ -106,6 +109,7 @@ impl World {
 
     /// Hands the account's devices the token by which they show that `from` knows the account.
     pub fn grant_token(&mut self, from: Person, token: &[u8]) -> Result<()> {
+        self.tokens.insert(from, token.to_vec());
         let token = node("token").attr("type", "trusted_contact").attr("t", now()).bytes(token);
         let notice = notification("privacy_token", from.lid());
         self.announce(&notice.children([parent("tokens", [token.build()])]).build())

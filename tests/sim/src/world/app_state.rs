@@ -1,8 +1,11 @@
 //! App state on the wire: the key share, notices of change, snapshots and patches.
 
 use std::collections::hash_map::Entry;
+use std::io::Read;
 
 use anyhow::{Result, ensure};
+use flate2::Compression;
+use flate2::bufread::GzEncoder;
 use whatsapp_rust::wacore::download::MediaType;
 use whatsapp_rust::wacore_binary::Node;
 use whatsapp_rust::waproto::buffa::Message as _;
@@ -12,10 +15,13 @@ use super::iq::{Refusal, error};
 use super::{DeviceId, World};
 use crate::phone::AppState;
 use crate::stanza::{NodeExt, leaf, node, notification, parent, server_jid};
+use crate::wa::message::peer_data_operation_request_response_message::PeerDataOperationResult;
+use crate::wa::message::protocol_message::Type;
+use crate::wa::message::{PeerDataOperationRequestType, ProtocolMessage};
 use crate::{ACCOUNT, ADDRESS_BOOK, Hold, Person, PhoneChange, Post, wa};
 
 impl World {
-    fn app_state(&mut self, owner: Person) -> Result<&mut AppState> {
+    pub fn app_state(&mut self, owner: Person) -> Result<&mut AppState> {
         let place = match self.app_states.entry(owner) {
             Entry::Occupied(state) => return Ok(state.into_mut()),
             Entry::Vacant(place) => place,
@@ -41,7 +47,9 @@ impl World {
 
     pub fn change_on_phone(&mut self, change: PhoneChange) -> Result<()> {
         match change {
-            PhoneChange::Contact(person, _) => self.directory.add(person),
+            PhoneChange::Contact(person, _) | PhoneChange::ContactByNumber(person, _) => {
+                self.directory.add(person);
+            }
             PhoneChange::PushName(name) => name.clone_into(&mut self.account(ACCOUNT).name),
             _ => {}
         }
@@ -62,7 +70,10 @@ impl World {
         let (name, state) = (request.text("name")?, self.app_state(device.owner)?);
         let version = state.version(&name)?;
         let answer = node("collection").attr("name", &*name).attr("version", version);
-        if !request.is("return_snapshot", "true") {
+        let is_behind = !request.is("version", &version.to_string());
+        let lacks_patches =
+            state.snapshots.replace_patches && is_behind && request.topic() != "patch";
+        if !request.is("return_snapshot", "true") && !lacks_patches {
             let missed = state.patches_after(&name, request.text("version")?.parse()?)?;
             let encoded =
                 missed.iter().map(|patch| leaf("patch", codec::syncd_patch_to_vec(patch)));
@@ -88,6 +99,33 @@ impl World {
             handle: None,
         };
         Ok(answer.children([leaf("snapshot", reference.encode_to_vec())]).build())
+    }
+
+    /// The phone sends its own copy of a collection.
+    pub(super) fn recover_app_state(
+        &mut self,
+        device: DeviceId,
+        id: &str,
+        name: &str,
+    ) -> Result<()> {
+        let copy = self.app_state(device.owner)?.recovery(name)?.encode_to_vec();
+        let mut packed = Vec::new();
+        GzEncoder::new(&*copy, Compression::fast()).read_to_end(&mut packed)?;
+        let mut result = PeerDataOperationResult::default();
+        let snapshot = result.syncd_snapshot_fatal_recovery_response.get_or_insert_default();
+        (snapshot.collection_snapshot, snapshot.is_compressed) = (Some(packed), Some(true));
+        let mut protocol = ProtocolMessage {
+            r#type: Some(Type::PEER_DATA_OPERATION_REQUEST_RESPONSE_MESSAGE),
+            ..Default::default()
+        };
+        let response =
+            protocol.peer_data_operation_request_response_message.get_or_insert_default();
+        response.peer_data_operation_request_type =
+            Some(PeerDataOperationRequestType::COMPANION_SYNCD_SNAPSHOT_FATAL_RECOVERY);
+        response.stanza_id = Some(id.to_owned());
+        response.peer_data_operation_result.push(result);
+        let answer = Post::peer(device.owner, protocol);
+        self.unless_held(Hold::AppStateKeys, move |world| world.mail_post(device, answer))
     }
 
     /// The phone reads a device's patch, and the account's other devices hear of it.

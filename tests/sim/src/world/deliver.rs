@@ -8,12 +8,13 @@ use whatsapp_rust::wacore::messages::wrap_device_sent;
 use whatsapp_rust::wacore::send::{media_type_from_message, stanza_type_from_message};
 use whatsapp_rust::wacore::types::message::EditAttribute;
 use whatsapp_rust::wacore_binary::Node;
+use whatsapp_rust::waproto::buffa::Message as _;
 
 use super::{DeviceId, World};
 use crate::phone::Cipher;
 use crate::post::Form;
 use crate::stanza::{BuilderExt, new_id, node, now};
-use crate::{ACCOUNT, Chat, GroupId, Person, Post};
+use crate::{ACCOUNT, Chat, GroupId, Person, Post, wa};
 
 /// This far from its end, both kinds of pairwise ciphertext are covered by their MAC.
 const GARBLED_BYTE_FROM_END: usize = 14;
@@ -27,6 +28,14 @@ impl World {
         let (post, devices) = (Arc::new(post), self.devices_of(ACCOUNT));
         self.history.remember(Arc::clone(&post));
         devices.into_iter().try_for_each(|device| self.mail_post(device, Arc::clone(&post)))
+    }
+
+    /// Sends a stanza once, to the devices that are connected.
+    pub fn interject(&mut self, stanza: &Node) {
+        let links: Vec<_> = self.companions.values().filter_map(|device| device.link).collect();
+        for link in links {
+            self.send(link, stanza.clone());
+        }
     }
 
     /// Rings the account, and returns the call's id.
@@ -59,7 +68,7 @@ impl World {
             return Ok(self.channel_stanza(envelope, post));
         }
         let media = media_type_from_message(&post.message);
-        let children = if post.form == Form::ViewOnceStub {
+        let mut children = if post.form == Form::ViewOnceStub {
             envelope = envelope.attr("type", "media");
             vec![node("unavailable").attr("type", "view_once").build()]
         } else {
@@ -71,6 +80,7 @@ impl World {
             };
             self.encrypt(device, post, retry)?.into_iter().map(enc).collect()
         };
+        children.extend(post.verified_name.as_deref().map(verified_name));
         Ok(envelope.children(children).build())
     }
 
@@ -82,7 +92,11 @@ impl World {
         let previous = companion.sessions.insert(post.from, post.addressing);
         if previous != Some(post.addressing) || retry > 0 {
             let bundle = companion.bundle.as_mut().context("the device has uploaded no keys")?;
-            phone.start_session(device, &bundle.take(device)?)?;
+            let keys = match self.keys.fetched.remove(&(post.from, device)) {
+                Some(keys) => keys,
+                None => bundle.take(device)?,
+            };
+            phone.start_session(device, &keys)?;
             companion.sender_keys.retain(|(author, _)| *author != post.from);
         }
         let garbled = post.form == Form::Garbled && retry == 0;
@@ -152,6 +166,19 @@ fn envelope(owner: Person, post: &Post) -> NodeBuilder {
         }
     };
     stanza.maybe("notify", Some(&post.push_name).filter(|name| !name.is_empty()))
+}
+
+/// A business's certificate. No client checks its signature.
+pub(super) fn verified_name(name: &str) -> Node {
+    let details = wa::verified_name_certificate::Details {
+        serial: Some(1),
+        issuer: Some("smb:wa".to_owned()),
+        verified_name: Some(name.to_owned()),
+        ..Default::default()
+    };
+    let details = Some(details.encode_to_vec());
+    let certificate = wa::VerifiedNameCertificate { details, ..Default::default() };
+    node("verified_name").attr("v", 2).bytes(certificate.encode_to_vec()).build()
 }
 
 fn call(from: Person, call_id: &str, action: NodeBuilder) -> Node {

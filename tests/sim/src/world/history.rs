@@ -25,8 +25,9 @@ use crate::wa::message::peer_data_operation_request_message::HistorySyncOnDemand
 use crate::wa::message::{self, protocol_message::Type};
 use crate::{ACCOUNT, ADDRESS_BOOK, Chat, Hold, MessageField, Person, Post, future, wa};
 
-/// Before the generated chunks come the standard messages, then the push names.
-const FIXED_CHUNKS: usize = 2;
+/// Before the generated chunks come the standard messages, the statuses and the push names. None
+/// of these has a figure for the progress.
+const FIXED_CHUNKS: usize = 3;
 const DAY: i64 = 86_400;
 
 pub struct PhoneHistory {
@@ -51,7 +52,7 @@ impl PhoneHistory {
     }
 
     pub fn first_push_chunks(&self) -> usize {
-        FIXED_CHUNKS + self.generated.chunks()
+        FIXED_CHUNKS + self.generated.chunks().max(1)
     }
 
     pub fn remember(&mut self, post: Arc<Post>) {
@@ -118,18 +119,21 @@ impl World {
         let mut bootstrap = history::chunk(history::standard(self.history.start).filter(|_| own));
         bootstrap.sync_type = HistorySyncType::INITIAL_BOOTSTRAP;
         bootstrap.chunk_order = Some(0);
-        bootstrap.progress = Some(if generated.messages == 0 { 100 } else { 0 });
         name_groups(&mut bootstrap, &self.group_subjects());
         let known = ADDRESS_BOOK.into_iter().filter(|_| own).chain(generated.people());
         // The owner's name is left out: a client that had it might skip its first app-state sync.
         let names = history::push_names(known);
         self.companion(device)?.awaits_history = true;
         self.push(device, pack(&self.media.shelf, &bootstrap)?, None)?;
-        self.push(
-            device,
-            pack(&self.media.shelf, &names)?,
-            Some(push_generated(device, generated, 0)),
-        )
+        let statuses = empty_chunk(HistorySyncType::INITIAL_STATUS_V3, None);
+        self.push(device, pack(&self.media.shelf, &statuses)?, None)?;
+        let mut rest = push_generated(device, generated, HistorySyncType::RECENT, 0);
+        if self.log.full_history_wishes.last() == Some(&true) {
+            let full = push_generated(device, generated, HistorySyncType::FULL, 0);
+            let recent = pack(&self.media.shelf, &empty_chunk(HistorySyncType::RECENT, Some(100)))?;
+            rest = Box::new(move |world| world.push(device, recent, Some(full)));
+        }
+        self.push(device, pack(&self.media.shelf, &names)?, Some(rest))
     }
 
     fn group_subjects(&self) -> HashMap<String, String> {
@@ -177,6 +181,9 @@ impl World {
             &request.history_sync_chunk_retry_request.chunk_notification_id
         {
             self.push_again(device, notice_id)
+        } else if let Some(name) = &request.syncd_collection_fatal_recovery_request.collection_name
+        {
+            self.recover_app_state(device, id, name)
         } else if !request.placeholder_message_resend_request.is_empty() {
             // The phone stays silent, so a message's only second copy is its author's.
             Ok(())
@@ -219,24 +226,39 @@ impl World {
 }
 
 /// Makes one generated chunk outside the world's lock. The next follows its acknowledgement.
-fn push_generated(device: DeviceId, generated: Generated, index: usize) -> Step {
+fn push_generated(
+    device: DeviceId,
+    generated: Generated,
+    part: HistorySyncType,
+    index: usize,
+) -> Step {
     Box::new(move |world| {
-        if index == generated.chunks() {
+        // Even with nothing to send, a phone says that it has finished.
+        let chunks = generated.chunks().max(1);
+        if index == chunks {
             world.companion(device)?.awaits_history = false;
             return Ok(());
         }
         let (subjects, shelf) = (world.group_subjects(), world.media.shelf.clone());
         world.in_background(move || {
-            let mut chunk = history::chunk(generated.chunk(index));
+            let mut chunk = match generated.chunks() {
+                0 => wa::HistorySync::default(),
+                _ => history::chunk(generated.chunk(index)),
+            };
+            chunk.sync_type = part;
             chunk.chunk_order = Some(index as u32 + 1);
-            chunk.progress = Some((100 * (index + 1) / generated.chunks()) as u32);
+            chunk.progress = Some((100 * (index + 1) / chunks) as u32);
             name_groups(&mut chunk, &subjects);
             let (packed, next) =
-                (pack(&shelf, &chunk), push_generated(device, generated, index + 1));
+                (pack(&shelf, &chunk), push_generated(device, generated, part, index + 1));
             Box::new(move |world| world.push(device, packed?, Some(next)))
         });
         Ok(())
     })
+}
+
+fn empty_chunk(sync_type: HistorySyncType, progress: Option<u32>) -> wa::HistorySync {
+    wa::HistorySync { sync_type, progress, ..Default::default() }
 }
 
 fn name_groups(chunk: &mut wa::HistorySync, subjects: &HashMap<String, String>) {

@@ -55,6 +55,9 @@ pub struct World {
     pub history: history::PhoneHistory,
     pub log: Log,
     pub groups: BTreeMap<GroupId, Group>,
+    pub keys: prekeys::KeyServer,
+    /// The privacy token that each person gave the account.
+    tokens: HashMap<Person, Vec<u8>>,
     channels: BTreeMap<Chat, Channel>,
     accounts: HashMap<Person, Account>,
     app_states: HashMap<Person, AppState>,
@@ -90,6 +93,8 @@ impl World {
             history: history::PhoneHistory::standard(now()),
             log: Log::default(),
             groups: groups::standard(),
+            keys: prekeys::KeyServer::default(),
+            tokens: HashMap::new(),
             channels: BTreeMap::new(),
             accounts: HashMap::new(),
             app_states: HashMap::new(),

@@ -1,6 +1,6 @@
 //! The server's store of public keys, with which anyone can open a session.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use anyhow::{Context, Result, ensure};
 use whatsapp_rust::Jid;
@@ -12,6 +12,15 @@ use whatsapp_rust::wacore_binary::Node;
 use super::iq::error;
 use super::{DeviceId, World};
 use crate::stanza::{NodeExt, leaf, node, parent};
+use crate::{ACCOUNT, Person};
+
+#[derive(Default)]
+pub struct KeyServer {
+    /// People whose phones are off, and have run out of keys.
+    pub absent: HashSet<Person>,
+    /// Keys that a person's phone has fetched, and has yet to use.
+    pub(super) fetched: HashMap<(Person, DeviceId), PreKeyBundle>,
+}
 
 /// What a linked device has published.
 pub struct Bundle {
@@ -115,6 +124,15 @@ impl World {
         Ok(())
     }
 
+    pub fn fetch_keys_early(&mut self, person: Person) -> Result<()> {
+        for device in self.devices_of(ACCOUNT) {
+            let bundle = self.companion(device)?.bundle.as_mut().context("no keys to fetch")?;
+            let keys = bundle.take(device)?;
+            self.keys.fetched.insert((person, device), keys);
+        }
+        Ok(())
+    }
+
     pub(super) fn prekey_count(&mut self, device: DeviceId) -> Result<Node> {
         let count = self.companion(device)?.bundle.as_ref().map_or(0, |keys| keys.one_time.len());
         Ok(node("count").attr("value", count).build())
@@ -142,6 +160,9 @@ impl World {
         let Some(person) = self.directory.by_jid(jid).filter(|_| jid.device == 0) else {
             return Ok(None);
         };
+        if self.keys.absent.contains(&person) {
+            return Ok(None);
+        }
         let phone = self.directory.phone(person)?;
         Ok(Some([phone.registration()].into_iter().chain(phone.bundle()?).collect()))
     }

@@ -22,8 +22,9 @@ impl World {
         receipt: &Node,
     ) -> Result<()> {
         let (id, place) = (receipt.text("id")?.into_owned(), receipt.child("rmr")?.clone());
+        let to = receipt.jid("to")?;
         ensure!(
-            self.directory.by_jid(&receipt.jid("to")?) == Some(device.owner),
+            self.directory.by_jid(&to) == Some(device.owner) && to.device == 0,
             "not to its phone"
         );
         let chat = self.chat(&place.jid("jid")?)?;
@@ -31,7 +32,7 @@ impl World {
             let own = post.from == device.owner;
             ensure!(place.is("from_me", &own.to_string()), "`from_me` is wrong");
             let author = place.jid("participant").ok().and_then(|jid| self.directory.by_jid(&jid));
-            ensure!(own || !chat.has_participants() || author == Some(post.from), "wrong author");
+            ensure!(!chat.has_participants() || author == Some(post.from), "wrong author");
         }
         let file = self.requested_file(&id, receipt.child("encrypt")?)?;
         self.log.reupload_requests.push(id.clone());

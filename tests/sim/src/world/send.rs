@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use sha2::{Digest, Sha256};
 use whatsapp_rust::wacore::messages::unwrap_device_sent;
 use whatsapp_rust::wacore_binary::Node;
 use whatsapp_rust::{Jid, Server};
@@ -56,6 +58,12 @@ impl World {
             parcels =
                 self.parcels(device, chat, &self.readers(device.owner, chat, stanza)?, stanza)?;
         }
+        if let (Chat::Group(id), Some(claimed)) = (chat, stanza.get("phash")) {
+            let hash = self.participant_hash(id);
+            if claimed != hash {
+                ack = ack.attr("phash", hash);
+            }
+        }
         match fault {
             None => self.send(link, ack.build()),
             Some(SendFault::AckLost) => self.cut(link),
@@ -73,6 +81,19 @@ impl World {
             self.note(outcome);
         }
         Ok(())
+    }
+
+    /// The hash of all devices in a group, as whatsmeow works it out.
+    fn participant_hash(&self, group: GroupId) -> String {
+        let mut devices = Vec::new();
+        for member in self.members(group) {
+            let linked = self.devices_of(member).into_iter().map(|device| device.index);
+            let user = member.lid().user;
+            devices
+                .extend([0].into_iter().chain(linked).map(|index| format!("{user}.0:{index}@lid")));
+        }
+        devices.sort();
+        format!("2:{}", BASE64_STANDARD.encode(&Sha256::digest(devices.concat())[..6]))
     }
 
     /// The chat that a device means by an id.
@@ -168,6 +189,9 @@ impl World {
 
     fn open(&mut self, id: &str, parcel: Parcel, send_receipt: bool) -> Result<()> {
         let route = &parcel.route;
+        if self.keys.absent.contains(&route.reader) {
+            return Ok(());
+        }
         let message = match self.decrypt(&parcel) {
             Ok(Some(message)) => message,
             // The sender key was in a send that the server refused, which is nobody's fault.

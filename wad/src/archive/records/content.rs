@@ -3,6 +3,8 @@
 use prost::Message;
 use wa_proto::v1::{CallOutcome, ChatEventKind, MessageKind};
 
+use crate::ids::MessageId;
+
 /// What a message holds.
 #[derive(Clone, PartialEq, Message)]
 pub struct Content {
@@ -61,6 +63,13 @@ impl Content {
         Self { kind: kind.into(), ..Self::default() }
     }
 
+    /// A comment in a community answers its post, unless it quotes another comment.
+    pub fn comment_on(&mut self, post: Option<&str>) {
+        if self.reply_to.is_none() {
+            self.reply_to = post.map(|id| MessageId::new(id).to_string());
+        }
+    }
+
     /// Cuts a text that is past the limit, and drops an empty one.
     pub fn fit_text(&mut self) {
         self.text.take_if(|text| text.is_empty());
@@ -88,6 +97,12 @@ pub struct File {
     pub height: Option<u32>,
     #[prost(uint32, optional, tag = "6")]
     pub seconds: Option<u32>,
+    /// The id under which phones know the file, if it came after its message.
+    #[prost(string, optional, tag = "7")]
+    pub carrier: Option<String>,
+    /// What it is, where its message is of another kind.
+    #[prost(enumeration = "MessageKind", optional, tag = "8")]
+    pub kind: Option<i32>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -28,6 +28,23 @@ pub struct Header {
     pub contacts: u64,
     #[prost(message, required, tag = "6")]
     pub history: HistoryTotals,
+    /// Whether a new message takes its chat out of the archived ones.
+    #[prost(message, required, tag = "7")]
+    pub messages_unarchive: Stamped,
+    #[prost(message, repeated, tag = "8")]
+    pub state_places: Vec<StatePlace>,
+}
+
+/// How far one collection of the phone's state has been read.
+#[derive(Clone, PartialEq, Message)]
+pub struct StatePlace {
+    #[prost(string, tag = "1")]
+    pub collection: String,
+    /// The registration id of the device that read it. Versions start over with a new phone.
+    #[prost(uint32, tag = "2")]
+    pub device: u32,
+    #[prost(uint64, tag = "3")]
+    pub version: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Message)]
@@ -40,8 +57,25 @@ pub struct HistoryTotals {
     pub lost: u64,
     #[prost(uint64, tag = "4")]
     pub messages: u64,
+    /// Of the recent history, in per cent. The chunks before it have no figure.
     #[prost(uint32, optional, tag = "5")]
     pub progress: Option<u32>,
+    /// Of the full history, which follows and is counted apart.
+    #[prost(uint32, optional, tag = "6")]
+    pub full_progress: Option<u32>,
+}
+
+impl HistoryTotals {
+    /// The figure of the part that is least far.
+    pub fn percent(&self) -> Option<u32> {
+        self.progress.into_iter().chain(self.full_progress).min().map(|percent| percent.min(100))
+    }
+
+    /// Whether the phone has said that it sent everything, and all of that is here.
+    pub fn is_whole(&self, awaits_full: bool) -> bool {
+        let has_parts = self.progress.is_some() && (self.full_progress.is_some() || !awaits_full);
+        has_parts && self.percent() == Some(100) && self.pending == 0
+    }
 }
 
 /// Whether a change dated `at_ms` takes the place of one dated `stored_ms`. The later one wins,
@@ -123,6 +157,9 @@ pub struct Party {
     pub title: StampedText,
     #[prost(message, required, tag = "10")]
     pub chat: ChatState,
+    /// A business's name, as WhatsApp has checked it.
+    #[prost(message, required, tag = "11")]
+    pub verified_name: StampedText,
 }
 
 impl Party {
@@ -146,7 +183,12 @@ impl Party {
 
     /// The name that someone else chose.
     pub fn claimed_name(&self) -> Option<&str> {
-        self.push_name.text().or(self.title.text())
+        self.own_name().or(self.title.text())
+    }
+
+    /// The name under which a person or a business appears.
+    pub fn own_name(&self) -> Option<&str> {
+        self.verified_name.text().or(self.push_name.text())
     }
 
     pub fn name(&self) -> String {
@@ -325,7 +367,7 @@ pub struct Addon {
     pub author: PartyNo,
     #[prost(int64, tag = "4")]
     pub at_ms: i64,
-    #[prost(oneof = "Action", tags = "5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16")]
+    #[prost(oneof = "Action", tags = "5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17")]
     pub action: Option<Action>,
     #[prost(string, optional, tag = "30")]
     pub via: Option<String>,
@@ -362,6 +404,9 @@ pub enum Action {
     /// An action that is encrypted with its target's secret.
     #[prost(bytes, tag = "16")]
     Sealed(Vec<u8>),
+    /// A sharper copy of a photo or a video. Only the kind, the file and its keys count.
+    #[prost(message, tag = "17")]
+    ReplaceFile(Box<Content>),
 }
 
 #[derive(Clone, PartialEq, Message)]

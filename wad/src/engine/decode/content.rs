@@ -4,8 +4,9 @@ use wa_proto::v1::{CallOutcome, MessageKind};
 use whatsapp_rust::waproto::whatsapp::message::call_log_message;
 use whatsapp_rust::waproto::{codec, whatsapp as wa};
 
+use super::files::Attached;
 use super::{business, label};
-use crate::archive::records::{Call, Content, File, Labelled, Location};
+use crate::archive::records::{Call, Content, Labelled, Location};
 use crate::ids::{ChatId, MessageId};
 
 /// The most mentions, cards, options or buttons that are kept.
@@ -16,6 +17,9 @@ pub const MAX_RAW_BYTES: usize = 1 << 20;
 /// A message without its wrappers.
 pub struct Inner<'a> {
     pub message: &'a wa::Message,
+    pub association: Option<&'a wa::MessageAssociation>,
+    /// The id of the post that it comments on.
+    comments_on: Option<&'a str>,
     secret: Option<&'a [u8]>,
     view_once: bool,
 }
@@ -28,10 +32,15 @@ macro_rules! first_of {
 }
 
 pub fn unwrap(message: &wa::Message) -> Inner<'_> {
-    let mut inner = Inner { message, secret: None, view_once: false };
+    let mut inner =
+        Inner { message, association: None, comments_on: None, secret: None, view_once: false };
     loop {
         let outer = inner.message;
-        inner.secret = inner.secret.or(outer.message_context_info.message_secret.as_deref());
+        let about = &outer.message_context_info;
+        inner.secret = inner.secret.or(about.message_secret.as_deref());
+        inner.association = inner.association.or(about.message_association.as_option());
+        inner.comments_on =
+            inner.comments_on.or(outer.comment_message.target_message_key.id.as_deref());
         let once = first_of!(outer, |it| it.message.as_option(),
             view_once_message view_once_message_v2 view_once_message_v2_extension);
         inner.view_once |= once.is_some();
@@ -54,7 +63,7 @@ pub fn context(message: &wa::Message) -> Option<&wa::ContextInfo> {
         poll_creation_message poll_creation_message_v2 poll_creation_message_v3 poll_creation_message_v5
         poll_creation_message_v6 template_message buttons_message list_message interactive_message
         buttons_response_message list_response_message template_button_reply_message
-        interactive_response_message group_invite_message event_message)
+        interactive_response_message group_invite_message event_message rich_response_message)
 }
 
 /// `None` for what is only plumbing between devices.
@@ -63,7 +72,9 @@ pub fn content(inner: &Inner<'_>) -> Option<Content> {
     let is_plumbing = message.keep_in_chat_message.is_set()
         || message.album_message.is_set()
         || message.sticker_sync_rmr_message.is_set()
-        || message.enc_event_response_message.is_set();
+        || message.enc_event_response_message.is_set()
+        || message.message_history_bundle.is_set()
+        || message.message_history_notice.is_set();
     if is_plumbing {
         return None;
     }
@@ -85,6 +96,7 @@ pub fn content(inner: &Inner<'_>) -> Option<Content> {
         content.forwarded = context.is_forwarded == Some(true);
         content.lifetime = context.expiration.filter(|&seconds| seconds > 0);
     }
+    content.comment_on(inner.comments_on);
     content.secret = inner.secret.filter(|secret| secret.len() == 32).map(<[u8]>::to_vec);
     if !matches!(content.kind(), MessageKind::Text | MessageKind::Call) {
         content.raw = Some(codec::message_to_vec(message)).filter(|raw| raw.len() <= MAX_RAW_BYTES);
@@ -96,7 +108,7 @@ fn with_text(kind: MessageKind, text: Option<&String>) -> Content {
     Content { text: text.cloned(), ..Content::of(kind) }
 }
 
-fn short(text: Option<&String>) -> Option<String> {
+pub fn short(text: Option<&String>) -> Option<String> {
     text.filter(|text| !text.is_empty()).map(|text| label(text))
 }
 
@@ -107,27 +119,9 @@ fn text(message: &wa::Message) -> Option<Content> {
 }
 
 fn media(message: &wa::Message) -> Option<Content> {
-    macro_rules! file {
-        ($it:ident $(, $field:ident: $value:expr)*) => {
-            File { mime_type: short($it.mimetype.as_ref()), size: $it.file_length, $($field: $value,)* ..File::default() }
-        };
-    }
-    let (kind, caption, file) = if let Some(it) = message.image_message.as_option() {
-        (MessageKind::Image, it.caption.as_ref(), file!(it, width: it.width, height: it.height))
-    } else if let Some(it) = message.video_message.as_option().or(message.ptv_message.as_option()) {
-        let file = file!(it, width: it.width, height: it.height, seconds: it.seconds);
-        (MessageKind::Video, it.caption.as_ref(), file)
-    } else if let Some(it) = message.audio_message.as_option() {
-        let kind = if it.ptt == Some(true) { MessageKind::Voice } else { MessageKind::Audio };
-        (kind, None, file!(it, seconds: it.seconds))
-    } else if let Some(it) = message.document_message.as_option() {
-        let name = short(it.file_name.as_ref().or(it.title.as_ref()));
-        (MessageKind::Document, it.caption.as_ref(), file!(it, name: name))
-    } else {
-        let it = message.sticker_message.as_option()?;
-        (MessageKind::Sticker, None, file!(it, width: it.width, height: it.height))
-    };
-    Some(Content { file: Some(Box::new(file)), ..with_text(kind, caption) })
+    let attached = Attached::of(message)?;
+    let file = Some(Box::new(attached.file()));
+    Some(Content { file, ..with_text(attached.kind(), attached.caption()) })
 }
 
 fn structured(message: &wa::Message) -> Option<Content> {
@@ -198,6 +192,9 @@ pub fn call(video: bool, outcome: CallOutcome, seconds: Option<u32>) -> Content 
 
 /// Keeps what words there are, so that the row can be found.
 fn unsupported(message: &wa::Message) -> Content {
+    if message.placeholder_message.is_set() {
+        return Content::of(MessageKind::PhoneOnly);
+    }
     let words =
         message.event_message.name.as_ref().or(message.group_invite_message.caption.as_ref());
     with_text(MessageKind::Unsupported, words)

@@ -8,7 +8,8 @@ use whatsapp_rust::waproto::whatsapp::group_participant::Rank;
 use whatsapp_rust::waproto::whatsapp::message::protocol_message::Type;
 use whatsapp_rust::waproto::whatsapp::web_message_info::{Status, StubType};
 
-use super::{Envelope, addons, content, label, pair, push_name, state, who};
+use super::children::{self, Child};
+use super::{Envelope, addons, content, label, pair, push_name, state, verified_name, who};
 use crate::archive::facts::{Fact, NewMessage, PartyChange, Who};
 use crate::archive::records::{Action, Content};
 use crate::ids::{ChatId, MessageId};
@@ -27,6 +28,7 @@ pub fn conversation(mut chat: wa::Conversation, facts: &mut Vec<Fact>) -> Option
     // Newest first is how they come. Within a second, the order of storing is the order shown.
     messages.reverse();
     messages.sort_by_key(time);
+    children::adopt_orphans(&mut messages);
     let newest = messages.last().map(time);
     for entry in messages {
         message(&id, &entry.message, facts);
@@ -73,7 +75,7 @@ pub fn conversation(mut chat: wa::Conversation, facts: &mut Vec<Fact>) -> Option
 }
 
 /// All of a chunk but its conversations.
-pub fn remainder(chunk: wa::HistorySync) -> Vec<Fact> {
+pub fn remainder(chunk: wa::HistorySync, own: &[ChatId]) -> Vec<Fact> {
     let mut facts = Vec::new();
     let undated = |id, change| Fact::Party { id, at_ms: 0, change };
     for it in &chunk.phone_number_to_lid_mappings {
@@ -94,7 +96,10 @@ pub fn remainder(chunk: wa::HistorySync) -> Vec<Fact> {
     for status in &chunk.status_v3_messages {
         message(&ChatId::status(), status, &mut facts);
     }
-    facts.extend(chunk.call_log_records.iter().filter_map(call));
+    facts.extend(chunk.call_log_records.iter().filter_map(|record| call(record, own)));
+    if let Some(on) = chunk.global_settings.auto_unarchive_chats {
+        facts.push(Fact::MessagesUnarchive { at_ms: 0, on });
+    }
     facts
 }
 
@@ -117,10 +122,11 @@ fn message(chat: &ChatId, info: &wa::WebMessageInfo, facts: &mut Vec<Fact>) -> O
         time: info.message_timestamp.unwrap_or(0).min(u32::MAX.into()).cast_signed(),
     };
     let time_ms = envelope.time * 1000;
-    if let (Who::Other(id), Some(change)) =
-        (&envelope.sender, info.push_name.as_deref().and_then(push_name))
-    {
-        facts.push(Fact::Party { id: id.clone(), at_ms: time_ms, change });
+    if let Who::Other(id) = &envelope.sender {
+        let verified = info.verified_biz_name.as_deref().and_then(verified_name);
+        for change in info.push_name.as_deref().and_then(push_name).into_iter().chain(verified) {
+            facts.push(Fact::Party { id: id.clone(), at_ms: time_ms, change });
+        }
     }
     // The phone also lists what it never managed to send.
     if envelope.sender == Who::Me && info.status == Some(Status::ERROR) {
@@ -129,8 +135,9 @@ fn message(chat: &ChatId, info: &wa::WebMessageInfo, facts: &mut Vec<Fact>) -> O
     let first = facts.len();
     match info.message.as_option() {
         Some(message) => {
-            let protocol = &content::unwrap(message).message.protocol_message;
-            if protocol.r#type == Some(Type::MESSAGE_EDIT) {
+            let inner = content::unwrap(message);
+            let protocol = &inner.message.protocol_message;
+            if protocol.r#type == Some(Type::MESSAGE_EDIT) && Child::of(&inner).is_none() {
                 // Here the edit stands in the place of the message that it changed.
                 envelope.id = MessageId::new(protocol.key.id.as_deref()?);
                 envelope.decode(&protocol.edited_message, facts);
@@ -149,6 +156,7 @@ fn message(chat: &ChatId, info: &wa::WebMessageInfo, facts: &mut Vec<Fact>) -> O
             Some(Status::PENDING) => Delivery::Unspecified,
             _ => row.delivery,
         };
+        row.content.comment_on(info.comment_metadata.comment_parent_key.id.as_deref());
         row.spared = info.starred == Some(true);
     }
     let added = |key: &wa::MessageKey, at_ms: Option<i64>, action| {
@@ -219,9 +227,13 @@ fn stub(envelope: &Envelope, info: &wa::WebMessageInfo) -> Option<Fact> {
     })
 }
 
-fn call(record: &wa::CallLogRecord) -> Option<Fact> {
-    let is_incoming = record.is_incoming == Some(true);
+fn call(record: &wa::CallLogRecord, own: &[ChatId]) -> Option<Fact> {
     let caller = parse(record.call_creator_jid.as_ref());
+    // Phones do not agree on which way `is_incoming` points.
+    let is_incoming = match &caller {
+        Some(caller) => !own.contains(caller),
+        None => record.is_incoming == Some(true),
+    };
     let called = || {
         record
             .participants

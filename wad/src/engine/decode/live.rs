@@ -10,7 +10,9 @@ use whatsapp_rust::wacore::types::message::{EditAttribute, MessageCategory, Mess
 use whatsapp_rust::wacore_binary::NodeRef;
 use whatsapp_rust::waproto::whatsapp as wa;
 
-use super::{Envelope, chat_id, content, groups, label, push_name, same_person, state, who};
+use super::{
+    Envelope, chat_id, content, groups, label, push_name, same_person, verified_name, who,
+};
 use crate::archive::facts::{Fact, PartyChange, Source, Who};
 use crate::archive::records::{Action, Call, Content};
 use crate::ids::{ChatId, MessageId, Server};
@@ -20,15 +22,16 @@ pub fn message(info: &MessageInfo, message: &wa::Message, facts: &mut Vec<Fact>)
     // Each message in a private chat repeats the chat's timer, with the time when it was set.
     let context =
         content::context(content::unwrap(message).message).filter(|_| envelope.chat.is_person());
-    if let Some((seconds, set_at)) =
-        context.and_then(|it| Some((it.expiration?, it.ephemeral_setting_timestamp?)))
-    {
-        facts.push(
-            Envelope { time: set_at.min(envelope.time), ..envelope.clone() }
-                .change(PartyChange::Timer(seconds)),
-        );
+    if let Some((seconds, set_at)) = context.and_then(|it| {
+        Some((it.expiration?, it.ephemeral_setting_timestamp.filter(|time| *time > 0)?))
+    }) {
+        facts.push(envelope.timer(seconds, Some(set_at)));
     }
+    let first = facts.len();
     envelope.decode(message, facts);
+    if let (Some(Fact::Message(row)), Some(post)) = (facts.get_mut(first), &info.comment_target) {
+        row.content.comment_on(post.id.as_deref());
+    }
     // A channel edits a post by sending it again.
     if envelope.chat.server() == Server::Channel && info.edit == EditAttribute::AdminEdit {
         let edit = super::addons::edit(message);
@@ -93,10 +96,12 @@ fn envelope(info: &MessageInfo, facts: &mut Vec<Fact>) -> Option<Envelope> {
             chat = sender.clone()?;
         }
     }
-    if let Some((id, change)) =
-        sender.clone().filter(ChatId::is_person).zip(push_name(&info.push_name))
-    {
-        facts.push(Fact::Party { id, at_ms: time * 1000, change });
+    if let Some(id) = sender.as_ref().filter(|id| id.is_person()) {
+        let verified = info.verified_name.as_ref().and_then(|it| it.name.as_deref());
+        for change in push_name(&info.push_name).into_iter().chain(verified.and_then(verified_name))
+        {
+            facts.push(Fact::Party { id: id.clone(), at_ms: time * 1000, change });
+        }
     }
     // Where the engine does not know who wrote in a group, it names the group.
     let sender = sender.filter(|id| id.server() != Server::Group);
@@ -154,10 +159,7 @@ pub fn event(event: &Event, own: &[ChatId]) -> (Vec<Fact>, Source) {
             facts.extend(own.first().map(named));
             false
         }
-        other => {
-            state::update(other, &mut facts);
-            false
-        }
+        _ => false,
     };
     (facts, if is_backlog { Source::Backlog } else { Source::Live })
 }

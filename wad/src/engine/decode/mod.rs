@@ -3,15 +3,19 @@
 
 mod addons;
 mod business;
+mod children;
 mod content;
+mod files;
 pub mod groups;
 pub mod history;
 pub mod live;
 pub mod receipts;
-mod state;
+pub mod state;
 
 pub use addons::unseal;
+use children::Child;
 pub use content::{MAX_RAW_BYTES, context};
+pub use files::Attached;
 use wa_proto::v1::{ChatEventKind, Delivery, MessageKind};
 use whatsapp_rust::Jid;
 use whatsapp_rust::wacore_binary::NodeRef;
@@ -36,6 +40,11 @@ pub fn label(text: &str) -> String {
 /// The phone writes a dash for "none".
 fn push_name(name: &str) -> Option<PartyChange> {
     (!["", "-"].contains(&name)).then(|| PartyChange::PushName(label(name)))
+}
+
+/// The name that WhatsApp has checked for a business.
+pub fn verified_name(name: &str) -> Option<PartyChange> {
+    (!name.is_empty()).then(|| PartyChange::VerifiedName(label(name)))
 }
 
 /// The fact that two ids are one person's, if they are a number and a LID.
@@ -90,6 +99,12 @@ impl Envelope {
         Fact::Party { id: self.chat.clone(), at_ms: self.time.saturating_mul(1000), change }
     }
 
+    /// Both phones know a private chat's timer by the time that its setter gave it.
+    fn timer(&self, seconds: u32, set_at: Option<i64>) -> Fact {
+        let time = set_at.filter(|time| *time > 0).map_or(self.time, |time| time.min(self.time));
+        Self { time, ..self.clone() }.change(PartyChange::Timer(seconds))
+    }
+
     /// An add-on to this very message.
     fn addon(&self, actor: Who, at_ms: i64, action: Action) -> Fact {
         let (chat, target, author) = (self.chat.clone(), self.id.clone(), self.sender.clone());
@@ -99,6 +114,9 @@ impl Envelope {
     /// The facts of one message: a row, an add-on to another row, or nothing.
     fn decode(&self, message: &wa::Message, facts: &mut Vec<Fact>) {
         let inner = content::unwrap(message);
+        if let Some(child) = Child::of(&inner) {
+            return facts.extend(child.fact(self, &inner));
+        }
         if let Some(addon) = addons::addon(self, inner.message) {
             return facts.push(Fact::Addon(addon));
         }
@@ -106,7 +124,7 @@ impl Envelope {
             // In a group only the server's notification counts: any member can send this.
             if protocol.r#type == Some(Type::EPHEMERAL_SETTING) && self.chat.is_person() {
                 let seconds = protocol.ephemeral_expiration.unwrap_or(0);
-                facts.push(self.change(PartyChange::Timer(seconds)));
+                facts.push(self.timer(seconds, protocol.ephemeral_setting_timestamp));
                 facts.push(self.notice(ChatEventKind::Timer, vec![], Some(seconds.to_string())));
             }
             return;

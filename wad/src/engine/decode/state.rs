@@ -1,85 +1,132 @@
 //! What the owner changes on the phone: contacts, and the state of chats and messages.
 
-use whatsapp_rust::Jid;
-use whatsapp_rust::chrono::{DateTime, Utc};
-use whatsapp_rust::wacore::types::events::Event;
+use whatsapp_rust::wacore::appstate::Mutation;
+use whatsapp_rust::waproto::whatsapp as wa;
 use whatsapp_rust::waproto::whatsapp::sync_action_value::SyncActionMessageRange;
+use whatsapp_rust::waproto::whatsapp::syncd_mutation::SyncdOperation;
 
-use super::{chat_id, label, pair, who};
+use super::{label, pair, who};
 use crate::archive::facts::{Fact, NewAddon, PartyChange, Who};
 use crate::archive::records::Action;
 use crate::ids::{ChatId, MessageId};
+use crate::now_ms;
 
-pub fn update(event: &Event, facts: &mut Vec<Fact>) -> Option<()> {
-    let on = |switch: Option<bool>| switch == Some(true);
-    let (jid, time, change) = match event {
-        Event::ContactUpdate(it) => {
-            let others = it.action.lid_jid.iter().chain(&it.action.pn_jid);
-            facts.extend(others.filter_map(|other| pair(chat_id(&it.jid)?, ChatId::parse(other)?)));
-            let name = it.action.full_name.as_deref().or(it.action.first_name.as_deref());
-            (&it.jid, it.timestamp, PartyChange::BookName(label(name.unwrap_or_default())))
+/// The person whom an entry of the address book is about.
+pub fn contact(mutation: &Mutation) -> Option<ChatId> {
+    match &mutation.index[..] {
+        [kind, id, ..] if kind == "contact" => ChatId::parse(id),
+        _ => None,
+    }
+}
+
+pub fn mutation(mutation: &Mutation, facts: &mut Vec<Fact>) -> Option<()> {
+    let value = mutation.action_value.as_ref();
+    let time_ms = value.and_then(|value| value.timestamp);
+    if mutation.operation == SyncdOperation::REMOVE {
+        let (id, at_ms) = (contact(mutation)?, time_ms.unwrap_or_else(now_ms));
+        facts.push(Fact::Party { id, at_ms, change: PartyChange::BookName(String::new()) });
+        return Some(());
+    }
+    let (value, at_ms) = (value?, time_ms.unwrap_or(0));
+    match &mutation.index[..] {
+        [kind] if kind == "setting_unarchiveChats" => {
+            let on = is_on(value.unarchive_chats_setting.as_option()?.unarchive_chats);
+            facts.push(Fact::MessagesUnarchive { at_ms, on });
         }
-        Event::PinUpdate(it) => (&it.jid, it.timestamp, PartyChange::Pinned(on(it.action.pinned))),
-        Event::ArchiveUpdate(it) => {
-            (&it.jid, it.timestamp, PartyChange::Archived(on(it.action.archived)))
+        [kind, chat, arguments @ ..] => {
+            Entry { chat: ChatId::parse(chat)?, arguments, value, at_ms }.decode(kind, facts)?;
         }
-        Event::MuteUpdate(it) => {
-            let until = if on(it.action.muted) {
-                mute_end(it.action.mute_end_timestamp.unwrap_or(-1))
-            } else {
-                0
-            };
-            (&it.jid, it.timestamp, PartyChange::Muted(until))
-        }
-        Event::MarkChatAsReadUpdate(it) if on(it.action.read) => {
-            // These settle a message from the last second that has yet to arrive.
-            let named = it
-                .action
-                .message_range
-                .messages
-                .iter()
-                .filter_map(|message| message.key.id.as_deref());
-            facts.extend(
-                named.filter_map(|id| {
-                    addon(&it.jid, id, Who::Unknown, it.timestamp, Action::Read(()))
-                }),
-            );
-            (
-                &it.jid,
-                it.timestamp,
-                PartyChange::ReadThrough(reach(&it.action.message_range, it.timestamp)),
-            )
-        }
-        Event::MarkChatAsReadUpdate(it) => (&it.jid, it.timestamp, PartyChange::MarkedUnread(true)),
-        Event::ClearChatUpdate(it) => {
-            let through = reach(&it.action.message_range, it.timestamp);
-            (
-                &it.jid,
-                it.timestamp,
-                PartyChange::Cleared { through, keep_starred: !it.delete_starred },
-            )
-        }
-        Event::DeleteChatUpdate(it) => {
-            let through = reach(&it.action.message_range, it.timestamp);
-            (&it.jid, it.timestamp, PartyChange::Deleted { through })
-        }
-        Event::StarUpdate(it) => {
-            let (by, star) = (
-                author(it.from_me, it.participant_jid.as_ref()),
-                Action::Star(on(it.action.starred)),
-            );
-            facts.extend(addon(&it.chat_jid, &it.message_id, by, it.timestamp, star));
-            return None;
-        }
-        Event::DeleteMessageForMeUpdate(it) => {
-            let by = author(it.from_me, it.participant_jid.as_ref());
-            facts.extend(addon(&it.chat_jid, &it.message_id, by, it.timestamp, Action::Hide(())));
-            return None;
-        }
-        _ => return None,
-    };
-    facts.push(Fact::Party { id: chat_id(jid)?, at_ms: time.timestamp_millis(), change });
+        _ => {}
+    }
     Some(())
+}
+
+/// An entry whose index names a chat.
+struct Entry<'a> {
+    chat: ChatId,
+    /// The rest of the index.
+    arguments: &'a [String],
+    value: &'a wa::SyncActionValue,
+    at_ms: i64,
+}
+
+impl Entry<'_> {
+    fn decode(&self, kind: &str, facts: &mut Vec<Fact>) -> Option<()> {
+        let value = self.value;
+        let change = match kind {
+            "contact" => {
+                let contact = value.contact_action.as_option()?;
+                let others = contact.lid_jid.iter().chain(&contact.pn_jid);
+                facts.extend(others.filter_map(|id| pair(self.chat.clone(), ChatId::parse(id)?)));
+                let name = contact.full_name.as_deref().or(contact.first_name.as_deref());
+                PartyChange::BookName(label(name.unwrap_or_default()))
+            }
+            "pin" | "pin_v1" => PartyChange::Pinned(is_on(value.pin_action.as_option()?.pinned)),
+            "archive" => {
+                PartyChange::Archived(is_on(value.archive_chat_action.as_option()?.archived))
+            }
+            "mute" => {
+                let mute = value.mute_action.as_option()?;
+                let end = mute_end(mute.mute_end_timestamp.unwrap_or(-1));
+                PartyChange::Muted(if is_on(mute.muted) { end } else { 0 })
+            }
+            "markChatAsRead" | "mark_chat_as_read" => {
+                let mark = value.mark_chat_as_read_action.as_option()?;
+                if is_on(mark.read) {
+                    // These settle a message from the last second that has yet to arrive.
+                    let named = mark.message_range.messages.iter();
+                    for id in named.filter_map(|message| message.key.id.as_deref()) {
+                        facts.push(self.addon(id, Who::Unknown, Action::Read(())));
+                    }
+                    PartyChange::ReadThrough(self.reach(&mark.message_range))
+                } else {
+                    PartyChange::MarkedUnread(true)
+                }
+            }
+            "clearChat" => PartyChange::Cleared {
+                through: self.reach(&value.clear_chat_action.as_option()?.message_range),
+                keep_starred: self.arguments.first().is_none_or(|deletes| deletes != "1"),
+            },
+            "deleteChat" => PartyChange::Deleted {
+                through: self.reach(&value.delete_chat_action.as_option()?.message_range),
+            },
+            "star" => {
+                let star = Action::Star(is_on(value.star_action.as_option()?.starred));
+                facts.push(self.of_message(star)?);
+                return Some(());
+            }
+            "deleteMessageForMe" if value.delete_message_for_me_action.is_set() => {
+                facts.push(self.of_message(Action::Hide(()))?);
+                return Some(());
+            }
+            _ => return None,
+        };
+        facts.push(Fact::Party { id: self.chat.clone(), at_ms: self.at_ms, change });
+        Some(())
+    }
+
+    /// The time of the last message that an action covers.
+    fn reach(&self, range: &SyncActionMessageRange) -> i64 {
+        let acted = self.at_ms / 1000;
+        let last = range.last_message_timestamp.max(range.last_system_message_timestamp);
+        // A time far ahead would swallow messages that are yet to be written.
+        last.filter(|time| (1..acted + 300).contains(time)).unwrap_or(acted)
+    }
+
+    fn of_message(&self, action: Action) -> Option<Fact> {
+        let [id, from_me, participant, ..] = self.arguments else { return None };
+        let author = if from_me == "1" { Who::Me } else { who(ChatId::parse(participant)) };
+        Some(self.addon(id, author, action))
+    }
+
+    fn addon(&self, id: &str, author: Who, action: Action) -> Fact {
+        let (chat, target, at_ms) = (self.chat.clone(), MessageId::new(id), self.at_ms);
+        Fact::Addon(NewAddon { chat, target, actor: Who::Me, author, at_ms, action, via: None })
+    }
+}
+
+fn is_on(switch: Option<bool>) -> bool {
+    switch == Some(true)
 }
 
 /// Phones write "for ever" as a negative number, and an end in seconds or in milliseconds.
@@ -89,20 +136,4 @@ pub fn mute_end(end: i64) -> i64 {
         1..100_000_000_000 => end,
         _ => end / 1000,
     }
-}
-
-/// The time of the last message that an action covers.
-fn reach(range: &SyncActionMessageRange, acted: DateTime<Utc>) -> i64 {
-    let last = range.last_message_timestamp.max(range.last_system_message_timestamp);
-    // A time far ahead would swallow messages that are yet to be written.
-    last.filter(|&time| (1..acted.timestamp() + 300).contains(&time)).unwrap_or(acted.timestamp())
-}
-
-fn author(from_me: bool, participant: Option<&Jid>) -> Who {
-    if from_me { Who::Me } else { who(participant.and_then(chat_id)) }
-}
-
-fn addon(chat: &Jid, id: &str, author: Who, time: DateTime<Utc>, action: Action) -> Option<Fact> {
-    let (chat, target, at_ms) = (chat_id(chat)?, MessageId::new(id), time.timestamp_millis());
-    Some(Fact::Addon(NewAddon { chat, target, actor: Who::Me, author, at_ms, action, via: None }))
 }

@@ -19,6 +19,10 @@ use whatsapp_rust::wacore::store::Device;
 
 use super::KeyStore;
 
+/// With the current one and the engine's two, they last twelve weeks. A sender can open a session
+/// with a key that it fetched that long ago.
+const SPARED_SIGNED_PREKEYS: usize = 9;
+
 macro_rules! pass_on {
     (
         $store:ident { $($method:ident($($argument:ident: $kind:ty),*) -> $value:ty;)* }
@@ -55,12 +59,20 @@ pass_on! {
         get_max_prekey_id() -> u32;
         store_signed_prekey(id: u32, record: &[u8]) -> ();
         load_signed_prekey(id: u32) -> Option<Vec<u8>>;
-        load_all_signed_prekeys() -> Vec<(u32, Vec<u8>)>;
         remove_signed_prekey(id: u32) -> ();
         put_sender_key(address: &str, record: &[u8]) -> ();
         put_sender_keys_batch(sender_keys: &[(Arc<str>, Bytes)]) -> ();
         get_sender_key(address: &str) -> Option<Vec<u8>>;
         delete_sender_key(address: &str) -> ();
+    }
+
+    /// The engine asks only in order to delete all but two, so it is not shown the newest.
+    async fn load_all_signed_prekeys(&self) -> Result<Vec<(u32, Vec<u8>)>> {
+        let load = |sqlite| async move { SignalStore::load_all_signed_prekeys(&sqlite).await };
+        let mut keys = self.call(load).await?;
+        keys.sort_unstable_by_key(|(id, _)| *id);
+        keys.truncate(keys.len().saturating_sub(SPARED_SIGNED_PREKEYS));
+        Ok(keys)
     }
 }
 

@@ -57,6 +57,8 @@ pub struct Group {
     pub announce_only: bool,
     pub approval: bool,
     pub admins_add: bool,
+    /// It holds a community's announcements.
+    pub is_community: bool,
     /// The end of its link.
     pub invite: String,
     revoked_invites: Vec<String>,
@@ -93,6 +95,7 @@ impl Group {
             announce_only: false,
             approval: false,
             admins_add: false,
+            is_community: false,
             invite: new_invite(),
             revoked_invites: Vec::new(),
             description_id: None,
@@ -116,6 +119,7 @@ impl Group {
             self.locked.then(|| node("locked").build()),
             self.announce_only.then(|| node("announcement").build()),
             self.approval.then(|| approval(true)),
+            self.is_community.then(|| node("default_sub_group").build()),
             Some(add_mode(self.admins_add)),
         ];
         node("group")

@@ -139,6 +139,13 @@ impl World {
         let Some(person) = self.directory.by_jid(&jid) else {
             return Ok(Err(node("participant").attr("jid", jid).attr("error", 404).build()));
         };
+        if let Ok(token) = asked.child_bytes("privacy") {
+            let given = self.tokens.get(&person).map(Vec::as_slice);
+            ensure!(given == Some(token), "not the token that {} gave", person.name);
+        }
+        if let Ok(number) = asked.jid("phone_number") {
+            ensure!(jid.is_lid() && number == person.pn(), "not the number of {}", person.name);
+        }
         let Some(&code) = self.faults.unaddable.get(&person).filter(|_| adding) else {
             return Ok(Ok(person));
         };
