@@ -7,7 +7,7 @@ use wa_proto::v1::{Call, Effect, Preview, PreviewPermission, PreviewTarget};
 
 use crate::error::Result;
 use crate::ids::ProfileName;
-use crate::settings::Settings;
+use crate::settings::{Settings, proxy};
 use crate::{arguments, permissions};
 
 /// Checks the permissions for normalised arguments, and describes the command without any text.
@@ -23,6 +23,7 @@ pub fn preview(
     let targets = targets(command, &arguments)
         .map(|value| PreviewTarget { value: value.to_owned(), resolved: false })
         .collect();
+    proxy::hide_passwords(command, &mut arguments);
     for arg in command.args.iter().filter(|arg| arg.sensitive) {
         if let Some(value) = arguments.get_mut(arg.field.name) {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);

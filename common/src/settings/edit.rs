@@ -1,11 +1,13 @@
 //! Changes one key of the settings file, and leaves its comments and layout alone.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
+use super::proxy::without_password;
 use super::{ProfileSettings, Settings};
 use crate::error::{Error, Result, quoted};
 use crate::ids::ProfileName;
@@ -47,7 +49,8 @@ pub fn unset(
 }
 
 fn refused(key: &str, problem: &str) -> Error {
-    Error::new(Reason::InvalidValue, format!("{} {problem}.", quoted(key))).detail("key", key)
+    let key = without_password(key);
+    Error::new(Reason::InvalidValue, format!("{} {problem}.", quoted(&key))).detail("key", key)
 }
 
 /// `change` gives `None` where the file has something else in the place of a table.
@@ -85,9 +88,12 @@ fn rewrite(
 fn replace(file: &Path, text: &str) -> io::Result<()> {
     let file = fs::canonicalize(file).unwrap_or_else(|_| file.to_owned());
     let draft = file.with_added_extension("new");
-    let mut written = File::create(&draft)?;
+    let mut options = File::options();
+    let mut written = options.write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
     if let Ok(old) = fs::metadata(&file) {
-        written.set_permissions(old.permissions())?;
+        let has_password = Settings::salvage(text, &file).is_ok_and(|(it, _)| it.has_password());
+        let allowed = if has_password { 0o700 } else { 0o777 };
+        written.set_permissions(Permissions::from_mode(old.permissions().mode() & allowed))?;
     }
     written.write_all(text.as_bytes())?;
     written.sync_all()?;

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use tonic::transport::Uri;
 use wa_proto::COMMANDS;
 
+use super::proxy::Proxy;
 use crate::permissions::{self, Level, Permissions};
 
 /// A setting with a whole number as its value.
@@ -30,7 +31,7 @@ macro_rules! settings {
             fn default() -> Self {
                 Self {
                     $($name: $default,)*
-                    endpoint: Endpoint::WhatsApp,
+                    endpoint: Endpoint { server: Server::WhatsApp, proxy: None },
                     permissions: Permissions::default(),
                 }
             }
@@ -56,9 +57,15 @@ settings! {
     workflow_lease = 300, from 1, "After this many seconds without word from its runner, a workflow's scope is abandoned.";
 }
 
-/// The server that a profile connects to.
+/// Where a profile connects to, and by which way.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Endpoint {
+pub struct Endpoint {
+    pub server: Server,
+    pub proxy: Option<Proxy>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Server {
     WhatsApp,
     /// A simulator on this machine.
     Loopback {
@@ -68,7 +75,7 @@ pub enum Endpoint {
     },
 }
 
-impl Endpoint {
+impl Server {
     pub const WHATSAPP_URL: &str = "wss://web.whatsapp.com/ws/chat";
 
     fn parse(url: &str) -> Option<Self> {
@@ -92,8 +99,8 @@ impl Endpoint {
 }
 
 impl ProfileSettings {
-    /// Whether these allow anything that `before` did not: a command, more sends, another server, or
-    /// the loss of records.
+    /// Whether these allow anything that `before` did not: a command, more sends, another server or
+    /// proxy, or the loss of records.
     pub fn loosens(&self, before: &Self) -> bool {
         let as_limit = |number: u32| if number == 0 { u32::MAX } else { number };
         let allows_more = COMMANDS.iter().any(|command| {
@@ -116,10 +123,15 @@ impl ProfileSettings {
                     format!("takes a whole number from {}, without quotes", number.min)
                 })?;
         } else if key == "endpoint" {
-            self.endpoint = value.as_str().and_then(Endpoint::parse).ok_or(
+            self.endpoint.server = value.as_str().and_then(Server::parse).ok_or(
                 "takes a ws:// address on loopback, such as \"ws://127.0.0.1:8080/ws/chat\"; \
                  leave it out for WhatsApp",
             )?;
+        } else if key == "proxy" {
+            self.endpoint.proxy = match value.as_str().unwrap_or_default() {
+                Proxy::NONE => None,
+                url => Some(Proxy::parse(url)?),
+            };
         } else if let Some(path) = key.strip_prefix("permissions.") {
             if !permissions::is_key(path) {
                 return Err("names no command; `wa commands` lists them".to_owned());
@@ -130,7 +142,7 @@ impl ProfileSettings {
         } else {
             let numbers: Vec<_> = NUMBER_KEYS.iter().map(|number| number.name).collect();
             return Err(format!(
-                "is no setting; there are {}, endpoint and permissions.KEY",
+                "is no setting; there are {}, endpoint, proxy and permissions.KEY",
                 numbers.join(", ")
             ));
         }
@@ -145,12 +157,12 @@ mod tests {
     #[test]
     fn only_loopback_can_stand_in_for_whatsapp() {
         for url in ["ws://127.0.0.1:1/ws/chat", "ws://localhost:1", "ws://[::1]:1/"] {
-            assert_eq!(Endpoint::parse(url).unwrap().url(), url);
+            assert_eq!(Server::parse(url).unwrap().url(), url);
         }
         for url in
             ["ws://example.com", "ws://127.0.0.1@example.com", "ws://127.0.0.1.example.com", ""]
         {
-            assert_eq!(Endpoint::parse(url), None, "{url}");
+            assert_eq!(Server::parse(url), None, "{url}");
         }
     }
 }

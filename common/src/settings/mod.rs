@@ -2,13 +2,14 @@
 
 pub mod edit;
 mod keys;
+pub mod proxy;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 use std::{fs, io};
 
-pub use keys::{Endpoint, NUMBER_KEYS, NumberKey, ProfileSettings};
+pub use keys::{Endpoint, NUMBER_KEYS, NumberKey, ProfileSettings, Server};
 use toml_edit::{Document, Item, TableLike};
 
 use crate::error::{Error, Result, shorten};
@@ -151,6 +152,11 @@ impl Settings {
         self.profiles.keys().filter_map(|name| ProfileName::parse(name).ok())
     }
 
+    fn has_password(&self) -> bool {
+        let sections = self.profiles.values().chain([&self.defaults]);
+        sections.filter_map(|it| it.endpoint.proxy.as_ref()).any(|proxy| proxy.login.is_some())
+    }
+
     /// The line that decides `key` for a profile; `None` where the built-in value applies.
     pub fn origin(&self, profile: Option<&str>, key: &str) -> Option<&Assignment> {
         let under = |section: Option<&str>| {
@@ -184,7 +190,7 @@ impl Source<'_> {
     }
 
     fn error(&self, line: usize, key: &str, problem: &str) -> Error {
-        let key = shorten(key, 80);
+        let key = shorten(&proxy::without_password(key), 80);
         let message =
             format!("{}, line {line}: `{key}` {problem}. Mend that line.", self.file.display());
         Error::new(Reason::ConfigInvalid, message)

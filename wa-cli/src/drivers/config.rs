@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 use wa_common::error::quoted;
 use wa_common::permissions::{self, Level, Permissions};
+use wa_common::settings::proxy::{Proxy, without_password};
 use wa_common::settings::{NUMBER_KEYS, edit};
 use wa_common::{Error, ProfileName, Reason, Result, Settings};
 use wa_proto::v1::{
@@ -14,7 +15,7 @@ use wa_proto::v1::{
 };
 
 use super::Reply;
-use crate::job::Job;
+use crate::job::{Job, input};
 use crate::reference;
 
 pub async fn show(job: &Job) -> Result<Reply> {
@@ -26,7 +27,15 @@ pub async fn show(job: &Job) -> Result<Reply> {
 }
 
 pub async fn set(job: &Job) -> Result<Reply> {
-    let SetSettingRequest { key, value, defaults, .. } = job.request()?;
+    let SetSettingRequest { key, mut value, defaults, .. } = job.request()?;
+    // A password on the command line would show in `ps` and in the shell's history.
+    if key == "proxy"
+        && value == "-"
+        && job.console.has_streams()
+        && let Some(arg) = job.command.arg("value")
+    {
+        value = input::read(job, arg).await?;
+    }
     let section = section(job, defaults)?;
     let review = |before: &str, after: &str| review(job, section, before, after);
     edit::set(&job.paths.settings_file(), section, &key, &value, &review)?;
@@ -40,6 +49,7 @@ pub async fn unset(job: &Job) -> Result<Reply> {
         || key.strip_prefix("permissions.").is_some_and(permissions::is_key);
     let review = |before: &str, after: &str| review(job, section, before, after);
     if !edit::unset(&job.paths.settings_file(), section, &key, &review)? && !is_setting {
+        let key = without_password(&key);
         let name = section.map_or("defaults".to_owned(), |name| format!("profiles.{name}"));
         let message = format!(
             "{} is no setting, and does not stand under [{name}]. `wa config show` lists the settings.",
@@ -125,7 +135,9 @@ fn values(settings: &Settings, profile: Option<&str>) -> Vec<(String, Value)> {
         .iter()
         .map(|key| (key.name.to_owned(), Value::from(*(key.slot)(&mut own))))
         .collect();
-    values.push(("endpoint".to_owned(), own.endpoint.url().into()));
+    values.push(("endpoint".to_owned(), own.endpoint.server.url().into()));
+    let proxy = own.endpoint.proxy.as_ref().map_or(Proxy::NONE.to_owned(), Proxy::to_string);
+    values.push(("proxy".to_owned(), proxy.into()));
 
     // The built-in questions show too, unless a key of the file overrides them.
     let asking =

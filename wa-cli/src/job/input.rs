@@ -48,7 +48,7 @@ pub fn normalise(command: &Command, typed: Arguments) -> Result<Arguments> {
     arguments::normalise(command, typed, &now)
 }
 
-async fn read(job: &Job, arg: &Arg) -> Result<String> {
+pub async fn read(job: &Job, arg: &Arg) -> Result<String> {
     let label = arg.label();
     job.trail.enter(format!("reading {label} from stdin"));
     let mut bytes = Vec::new();

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use wa_common::error::shorten;
+use wa_common::settings::proxy;
 use wa_common::{Error, Reason, Result};
 use wa_proto::table::Arguments;
 use wa_proto::v1::Call;
@@ -29,6 +30,8 @@ impl Question {
 
     /// The text with the arguments as they were understood, such as the time that `30d` means.
     pub fn spelled_out(&self, command: &Command, arguments: &Arguments) -> String {
+        let mut arguments = arguments.clone();
+        proxy::hide_passwords(command, &mut arguments);
         // Targets are in the text, and a workflow's step has other arguments than its walk.
         let shown = command.args.iter().filter(|arg| !arg.target && self.scope.is_none());
         let shown = shown.filter_map(|arg| match arguments.get(arg.field.name)? {

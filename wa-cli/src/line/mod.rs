@@ -9,6 +9,7 @@ use std::env;
 use std::ffi::OsString;
 
 use wa_common::error::quoted;
+use wa_common::settings::proxy::without_password;
 use wa_common::step::step;
 use wa_common::time::{DURATION_FORMS, parse_duration};
 use wa_common::{Error, OperationId, Paths, ProfileName, Reason, Result};
@@ -42,13 +43,29 @@ pub fn parse(words: &[OsString], paths: &Paths, is_machine: bool) -> Result<Line
                 "An argument is not UTF-8 text. Convert it with iconv.",
             )
         })?;
+    understand(&words, paths, is_machine).map_err(|error| {
+        // An error quotes the word to blame, so it is made again from words that are fit to show.
+        let masked: Vec<_> = words.iter().map(|word| mask_login(word)).collect();
+        let masked: Vec<_> = masked.iter().map(String::as_str).collect();
+        understand(&masked, paths, is_machine).err().unwrap_or(error)
+    })
+}
+
+fn mask_login(word: &str) -> String {
+    match word.rsplit_once('@') {
+        Some((login, _)) if login.contains(':') => without_password(word),
+        _ => word.to_owned(),
+    }
+}
+
+fn understand(words: &[&str], paths: &Paths, is_machine: bool) -> Result<Line> {
     let has = |names: [&str; 2]| {
         words.iter().take_while(|word| **word != "--").any(|word| names.contains(word))
     };
     if has(["--version", "-V"]) {
         return Ok(Line::Version);
     }
-    let route = Route::find(&words, paths);
+    let route = Route::find(words, paths);
     let wants_help = route.is_help || has(["--help", "-h"]);
     match (route.command(), route.stray) {
         (Some(_), _) if wants_help => Ok(Line::Help(route.path)),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use wa_common::settings::Endpoint;
+use wa_common::settings::{Endpoint, Server};
 use wa_common::{Error, Reason, Result};
 use whatsapp_rust::wacore::noise::HandshakeUtils;
 use whatsapp_rust::wacore::types::events::Subscription;
@@ -33,7 +33,7 @@ pub struct Running {
 
 impl Running {
     pub async fn build(shared: &Arc<Shared>, keys: &Keys, endpoint: &Endpoint) -> Result<Self> {
-        if *endpoint == Endpoint::WhatsApp && !verifies_certificates() {
+        if endpoint.server == Server::WhatsApp && !verifies_certificates() {
             let message = "This wad was built without the check of the server's certificate, so it \
                            connects only to a loopback endpoint. Install a normal build.";
             return Err(Error::new(Reason::ConfigInvalid, message));
@@ -47,7 +47,7 @@ impl Running {
             .with_runtime(TokioRuntime)
             .with_persistence_manager(Arc::clone(&keys.device))
             .with_transport_factory(Dialer { endpoint: endpoint.clone(), signal, keys_failed })
-            .with_http_client(Fenced::new(endpoint.clone(), Arc::clone(&keys.device)))
+            .with_http_client(Fenced::new(endpoint.clone(), Arc::clone(&keys.device))?)
             .with_cache_config(CacheConfig {
                 sent_message_ttl_secs: KEEP_SENT_FOR.as_secs(),
                 // The archive keeps these.

@@ -1,5 +1,8 @@
 //! One connection per profile: how it is shared, lost and replaced.
 
+mod proxy_password;
+mod web_version;
+
 use std::io::Read;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};

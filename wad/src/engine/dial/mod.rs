@@ -1,5 +1,7 @@
 //! Opens the WebSocket that a client talks over.
 
+mod tunnel;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +12,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tokio_websockets::ClientBuilder;
 use ureq::http::{HeaderValue, Uri, header};
-use wa_common::settings::Endpoint;
+use wa_common::settings::{Endpoint, Server};
 use whatsapp_rust::transport::{
     Connector, Transport, TransportEvent, TransportFactory, default_tls_connector, from_websocket,
 };
@@ -56,7 +58,11 @@ impl TransportFactory for Dialer {
         let dialled = tokio::time::timeout(PATIENCE, dial(&self.endpoint)).await;
         let dialled = dialled.map_err(anyhow::Error::from).flatten();
         if let Err(cause) = &dialled {
-            let cause = format!("WhatsApp cannot be reached ({})", cause.root_cause());
+            let cause = cause.root_cause();
+            let cause = match &self.endpoint.proxy {
+                None => format!("WhatsApp cannot be reached ({cause})"),
+                Some(proxy) => format!("WhatsApp cannot be reached through {proxy} ({cause})"),
+            };
             drop(self.signal.send(Signal::Down(cause)));
         }
         let (socket, events) = dialled?;
@@ -65,13 +71,16 @@ impl TransportFactory for Dialer {
 }
 
 async fn dial(endpoint: &Endpoint) -> Result<Link> {
-    let uri: Uri = endpoint.url().parse()?;
+    let uri: Uri = endpoint.server.url().parse()?;
     let host = uri.host().context("the endpoint has no host")?.trim_matches(['[', ']']);
-    let (connector, port) = match endpoint {
-        Endpoint::WhatsApp => (default_tls_connector(), 443),
-        Endpoint::Loopback { .. } => (Connector::Plain, uri.port_u16().unwrap_or(80)),
+    let (connector, port) = match endpoint.server {
+        Server::WhatsApp => (default_tls_connector(), 443),
+        Server::Loopback { .. } => (Connector::Plain, uri.port_u16().unwrap_or(80)),
     };
-    let socket = TcpStream::connect((host, port)).await?;
+    let socket = match &endpoint.proxy {
+        Some(proxy) => tunnel::open(proxy, host, port).await?,
+        None => TcpStream::connect((host, port)).await?,
+    };
     // Otherwise a message that follows one of our acks waits 40 ms for the server's TCP to answer.
     socket.set_nodelay(true)?;
     let stream = connector.wrap(host, socket).await?;
