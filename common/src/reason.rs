@@ -116,6 +116,8 @@ reasons! {
     WrongFormat "media.wrong-format" Validation FINAL "The file is not in the format that its kind of message needs."
     ChannelFileForward "media.channel-file-forward" Validation FINAL "A channel's file would not open in another chat."
     OtherAccount "session.other-account" Validation FINAL "The profile belongs to another account."
+    PasskeyInvalid "passkey.invalid" Validation FINAL "The text is not the browser's result for this link. Nothing was sent, and the link still waits."
+    PasskeyNotRequested "passkey.not-requested" Validation FINAL "No link waits for a passkey."
     StoreNotDamaged "store.not-damaged" Validation FINAL "The journal is sound, so it is not replaced."
     WorkflowInvalid "workflow.invalid" Validation FINAL "The workflow file is wrong, or one of its templates cannot be evaluated."
     WorkflowAmbiguous "workflow.ambiguous" Validation FINAL "Several scopes or gates fit, and none was named."
@@ -137,7 +139,8 @@ reasons! {
     StoreFull "store.full" Configuration FINAL "The disk is nearly full."
 
     SessionMissing "session.missing" Authentication FINAL "The profile is not linked."
-    PasskeyRequired "session.passkey-required" Authentication FINAL "WhatsApp asks for a passkey, which wa cannot give."
+    PasskeyRequired "session.passkey-required" Authentication FINAL "WhatsApp asked for the account's passkey, and none was given."
+    PasskeyRejected "session.passkey-rejected" Authentication FINAL "WhatsApp did not accept the passkey."
     LoggedOut "device.logged-out" Authentication FINAL "WhatsApp or the phone unlinked the device."
 
     PermissionDenied "permission.denied" Permission FINAL "The profile's permissions refuse the command."
@@ -170,6 +173,7 @@ reasons! {
     TimedOut "command.timed-out" Timeout RETRY "The time limit ran out."
     QueueBusy "queue.busy" Timeout RETRY "Other writes held the profile's queue for 5 seconds."
     PhoneSilent "history.phone-timeout" Timeout RETRY "The phone did not answer a request for older messages."
+    LinkPhoneSilent "session.phone-timeout" Timeout RETRY "The phone did not finish a link for which the passkey was given."
     ReuploadSilent "media.phone-timeout" Timeout RETRY "The phone did not upload an expired file within 20 seconds."
 
     Unreachable "network.unreachable" Network RETRY "There is no connection to WhatsApp."

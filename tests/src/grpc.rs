@@ -32,6 +32,16 @@ impl Bed {
         method: &'static str,
         request: Vec<u8>,
     ) -> Result<Vec<u8>, Box<Status>> {
+        self.grpc_frames(method, request, |_| {})
+    }
+
+    /// The same, and shows each frame to `see` as it comes.
+    pub fn grpc_frames(
+        &self,
+        method: &'static str,
+        request: Vec<u8>,
+        mut see: impl FnMut(&[u8]),
+    ) -> Result<Vec<u8>, Box<Status>> {
         let socket = self.paths.socket();
         let connect = tower::service_fn(move |_| {
             let socket = socket.clone();
@@ -50,6 +60,7 @@ impl Bed {
                 );
                 let (mut frames, mut last) = (call.await?.into_inner(), Vec::new());
                 while let Some(frame) = frames.message().await? {
+                    see(&frame);
                     last = frame.into();
                 }
                 Ok(last)

@@ -47,6 +47,12 @@ impl Machine {
         self.programs.path()
     }
 
+    /// Puts a daemon that the test starts by itself onto this machine.
+    pub fn load_shim(&self, daemon: &mut Command) {
+        daemon.env("LD_PRELOAD", binaries::shim());
+        daemon.env("WA_SHIM_CONTROL", self.programs().join("control"));
+    }
+
     fn set(&self, word: Word, value: i64) {
         self.control.write_all_at(&value.to_ne_bytes(), word as u64 * 8).unwrap();
     }

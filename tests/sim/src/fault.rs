@@ -48,8 +48,32 @@ pub enum Fault {
     PointerLost,
     /// Next lookup of a phone number: the answer lists nobody.
     LookupEmpty,
-    /// Next link: the server asks for a passkey instead of linking.
+    /// Next link: the server asks for the account's passkey first.
     Passkey,
+    /// The same, and the device has to ask for the challenge.
+    PasskeyBare,
+    /// Next link: the account is a hosted Business account.
+    Hosted { part: Hosted },
+    /// Next link: the phone's signature on the device is wrong.
+    ForgedLink,
+    /// Next device that comes to be linked: it gets one QR code instead of six.
+    OneQrCode,
+    /// Next pairing code that is typed: the server refuses the device's answer.
+    CodeRefused { code: u16 },
+    /// The server withdraws the pairing codes that are on show.
+    CodeWithdrawn {
+        /// It wants a person to ask for the next one.
+        #[arg(long)]
+        manual: bool,
+    },
+}
+
+/// What a phone marks as hosted. Each mark changes the prefix of another signature.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+pub enum Hosted {
+    Account,
+    Device,
+    Both,
 }
 
 /// How the phone fails a request for an expired file.
@@ -76,6 +100,10 @@ pub enum Hold {
     Connections,
     /// Requests for the version of the web client stall.
     WebVersion,
+    /// The phone does not take up a link for which a passkey was given.
+    PasskeyPhone,
+    /// The phone shows the code of such a link, and its owner does not confirm it.
+    PasskeyCode,
     /// Pings go unanswered.
     Pings,
     /// Lookups of other people's numbers and devices go unanswered.

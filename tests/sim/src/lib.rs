@@ -21,6 +21,7 @@ pub mod future;
 pub mod history;
 mod media;
 mod net;
+pub mod passkey;
 mod phone;
 mod post;
 mod record;
@@ -31,7 +32,7 @@ pub mod visits;
 mod world;
 
 pub use cast::*;
-pub use fault::{Fault, Hold, Reupload};
+pub use fault::{Fault, Hold, Hosted, Reupload};
 pub use media::MediaKind;
 pub use phone::PhoneChange;
 pub use post::Post;

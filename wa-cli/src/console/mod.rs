@@ -2,6 +2,7 @@
 
 mod fields;
 mod json;
+mod paste;
 mod person;
 mod report;
 mod stdout;

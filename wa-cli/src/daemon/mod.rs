@@ -108,7 +108,11 @@ impl Daemon {
 pub fn call(job: &Job) -> Result<Call> {
     match job.clock.left() {
         Some(left) if left.is_zero() => Err(job.trail.timed_out(job.clock.error())),
-        left => Ok(Call { timeout: left.map(Into::into), ..job.call.clone() }),
+        left => Ok(Call {
+            timeout: left.map(Into::into),
+            timeout_is_default: !job.clock.is_given(),
+            ..job.call.clone()
+        }),
     }
 }
 

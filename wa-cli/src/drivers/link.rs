@@ -4,9 +4,10 @@ use std::path::Path;
 
 use wa_common::step::step;
 use wa_common::{Error, Reason, Result};
+use wa_proto::Span;
 use wa_proto::v1::{LinkAnswer, LinkMethod, LinkRequest};
 
-use super::{Reply, qr};
+use super::{Reply, passkey, qr};
 use crate::daemon::{self, Daemon};
 use crate::job::Job;
 use crate::views::Style;
@@ -44,31 +45,66 @@ async fn link(daemon: &Daemon, job: &Job, image: Option<&Path>) -> Result<Reply>
     let mut frames = daemon.open(job).await?;
     let mut answer = LinkAnswer::default();
     let mut has_shown = false;
-    while let Some(frame) = frames.next().await? {
+    let mut next = frames.next().await?;
+    while let Some(frame) = next {
         answer = daemon::typed(frame)?;
         if let Some(text) = &answer.qr {
-            let code = qr::Code::new(text)?;
-            image.map(|path| code.save(path)).transpose()?;
-            job.console.tell(|screen| {
-                match std::mem::replace(&mut has_shown, true) {
-                    true => screen.paragraph(&[], "That code has expired. Scan this one:"),
-                    false => screen.paragraph(&[], format!("{ON_THE_PHONE}, and scan this code:")),
-                }
-                code.draw(screen);
-                if !job.console.is_interactive() {
-                    screen.line([format!("QR text: {text}")]);
-                }
-            });
+            show_qr_code(job, text, image, has_shown)?;
         }
         if let Some(code) = &answer.pairing_code {
-            job.console.tell(|screen| {
-                screen.paragraph(
-                    &[],
-                    format!("{ON_THE_PHONE} > Link with phone number instead, and type:"),
-                );
-                screen.line([Style::Bold.on(format!("    {code}"))]);
-            });
+            show_pairing_code(job, code, has_shown);
         }
+        if let Some(challenge) = &answer.passkey {
+            job.clock.extend(challenge.extra_time.map(Span::duration).unwrap_or_default());
+            passkey::explain(job, challenge);
+        }
+        if let Some(code) = &answer.passkey_code {
+            passkey::show_code(job, code);
+        }
+        has_shown = true;
+        next = if answer.passkey.is_some() && job.console.is_interactive() {
+            // The link may end meanwhile, or get its result from another terminal.
+            tokio::select! {
+                frame = frames.next() => frame?,
+                handed_in = passkey::ask(daemon, job) => match handed_in {
+                    Err(error) if !error.is(Reason::PasskeyNotRequested) => return Err(error),
+                    _ => frames.next().await?,
+                }
+            }
+        } else {
+            frames.next().await?
+        };
     }
     Reply::of(&answer)
+}
+
+fn show_qr_code(job: &Job, text: &str, image: Option<&Path>, is_replacement: bool) -> Result<()> {
+    let code = qr::Code::new(text)?;
+    if let Some(path) = image {
+        code.save(path)?;
+    }
+    job.console.tell(|screen| {
+        if is_replacement {
+            screen.paragraph(&[], "That code has expired. Scan this one:");
+        } else {
+            screen.paragraph(&[], format!("{ON_THE_PHONE}, and scan this code:"));
+        }
+        code.draw(screen);
+        if !job.console.is_interactive() {
+            screen.line([format!("QR text: {text}")]);
+        }
+    });
+    Ok(())
+}
+
+fn show_pairing_code(job: &Job, code: &str, is_replacement: bool) {
+    job.console.tell(|screen| {
+        if is_replacement {
+            screen.paragraph(&[], "That code no longer works. Type this one:");
+        } else {
+            let how = format!("{ON_THE_PHONE} > Link with phone number instead, and type:");
+            screen.paragraph(&[], how);
+        }
+        screen.line([Style::Bold.on(format!("    {code}"))]);
+    });
 }

@@ -17,6 +17,7 @@ mod download;
 mod lifecycle;
 mod link;
 mod logs;
+mod passkey;
 mod qr;
 mod remote;
 mod serve;
@@ -78,6 +79,9 @@ pub fn of(command: &Command) -> Driver {
             ..driver!(attach::run, checked by attach::check)
         },
         rpc::Serve::INDEX => driver!(serve::run),
+        rpc::SessionPasskey::INDEX => {
+            Driver { wants_stdin: passkey::wants_stdin, ..driver!(passkey::run) }
+        }
         rpc::SessionStart::INDEX | rpc::Setup::INDEX => driver!(link::run),
         rpc::SkillInstall::INDEX => driver!(documents::install_skill),
         rpc::SkillShow::INDEX => driver!(documents::skill),

@@ -73,6 +73,13 @@ impl Clock {
         }
     }
 
+    /// Moves a default limit, as the daemon has moved its own.
+    pub fn extend(&self, extra: Duration) {
+        if matches!(self.limit, Limit::Usual(_)) {
+            self.state.send_modify(|state| state.since = state.since.map(|since| since + extra));
+        }
+    }
+
     /// Waits for something slow that is not `wa`'s work, such as a person. A default limit then starts anew.
     pub async fn paused<T>(&self, wait: impl Future<Output = T>) -> T {
         if self.is_given() {
@@ -156,6 +163,17 @@ mod tests {
         let moved = Instant::now();
         clock.progressed();
         assert!(clock.expired().await.is(Reason::TimedOut) && moved.elapsed() >= length);
+    }
+
+    #[tokio::test]
+    async fn only_a_default_limit_is_extended() {
+        let length = Duration::from_millis(10);
+        for (limit, expires) in [(Limit::Usual(length), false), (Limit::Given(length), true)] {
+            let clock = Clock { limit, ..Clock::start(Lifetime::Link, None, false) };
+            clock.extend(Duration::from_secs(600));
+            let expiry = tokio::time::timeout(length * 10, clock.expired()).await;
+            assert_eq!(expiry.is_ok(), expires);
+        }
     }
 
     #[tokio::test]

@@ -8,7 +8,8 @@ use wa_common::{Error, Reason, Result};
 use wa_proto::rpc;
 use wa_proto::v1::{self, HistoryDepth, LinkMethod};
 
-use crate::engine::{LinkEvent, LinkOrder};
+use crate::engine::LinkOrder;
+use crate::engine::link::{LinkUpdate, passkey};
 use crate::outbox::HoldKind;
 use crate::pipeline::{Context, Handler};
 use crate::profile::Profile;
@@ -48,11 +49,24 @@ async fn link(cx: &Context, request: &v1::LinkRequest) -> Result<(Arc<Profile>, 
     });
     loop {
         let frame = match heard.recv().await {
-            Some(LinkEvent::Qr(text)) => v1::LinkAnswer { qr: Some(text), ..Default::default() },
-            Some(LinkEvent::Code(code)) => {
+            Some(LinkUpdate::Qr(text)) => v1::LinkAnswer { qr: Some(text), ..Default::default() },
+            Some(LinkUpdate::Code(code)) => {
                 v1::LinkAnswer { pairing_code: Some(code), ..Default::default() }
             }
-            Some(LinkEvent::Ended(outcome)) => {
+            Some(LinkUpdate::Passkey(challenge)) => {
+                cx.extend_default_limit(passkey::WHOLE_EXCHANGE);
+                let challenge = v1::PasskeyChallenge {
+                    options: challenge.options(),
+                    script: challenge.script(),
+                    expires_in: Some(passkey::RESULT_PATIENCE.into()),
+                    extra_time: Some(passkey::WHOLE_EXCHANGE.into()),
+                };
+                v1::LinkAnswer { passkey: Some(challenge), ..Default::default() }
+            }
+            Some(LinkUpdate::PasskeyCode(code)) => {
+                v1::LinkAnswer { passkey_code: Some(code), ..Default::default() }
+            }
+            Some(LinkUpdate::Ended(outcome)) => {
                 outcome?;
                 // A banned account cannot link. A damaged journal's holds go with it.
                 if !profile.outbox.store().is_damaged() {
@@ -78,6 +92,14 @@ fn linked(cx: &Context, profile: &Profile) -> Result<v1::LinkAnswer> {
 impl Handler for rpc::SessionStart {
     async fn handle(cx: &Arc<Context>, request: v1::LinkRequest) -> Result<v1::LinkAnswer> {
         linked(cx, &link(cx, &request).await?.0)
+    }
+}
+
+impl Handler for rpc::SessionPasskey {
+    async fn handle(cx: &Arc<Context>, request: v1::PasskeyRequest) -> Result<v1::PasskeyAnswer> {
+        let assertion = passkey::Assertion::find_in(&request.result)?;
+        let code = cx.profile()?.engine.give_passkey(assertion).await?;
+        Ok(v1::PasskeyAnswer { item: Some(v1::PasskeyAccepted { code }), notes: None })
     }
 }
 

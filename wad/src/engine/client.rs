@@ -16,6 +16,7 @@ use whatsapp_rust::{CacheConfig, Client, ClientBuilder, RawNodeLease, TokioRunti
 use super::dial::Dialer;
 use super::http::Fenced;
 use super::keys::Keys;
+use super::link::{HostedPairing, LinkEvent};
 use super::listener::{Listener, Signal};
 use super::{Shared, history, redelivery, upkeep};
 
@@ -28,7 +29,7 @@ pub struct Running {
     pub listener: Arc<Listener>,
     pub signals: mpsc::UnboundedReceiver<Signal>,
     tasks: JoinSet<()>,
-    _events: (Subscription, RawNodeLease),
+    _events: ([Subscription; 2], RawNodeLease),
 }
 
 impl Running {
@@ -61,8 +62,10 @@ impl Running {
         let built =
             built.map_err(|cause| keys.store.failure().unwrap_or_else(|| Error::bug(cause)));
         let (client, sync_tasks) = built?.into_parts();
-        let events =
-            (client.subscribe_handler(listener.clone()), client.acquire_raw_node_forwarding());
+        let hosted = Arc::new(HostedPairing::new(&client, Arc::clone(&listener)));
+        let handlers =
+            [client.subscribe_handler(listener.clone()), client.subscribe_handler(hosted)];
+        let events = (handlers, client.acquire_raw_node_forwarding());
         let mut tasks = JoinSet::new();
         tasks.spawn(history::take_pointers(
             Arc::clone(&client),
@@ -80,6 +83,16 @@ impl Running {
         self.tasks.spawn(async move {
             client.run().await;
             listener.signal(Signal::GaveUp);
+        });
+    }
+
+    /// Runs a step of a link beside the supervisor, which hears of it only if it fails.
+    pub fn spawn_link_step(&mut self, step: impl Future<Output = Result<()>> + Send + 'static) {
+        let listener = Arc::clone(&self.listener);
+        self.tasks.spawn(async move {
+            if let Err(error) = step.await {
+                listener.signal(Signal::Link(LinkEvent::Failed(error)));
+            }
         });
     }
 

@@ -251,6 +251,15 @@ impl Context {
         }
     }
 
+    /// Allows for a person's work, unless the caller chose the time limit.
+    pub fn extend_default_limit(&self, extra: Duration) {
+        if let Some(deadline) = &mut *locked(&self.deadline)
+            && self.call.timeout_is_default
+        {
+            *deadline += extra;
+        }
+    }
+
     /// A command for this profile. `args` hold ids, never a user's text.
     pub fn step(&self, path: &str, args: &[&str], why: &str) -> Step {
         step(self.profile_name.as_ref(), path, args, why)

@@ -17,4 +17,12 @@ pub const SAMPLES: &[Sample] = &[
     Sample("session start", |_| words!["phone", "--number", "15550100000"]),
     Sample("setup", |_| words![]),
     Sample("session end", |_| words![]),
+    Sample("session passkey", |bed| {
+        bed.wa(&["daemon", "stop"]).ok();
+        let wad = crate::linking::linking_daemon(bed);
+        let (linking, result) = crate::linking::passkey::waiting_link(bed);
+        // Both must outlive this function, and end when the bed kills the daemon.
+        std::mem::forget((wad, linking));
+        words![result]
+    }),
 ];

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::Sim;
 use crate::visits::Visits;
+use crate::world::World;
 use crate::{ACCOUNT, Person};
 
 impl Sim {
@@ -20,6 +21,11 @@ impl Sim {
     /// device goes on waiting, as it does with a real phone.
     pub fn enter_code(&self, code: &str) -> Result<()> {
         self.shared.change(|world| world.enter_code(code))
+    }
+
+    /// The code that the phone shows during a link with a passkey.
+    pub fn passkey_code(&self) -> Option<String> {
+        self.shared.change(World::passkey_code)
     }
 
     /// How many devices are linked to the account.

@@ -9,7 +9,7 @@ use super::link::{conflict, failure, stream_error};
 use super::{LinkId, Step, World};
 use crate::media::DownloadFault;
 use crate::stanza::now;
-use crate::{Fault, Hold, Person, Reupload};
+use crate::{Fault, Hold, Hosted, Person, Reupload};
 
 /// The reason given for a temporary ban: messages to too many people.
 const BAN_CODE: u16 = 101;
@@ -19,6 +19,22 @@ pub enum SendFault {
     AckLost,
     AckSilent,
     Nack(u16),
+}
+
+/// Each applies to the next link.
+#[derive(Default)]
+pub struct LinkFaults {
+    pub passkey: Option<PasskeyDemand>,
+    pub hosted: Option<Hosted>,
+    pub is_forged: bool,
+    pub has_one_qr_code: bool,
+    pub code_refusal: Option<u16>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum PasskeyDemand {
+    WithOptions,
+    Bare,
 }
 
 #[derive(Default)]
@@ -33,7 +49,7 @@ pub struct Faults {
     banned_for_good: bool,
     banned_until: i64,
     restricted_until: i64,
-    pub demands_passkey: bool,
+    pub link: LinkFaults,
     pub loses_pointer: bool,
     pub empties_lookup: bool,
     holds: HashMap<Hold, Vec<Step>>,
@@ -95,7 +111,13 @@ impl World {
             Fault::Reupload { answer } => self.faults.reuploads.push_back(answer),
             Fault::PointerLost => self.faults.loses_pointer = true,
             Fault::LookupEmpty => self.faults.empties_lookup = true,
-            Fault::Passkey => self.faults.demands_passkey = true,
+            Fault::Passkey => self.faults.link.passkey = Some(PasskeyDemand::WithOptions),
+            Fault::PasskeyBare => self.faults.link.passkey = Some(PasskeyDemand::Bare),
+            Fault::Hosted { part } => self.faults.link.hosted = Some(part),
+            Fault::ForgedLink => self.faults.link.is_forged = true,
+            Fault::OneQrCode => self.faults.link.has_one_qr_code = true,
+            Fault::CodeRefused { code } => self.faults.link.code_refusal = Some(code),
+            Fault::CodeWithdrawn { manual } => self.withdraw_codes(manual),
         }
     }
 

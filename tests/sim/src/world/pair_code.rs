@@ -7,6 +7,7 @@ use whatsapp_rust::wacore::libsignal::protocol::{KeyPair, PublicKey};
 use whatsapp_rust::wacore::pair_code::PairCodeUtils;
 use whatsapp_rust::wacore_binary::Node;
 
+use super::iq::Refusal;
 use super::{LinkId, World};
 use crate::Person;
 use crate::stanza::{NodeExt, leaf, new_id, node, notification, server_jid};
@@ -72,7 +73,24 @@ impl World {
         Ok(())
     }
 
+    pub(super) fn withdraw_codes(&mut self, is_manual: bool) {
+        let shown: Vec<_> = self
+            .pairings()
+            .filter_map(|(link, pairing)| Some((link, pairing.code.take()?)))
+            .collect();
+        for (link, exchange) in shown {
+            let refresh = node(TAG)
+                .attr("stage", "refresh_code")
+                .attr("force_manual_refresh", is_manual.to_string())
+                .children([leaf(REFERENCE, exchange.reference)]);
+            self.send(link, notification(TAG, server_jid()).children([refresh.build()]).build());
+        }
+    }
+
     fn finish_code_exchange(&mut self, link: LinkId, iq: &Node, request: &Node) -> Result<()> {
+        if let Some(code) = self.faults.link.code_refusal.take() {
+            bail!(Refusal(code));
+        }
         let Some(CodeExchange { owner: Some(owner), shared: Some(shared), ref reference, .. }) =
             self.pairing(link)?.code
         else {

@@ -14,9 +14,11 @@ use tokio_util::sync::CancellationToken;
 use wa_common::settings::{Endpoint, ProfileSettings};
 use wa_common::{Error, Reason, Result};
 
+use self::linking::Stage;
 use super::client::Running;
 use super::keys::Keys;
-use super::link::{LinkEvent, LinkOrder};
+use super::link::passkey::{self, Assertion};
+use super::link::{LinkOrder, LinkUpdate};
 use super::listener::Signal;
 use super::upkeep::{self, CleanStop};
 use super::{Notice, Session, Shared, Status, keys, status};
@@ -35,6 +37,11 @@ const SLOW_DOWN_PAUSE: Duration = Duration::from_secs(60);
 
 pub enum Order {
     Link(LinkOrder),
+    /// The answer is the code to compare with the phone's.
+    Passkey {
+        assertion: Assertion,
+        done: oneshot::Sender<Result<String>>,
+    },
     /// A caller waits for the connection.
     Hurry,
     /// Look at the settings and the disk now.
@@ -86,7 +93,7 @@ struct Watch {
     /// While it is connected.
     up_since: Option<Instant>,
     is_paired: bool,
-    has_code: bool,
+    stage: Stage,
     /// Set when a phone of another account scanned the code.
     refusal: Option<Error>,
 }
@@ -170,7 +177,7 @@ impl Supervisor {
     /// Stops because of `error`, for as long as it calls for.
     fn halt(&mut self, error: Error) -> Next {
         if let Some(link) = self.link.take() {
-            link.tell(LinkEvent::Ended(Err(error.clone())));
+            link.tell(LinkUpdate::Ended(Err(error.clone())));
             if !self.shared.linked.load(Ordering::Relaxed) {
                 return Next::Dial;
             }
@@ -206,6 +213,9 @@ impl Supervisor {
                 Ok(Some(Order::Stop { done })) => return Next::Stop(Some(done)),
                 Ok(Some(Order::Forget { done })) => return Next::Forget(done),
                 Ok(Some(Order::Hurry)) => {}
+                Ok(Some(Order::Passkey { done, .. })) => {
+                    done.send(Err(passkey::not_requested(&self.shared.wiring.profile))).ok();
+                }
                 Ok(Some(Order::Recheck { done })) if !may_pass => done.send(()).unwrap_or(()),
                 // Dead keys would only be refused again.
                 Ok(Some(Order::Resume { done })) if is(Reason::LoggedOut) => {
@@ -221,7 +231,7 @@ impl Supervisor {
                         self.link = Some(link);
                         return forgotten.map_or_else(|error| self.halt(error), |()| Next::Dial);
                     }
-                    link.tell(LinkEvent::Ended(problem.clone().map_or(Ok(()), Err)));
+                    link.tell(LinkUpdate::Ended(problem.clone().map_or(Ok(()), Err)));
                 }
             }
         }
@@ -261,7 +271,7 @@ impl Supervisor {
             dialled_at: None,
             up_since: None,
             is_paired,
-            has_code: false,
+            stage: Stage::Dialling,
             refusal: None,
         };
         match &self.link {
@@ -321,7 +331,10 @@ impl Supervisor {
         }
     }
 
-    fn patrol(&mut self, watch: &Watch) -> Option<Next> {
+    fn patrol(&mut self, watch: &mut Watch) -> Option<Next> {
+        if let Some(error) = watch.stage.overdue(&self.shared.wiring.profile) {
+            return Some(self.abandon_link(watch, error));
+        }
         let is_overdue = watch.dialled_at.is_some_and(|at| at.elapsed() > LONGEST_PAUSE);
         let is_stuck = is_overdue && !watch.running.client.is_connected();
         match self.clearance() {
@@ -330,12 +343,16 @@ impl Supervisor {
         }
     }
 
-    async fn on_order(&mut self, watch: &Watch, order: Option<Order>) -> Option<Next> {
+    async fn on_order(&mut self, watch: &mut Watch, order: Option<Order>) -> Option<Next> {
         let is_offline = matches!(*self.shared.status.borrow(), Status::Offline(_));
         match order {
             None => Some(Next::Stop(None)),
             Some(Order::Stop { done }) => Some(Next::Stop(Some(done))),
             Some(Order::Forget { done }) => Some(Next::Forget(done)),
+            Some(Order::Passkey { assertion, done }) => {
+                self.on_passkey(watch, assertion, done);
+                None
+            }
             Some(Order::Hurry) => (is_offline && self.may_hurry()).then_some(Next::Dial),
             Some(Order::Recheck { done } | Order::Resume { done }) => {
                 let next = match watch.running.listener.keys.store.probe().await {
@@ -349,13 +366,13 @@ impl Supervisor {
                 next
             }
             Some(Order::Link(link)) if watch.is_paired => {
-                link.tell(LinkEvent::Ended(Ok(())));
+                link.tell(LinkUpdate::Ended(Ok(())));
                 None
             }
             Some(Order::Link(link)) => {
                 let taken =
                     Error::new(Reason::DeviceInUse, "Another command took over the linking.");
-                self.link.replace(link)?.tell(LinkEvent::Ended(Err(taken)));
+                self.link.replace(link)?.tell(LinkUpdate::Ended(Err(taken)));
                 Some(Next::Dial)
             }
         }
@@ -434,7 +451,7 @@ impl Supervisor {
         drop(self.shared.wiring.archive.flush().await);
         self.publish(Status::Connected(session));
         if let Some(link) = self.link.take() {
-            link.tell(LinkEvent::Ended(Ok(())));
+            link.tell(LinkUpdate::Ended(Ok(())));
         }
     }
 }

@@ -1,23 +1,60 @@
 //! Linking from an empty state folder, and unlinking.
 
-use wa_sim::{ACCOUNT, BOB, Fault, Hold, OTHER_ACCOUNT, Person, Post};
+mod codes;
+mod hosted;
+pub mod passkey;
+
+use std::process::Command;
+
+use wa_sim::waproto::buffa::Message as _;
+use wa_sim::{ACCOUNT, BOB, Fault, Hold, OTHER_ACCOUNT, Person, Post, wa};
 use wa_tests::{Bed, PROFILE, Running, Terminal, binaries};
 
 /// Starts the daemon that can link to the simulator. After a restart, the shipped one runs.
-fn linking_daemon(bed: &Bed) -> Running {
+pub fn linking_daemon(bed: &Bed) -> Running {
+    start_daemon(bed, bed.program(binaries::unverified_wad()))
+}
+
+/// The same on the bed's machine, whose clock the test can move.
+fn fallible_linking_daemon(bed: &Bed) -> Running {
     let mut wad = bed.program(binaries::unverified_wad());
+    bed.machine().load_shim(&mut wad);
+    start_daemon(bed, wad)
+}
+
+fn start_daemon(bed: &Bed, mut wad: Command) -> Running {
     let wad = Running::start(wad.arg("--log-file").arg(bed.paths.log_file()), "");
     bed.sim.wait_for("the daemon", |_| bed.daemon_pid());
     wad
 }
 
-fn scan(bed: &Bed, phone: Person, command: &[&str]) -> wa_tests::Ran {
+/// The rest of the next line of stderr that starts with `label`.
+pub fn labelled(linking: &Running, label: &str) -> String {
+    loop {
+        if let Some(rest) = linking.stderr_line().strip_prefix(label) {
+            return rest.trim().to_owned();
+        }
+    }
+}
+
+pub fn scan(bed: &Bed, phone: Person, command: &[&str]) -> wa_tests::Ran {
     let linking = bed.spawn(command);
-    let mut lines = std::iter::repeat_with(|| linking.stderr_line());
-    let text =
-        lines.find_map(|line| Some(line.strip_prefix("QR text: ")?.trim().to_owned())).unwrap();
-    bed.sim.scan_as(phone, &text).unwrap();
+    bed.sim.scan_as(phone, &labelled(&linking, "QR text: ")).unwrap();
     linking.finish()
+}
+
+/// Starts a link by pairing code at a terminal, and returns the code.
+fn ask_for_code(bed: &Bed) -> (Terminal, String) {
+    let mut command = bed.command(&["session", "start", "phone", "--number", "15550100000"]);
+    command.env("NO_COLOR", "1");
+    let mut terminal = Terminal::start(command, 200);
+    let code = terminal.line_after("and type:\n");
+    (terminal, code.trim().to_owned())
+}
+
+fn assert_unlinked(bed: &Bed) {
+    bed.until(&["account", "show"], |it| it["item"]["connection"] == "unlinked");
+    assert_eq!(bed.sim.linked_devices(), 0);
 }
 
 fn assert_link_and_messages_survive_a_restart(bed: &Bed) {
@@ -111,12 +148,34 @@ fn setup_links_and_waits_for_the_full_history() {
 }
 
 #[test]
-fn a_passkey_request_is_a_named_error() {
+fn the_full_history_is_asked_for_as_the_desktop_app_does() {
     let bed = Bed::empty();
     let _wad = linking_daemon(&bed);
-    bed.sim.fault(Fault::Passkey);
-    scan(&bed, ACCOUNT, &["session", "start"]).fails(4, "session.passkey-required");
-    bed.until(&["account", "show"], |it| it["item"]["connection"] == "unlinked");
+    labelled(&bed.spawn(&["session", "start", "--history", "full"]), "QR text: ");
+    let registration = bed.sim.visits().payloads.remove(0).device_pairing_data;
+    let device = wa::DeviceProps::decode_from_slice(registration.device_props.as_ref().unwrap());
+    let device = device.unwrap();
+    assert_eq!(device.platform_type, Some(wa::device_props::PlatformType::UWP));
+    let history = device.history_sync_config;
+    assert_eq!(history.full_sync_days_limit, Some(3650));
+    assert_eq!([history.on_demand_ready, history.complete_on_demand_ready], [Some(true); 2]);
+}
+
+#[test]
+fn a_link_survives_a_kill_before_its_first_login() {
+    let bed = Bed::empty();
+    let _wad = linking_daemon(&bed);
+    let linking = bed.spawn(&["session", "start"]);
+    let text = labelled(&linking, "QR text: ");
+    bed.sim.hold(Hold::Connections);
+    bed.sim.scan(&text).unwrap();
+    bed.until(&["account", "show"], |it| it["item"]["linked"] == true);
+    bed.sim.wait_until("the restart", |sim| sim.held(Hold::Connections) > 0);
+    bed.kill_daemon();
+    bed.sim.release(Hold::Connections);
+    let _wad = linking_daemon(&bed);
+    assert_eq!(bed.wa(&["session", "start", "--timeout", "20s"]).item()["linked"], true);
+    assert_eq!(bed.sim.linked_devices(), 1);
 }
 
 #[test]

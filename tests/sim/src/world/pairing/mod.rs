@@ -1,45 +1,49 @@
-//! Linking a new device: the QR code, and the phone's signature on the device's identity.
+//! Linking a new device: the QR code, and what follows once a phone has accepted it.
+
+mod identity;
+mod passkey;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use base64::prelude::*;
-use serde_json::json;
-use whatsapp_rust::wacore::adv::{AdvValidation, validate_adv_with_identity_key};
-use whatsapp_rust::wacore::libsignal::crypto::hmac_sha256;
 use whatsapp_rust::wacore_binary::Node;
 use whatsapp_rust::waproto::buffa::Message as _;
 
+use self::passkey::PasskeyExchange;
 use super::link::{Role, stream_error};
 use super::pair_code::CodeExchange;
 use super::{DeviceId, LinkId, World};
-use crate::stanza::{NodeExt, leaf, new_id, node, notification, now, parent, server_jid};
+use crate::stanza::{NodeExt, leaf, new_id, node, now, parent, server_jid};
 use crate::{Person, wa};
 
 const QR_CODES: usize = 6;
-/// What the phone's signatures start with, for a device's identity and for the list of devices.
-const IDENTITY_PREFIX: &[u8] = &[6, 0];
-const KEY_INDEX_PREFIX: &[u8] = &[6, 2];
-/// Names the generation of an account's device list, which never changes here.
-const DEVICE_LIST_ID: u32 = 1;
 /// The real server's pause before it asks for a new connection. Clients need it to save the link.
 const RESTART_DELAY: Duration = Duration::from_millis(100);
 
 /// A connection that is not linked yet.
 pub struct Pairing {
     noise_key: Vec<u8>,
-    references: [String; QR_CODES],
+    references: Vec<String>,
     pub code: Option<CodeExchange>,
+    passkey: Option<PasskeyExchange>,
     /// The device that it is about to become, with its identity key.
     accepted: Option<(DeviceId, [u8; 32])>,
 }
 
 impl World {
     pub(super) fn offer_pairing(&mut self, link: LinkId, noise_key: &[u8]) {
-        let references = [(); QR_CODES].map(|()| format!("2@{}", new_id()));
+        let has_one = std::mem::take(&mut self.faults.link.has_one_qr_code);
+        let count = if has_one { 1 } else { QR_CODES };
+        let references: Vec<_> = (0..count).map(|_| format!("2@{}", new_id())).collect();
         let offer = parent("pair-device", references.iter().map(|text| leaf("ref", text.as_str())));
-        let pairing =
-            Pairing { noise_key: noise_key.into(), references, code: None, accepted: None };
+        let pairing = Pairing {
+            noise_key: noise_key.into(),
+            references,
+            code: None,
+            passkey: None,
+            accepted: None,
+        };
         self.set_role(link, Role::Pairing(Box::new(pairing)));
         self.send(link, request(offer));
     }
@@ -52,6 +56,7 @@ impl World {
             ("iq", Some(tag @ "pair-device-sign")) => self.finish_pairing(link, stanza.child(tag)?),
             ("iq", Some("error")) => bail!("the device refused to be linked"),
             ("iq", None) if stanza.is("type", "result") => Ok(()),
+            ("iq", Some(_)) if stanza.is("xmlns", "md") => self.handle_passkey_step(link, stanza),
             ("ack" | "presence", _) | ("ib", Some("unified_session")) => Ok(()),
             _ => bail!("unknown stanza from a device that is not linked"),
         }
@@ -96,9 +101,8 @@ impl World {
         identity: [u8; 32],
         secret: &[u8],
     ) -> Result<()> {
-        if std::mem::take(&mut self.faults.demands_passkey) {
-            self.send(link, passkey_demand());
-            return Ok(());
+        if let Some(demand) = self.faults.link.passkey.take() {
+            return self.demand_passkey(link, demand, owner, identity, secret);
         }
         let device = self.next_device(owner);
         self.pairing(link)?.accepted = Some((device, identity));
@@ -114,59 +118,13 @@ impl World {
         Ok(())
     }
 
-    /// The device's identity, signed by the phone and sealed with the pairing secret.
-    pub fn vouch(&mut self, device: DeviceId, identity: &[u8], secret: &[u8]) -> Result<Vec<u8>> {
-        let phone = self.directory.phone(device.owner)?;
-        let details = wa::ADVDeviceIdentity {
-            raw_id: Some(DEVICE_LIST_ID),
-            timestamp: Some(now().try_into()?),
-            key_index: Some(device.index.into()),
-            ..Default::default()
-        }
-        .encode_to_vec();
-        let signed = wa::ADVSignedDeviceIdentity {
-            account_signature: Some(phone.sign(&[IDENTITY_PREFIX, &details, identity])?),
-            account_signature_key: Some(phone.public_key().to_vec()),
-            details: Some(details),
-            device_signature: None,
-        }
-        .encode_to_vec();
-        let hmac = Some(hmac_sha256(secret, &signed).to_vec());
-        let sealed =
-            wa::ADVSignedDeviceIdentityHMAC { details: Some(signed), hmac, account_type: None };
-        Ok(sealed.encode_to_vec())
-    }
-
-    /// The phone's signed word on which of its devices are valid.
-    pub(super) fn key_index_list(&mut self, owner: Person) -> Result<Node> {
-        let indexes = self.devices_of(owner).into_iter().map(|device| device.index.into());
-        let valid_indexes: Vec<u32> = [0].into_iter().chain(indexes).collect();
-        let details = wa::ADVKeyIndexList {
-            raw_id: Some(DEVICE_LIST_ID),
-            timestamp: Some(now().try_into()?),
-            current_index: valid_indexes.last().copied(),
-            valid_indexes,
-            account_type: None,
-        }
-        .encode_to_vec();
-        let signature = self.directory.phone(owner)?.sign(&[KEY_INDEX_PREFIX, &details])?;
-        let signed = wa::ADVSignedKeyIndexList {
-            details: Some(details),
-            account_signature: Some(signature),
-            account_signature_key: None,
-        };
-        Ok(node("key-index-list").attr("ts", now()).bytes(signed.encode_to_vec()).build())
-    }
-
     fn finish_pairing(&mut self, link: LinkId, answer: &Node) -> Result<()> {
         let pairing = self.pairing(link)?;
         let (device, identity) =
             pairing.accepted.take().context("no phone accepted this device")?;
         let noise_key = pairing.noise_key.clone();
-        let phone_key = self.directory.phone(device.owner)?.public_key().try_into()?;
         let signed = answer.child_bytes("device-identity")?;
-        let verdict = validate_adv_with_identity_key(signed, &identity, Some(phone_key));
-        ensure!(matches!(verdict, AdvValidation::Valid), "the device's signature is wrong");
+        self.check_countersignature(device, &identity, signed)?;
         self.set_role(link, Role::Nobody);
         self.in_background(move || {
             std::thread::sleep(RESTART_DELAY);
@@ -182,16 +140,4 @@ impl World {
 fn request(child: Node) -> Node {
     let iq = node("iq").attr("from", server_jid()).attr("type", "set").attr("xmlns", "md");
     iq.attr("id", new_id()).attr("t", now()).children([child]).build()
-}
-
-fn passkey_demand() -> Node {
-    let options = json!({
-        "challenge": BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()),
-        "rpId": "whatsapp.com",
-        "allowCredentials": [],
-        "userVerification": "required",
-        "timeout": 600_000,
-    });
-    let options = leaf("passkey_request_options", options.to_string());
-    notification("passkey_prologue_request", server_jid()).children([options]).build()
 }
