@@ -5,7 +5,7 @@ mod channels;
 mod chats;
 mod downloads;
 mod files;
-mod fixtures;
+pub mod fixtures;
 mod groups;
 mod guards;
 mod letters;
