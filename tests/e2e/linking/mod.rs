@@ -5,7 +5,10 @@ mod hosted;
 pub mod passkey;
 
 use std::process::Command;
+use std::thread;
+use std::time::Duration;
 
+use serde_json::json;
 use wa_sim::waproto::buffa::Message as _;
 use wa_sim::{ACCOUNT, BOB, Fault, Hold, OTHER_ACCOUNT, Person, Post, wa};
 use wa_tests::{Bed, PROFILE, Running, Terminal, binaries};
@@ -145,6 +148,41 @@ fn setup_links_and_waits_for_the_full_history() {
     assert_eq!(bed.sim.full_history_wishes(), [true]);
     assert_eq!(answer["item"]["messages"], 312);
     assert_eq!(answer["next"][0]["step"], "chats.list");
+}
+
+#[test]
+fn setup_sits_out_the_phones_pauses() {
+    for (depth, pauses) in [("recent", 1), ("full", 2)] {
+        let bed = Bed::empty();
+        bed.sim.generate_history(30);
+        bed.sim.hold(Hold::History);
+        let _wad = linking_daemon(&bed);
+        let mut setup = bed.spawn(&["setup", "--history", depth]);
+        bed.sim.scan(&labelled(&setup, "QR text: ")).unwrap();
+        bed.until(&["account", "show"], |it| it["item"]["connection"] == "connected");
+        for _ in 0..pauses {
+            bed.sim.resume_history_once();
+            bed.sim.wait_until("the next part", |sim| sim.held(Hold::History) > 0);
+            // Longer than `setup` waits once it takes the history for whole.
+            thread::sleep(Duration::from_secs(3));
+            assert!(!setup.has_ended(), "{depth}");
+        }
+        bed.sim.release(Hold::History);
+        let answer = setup.finish().ok();
+        assert_eq!((&answer["item"]["messages"], &answer["missing"]), (&json!(42), &json!([])));
+    }
+}
+
+#[test]
+fn setup_says_when_its_time_ends_before_the_history() {
+    let bed = Bed::empty();
+    bed.sim.hold(Hold::History);
+    let _wad = linking_daemon(&bed);
+    let setup = bed.spawn(&["setup", "--timeout", "10s"]);
+    bed.sim.scan(&labelled(&setup, "QR text: ")).unwrap();
+    bed.sim.wait_until("the first chunks", |sim| sim.held(Hold::History) > 0);
+    bed.sim.resume_history_once();
+    assert_eq!(setup.finish().ok()["missing"][0]["field"], "history");
 }
 
 #[test]

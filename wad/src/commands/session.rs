@@ -15,8 +15,8 @@ use crate::pipeline::{Context, Handler};
 use crate::profile::Profile;
 
 /// After this much silence from the phone, `setup` stops waiting. The daemon does not.
-const HISTORY_PATIENCE: Duration = Duration::from_secs(20);
-/// The phone sends its first chunks one by one, so having all that were announced means little.
+const HISTORY_PATIENCE: Duration = Duration::from_secs(120);
+/// Chunks without a figure for the progress, such as names, may follow the last one that has one.
 const HISTORY_LULL: Duration = Duration::from_millis(1500);
 
 const MAY_NEED_A_LINK: [Reason; 4] =
@@ -110,17 +110,16 @@ impl Handler for rpc::Setup {
         let totals =
             || profile.archive.read(|reader| Ok((reader.header()?.history, reader.row_count()?)));
         loop {
-            let seen @ (history, _) = totals()?;
-            let label = format!("History from the phone: {} messages", seen.1);
-            let (done, total) = (history.progress.unwrap_or(0).min(100).into(), Some(100));
-            cx.progress::<v1::LinkAnswer>(v1::Progress { label, done, total, bytes: false });
-            let is_caught_up = history.pending == 0 && (history.stored > 0 || !is_new);
-            let is_whole = is_caught_up && history.progress.is_none_or(|percent| percent >= 100);
-            let patience = match (is_caught_up, is_whole) {
-                (true, _) if !is_new => break,
-                (_, true) => HISTORY_LULL,
-                _ => HISTORY_PATIENCE,
-            };
+            let (history, messages) = totals()?;
+            let label = format!("History from the phone: {messages} messages");
+            let done = history.percent().unwrap_or(0).into();
+            let progress = v1::Progress { label, done, total: Some(100), bytes: false };
+            cx.progress::<v1::LinkAnswer>(progress);
+            if !is_new && history.pending == 0 {
+                break;
+            }
+            let is_whole = history.is_whole(request.history() == HistoryDepth::Full);
+            let patience = if is_whole { HISTORY_LULL } else { HISTORY_PATIENCE };
             let grown = async {
                 while commits.changed().await.is_ok() && totals().is_ok_and(|now| now.0 == history)
                 {
