@@ -174,6 +174,7 @@ reasons! {
     QueueBusy "queue.busy" Timeout RETRY "Other writes held the profile's queue for 5 seconds."
     PhoneSilent "history.phone-timeout" Timeout RETRY "The phone did not answer a request for older messages."
     LinkPhoneSilent "session.phone-timeout" Timeout RETRY "The phone did not finish a link for which the passkey was given."
+    StateSilent "settings.phone-timeout" Timeout RETRY "WhatsApp's copy of the account's state is damaged, and the phone did not send its own."
     ReuploadSilent "media.phone-timeout" Timeout RETRY "The phone did not upload an expired file within 20 seconds."
 
     Unreachable "network.unreachable" Network RETRY "There is no connection to WhatsApp."

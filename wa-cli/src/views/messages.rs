@@ -180,6 +180,7 @@ fn contents(message: &Message) -> Vec<String> {
     let remark = match message.kind() {
         _ if message.deleted => "deleted",
         MessageKind::ViewOnce => "view once; it opens on the phone only",
+        MessageKind::PhoneOnly => "WhatsApp shows it on the phone only",
         MessageKind::Undecryptable => "not decrypted yet; the sender was asked again",
         MessageKind::Unsupported => "a kind of message that only the phone can show",
         _ => "",

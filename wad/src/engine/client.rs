@@ -18,7 +18,8 @@ use super::http::Fenced;
 use super::keys::Keys;
 use super::link::{HostedPairing, LinkEvent};
 use super::listener::{Listener, Signal};
-use super::{Shared, history, redelivery, upkeep};
+use super::secrets::Secrets;
+use super::{Shared, backlog, history, redelivery, upkeep};
 
 /// A peer's phone can be off for this long, and then ask for a message again.
 const KEEP_SENT_FOR: Duration = Duration::from_secs(14 * 24 * 3600);
@@ -44,6 +45,7 @@ impl Running {
         let listener = Listener::new(Arc::clone(shared), keys.clone(), signal.clone(), drain);
         let listener = Arc::new(listener);
         let keys_failed = keys.store.failed.clone();
+        let secrets = Secrets(Arc::clone(&shared.wiring.archive));
         let built = ClientBuilder::new()
             .with_runtime(TokioRuntime)
             .with_persistence_manager(Arc::clone(&keys.device))
@@ -53,6 +55,7 @@ impl Running {
                 sent_message_ttl_secs: KEEP_SENT_FOR.as_secs(),
                 // The archive keeps these.
                 seed_msg_secrets_from_history: false,
+                original_message_resolver: Some(Arc::new(secrets)),
                 ..CacheConfig::default()
             })
             .with_inbound_durability_hook_arc(listener.clone())
@@ -75,6 +78,7 @@ impl Running {
         ));
         tasks.spawn(redelivery::ask_for_missed(Arc::clone(&client), Arc::clone(&listener)));
         tasks.spawn(upkeep::stay_unavailable(Arc::clone(&client)));
+        tasks.spawn(backlog::ask_to_the_end(Arc::clone(&client)));
         Ok(Self { client, listener, signals, tasks, _events: events })
     }
 

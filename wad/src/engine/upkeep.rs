@@ -19,15 +19,6 @@ pub struct Once {
     knows_groups: Arc<AtomicBool>,
 }
 
-pub type CleanStop = Once;
-impl Once {
-    pub fn check(_: &std::path::Path) -> Self {
-        Self::default()
-    }
-    pub fn keys_failed(&self) {}
-    pub fn stopped(&self) {}
-}
-
 /// Starts the chores of a connection that has just come up.
 pub fn begin(session: &Session, listener: &Arc<Listener>, once: &Once) {
     let name = session.client.push_name();

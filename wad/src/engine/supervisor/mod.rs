@@ -20,8 +20,7 @@ use super::keys::Keys;
 use super::link::passkey::{self, Assertion};
 use super::link::{LinkOrder, LinkUpdate};
 use super::listener::Signal;
-use super::upkeep::{self, CleanStop};
-use super::{Notice, Session, Shared, Status, keys, status};
+use super::{Notice, Session, Shared, Status, keys, status, upkeep};
 use crate::clock;
 use crate::spool::check_free_space;
 
@@ -80,7 +79,7 @@ pub struct Supervisor {
     hurried_at: Option<Instant>,
     /// WhatsApp has logged the device out, so only a new link helps.
     keys_are_dead: bool,
-    clean_stop: CleanStop,
+    once: upkeep::Once,
     /// Those who wait for the outcome of their order to show in the status.
     waiting: Vec<oneshot::Sender<()>>,
 }
@@ -107,7 +106,7 @@ impl Watch {
 impl Supervisor {
     pub fn new(shared: Arc<Shared>, orders: mpsc::UnboundedReceiver<Order>) -> Self {
         Self {
-            clean_stop: CleanStop::check(&shared.wiring.folder),
+            once: upkeep::Once::default(),
             shared,
             orders,
             keys: None,
@@ -134,9 +133,8 @@ impl Supervisor {
                 }
                 Next::Stop(done) => {
                     self.close_keys().await;
-                    if self.shared.wiring.archive.flush().await.is_ok() {
-                        self.clean_stop.stopped();
-                    }
+                    // What cannot be stored now was not acknowledged, and comes again.
+                    self.shared.wiring.archive.flush().await.ok();
                     return done.map_or((), |done| done.send(()).unwrap_or(()));
                 }
             };
@@ -446,7 +444,7 @@ impl Supervisor {
         self.keys_are_dead = false;
         let session = self.session(watch);
         self.shared.missed_statuses.ask_again(&watch.running.listener.keys);
-        upkeep::begin(&session, &watch.running.listener, &mut self.clean_stop);
+        upkeep::begin(&session, &watch.running.listener, &self.once);
         // So that whoever sees "connected" also sees what came with the login.
         drop(self.shared.wiring.archive.flush().await);
         self.publish(Status::Connected(session));

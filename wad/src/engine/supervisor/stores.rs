@@ -40,11 +40,9 @@ impl Supervisor {
     }
 
     pub(super) async fn close_keys(&mut self) {
-        let Some(keys) = self.keys.take() else { return };
-        if keys.store.failure().is_some() {
-            self.clean_stop.keys_failed();
+        if let Some(keys) = self.keys.take() {
+            keys.store.close().await;
         }
-        keys.store.close().await;
     }
 
     pub(super) fn halt_for_keys(&mut self, error: Error) -> Next {
