@@ -53,7 +53,7 @@ fn the_report_counts_the_unknown_and_holds_none_of_the_planted_markers() {
     bed.sim.send_stanza("ib", &[], MARK);
     bed.sim.send_stanza("ack", &[("class", "message"), ("error", &digits)], MARK);
     bed.sim.fault(Fault::Nack { code: 479 });
-    assert_ne!(wa(&["messages", "send", MARK, MARK, "--operation-id", MARK]).code, 0);
+    assert_ne!(wa(&["messages", "send", &spy.id(), MARK, "--operation-id", MARK]).code, 0);
     bed.sim.fault(Fault::Refuse { code: 418 });
     assert_ne!(wa(&["chats", "update", "Book club", "--title", MARK]).code, 0);
     bed.sim.fault(Fault::Refuse { code: 419 });

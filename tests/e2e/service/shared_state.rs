@@ -34,7 +34,7 @@ fn a_change_waits_for_the_phones_copy_and_says_so() {
     bed.sim.break_snapshots();
     bed.sim.hold(Hold::AppStateKeys);
     bed.ready();
-    bed.wa(&["chats", "pin", "Bob Sample", "--timeout", "2m"]).fails(12, "settings.keys-missing");
+    bed.wa(&["chats", "pin", "Bob Sample", "--timeout", "2m"]).fails(9, "settings.phone-timeout");
     assert!(bed.sim.patches().is_empty());
     bed.sim.release(Hold::AppStateKeys);
     bed.wa(&["chats", "pin", "Bob Sample"]).ok();

@@ -80,7 +80,11 @@ impl Session {
             return Ok((privacy, listed));
         }
         // Someone may have been deleted from the address book a moment ago.
-        self.read_state(WAPatchName::CriticalUnblockLow).await?;
+        match self.read_state(WAPatchName::CriticalUnblockLow).await {
+            // A key to old entries can be missing for good. The others have been read.
+            Err(error) if error.is(Reason::KeysMissing) => {}
+            read => read?,
+        }
         // Someone may be left out under a LID that the archive has not tied to their number.
         let mut left_out = self.blocked().await?;
         left_out.extend(listed);

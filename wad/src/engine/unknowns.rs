@@ -63,7 +63,7 @@ impl Unknowns {
             }
             ("message" | "status" | "notification" | "call" | "chatstate" | "presence", _) => {}
             ("success" | "xmlstreamend", _) => {}
-            _ => self.stanza(tag, &kind),
+            _ => self.stanza(listed(tag), &kind),
         }
     }
 
@@ -112,7 +112,7 @@ impl Unknowns {
     }
 
     fn stanza(&self, tag: &str, detail: &str) {
-        let what = format!("{} {}", listed(tag), listed(detail));
+        let what = format!("{tag} {}", listed(detail));
         self.count(UnknownKind::Stanza, what.trim_end().to_owned());
     }
 

@@ -24,6 +24,8 @@ impl Session {
     pub(in crate::engine) async fn read_state(&self, name: WAPatchName) -> Result<()> {
         self.require_state_keys().await?;
         let mut version = self.version_in_archive(name)?;
+        // A first read tells how things stand, not that they have changed.
+        let source = if version == 0 { Source::History } else { Source::Live };
         loop {
             let mut list = self.fetch_collection(name, version).await?;
             if list.error.is_some() && version > 0 {
@@ -34,7 +36,7 @@ impl Session {
                 let message = "WhatsApp did not give the state of the account. Try again later.";
                 return Err(Error::new(Reason::ProviderRefused, message).caused_by(refusal));
             }
-            let reached = self.store_list(&list).await?;
+            let reached = self.store_list(source, &list).await?;
             if !list.has_more_patches || reached.is_none_or(|reached| reached <= version) {
                 self.shared.phone_state.unchecked.add([name]);
                 return Ok(());
@@ -95,13 +97,13 @@ impl Session {
     }
 
     /// Returns the version that the list leads to, if it holds anything.
-    async fn store_list(&self, list: &PatchList) -> Result<Option<u64>> {
+    async fn store_list(&self, source: Source, list: &PatchList) -> Result<Option<u64>> {
         let mut has_all_keys = true;
         let mut reached = None;
         if let Some(snapshot) = &list.snapshot {
             let records = snapshot.records.iter().map(|record| (SyncdOperation::SET, record));
             let opened = self.open(records.collect()).await;
-            self.store_mutations(&opened.mutations).await?;
+            self.store_mutations(source, &opened.mutations).await?;
             if opened.mutations.len() == snapshot.records.len() {
                 self.forget_other_contacts(list.name, &opened.mutations).await?;
             }
@@ -114,7 +116,7 @@ impl Session {
             .flat_map(|patch| &patch.mutations)
             .filter_map(|it| Some((it.operation?.as_known()?, it.record.as_option()?)));
         let opened = self.open(patched.collect()).await;
-        self.store_mutations(&opened.mutations).await?;
+        self.store_mutations(source, &opened.mutations).await?;
         if !(has_all_keys && opened.has_all_keys) {
             // The engine asks the phone for them, and their arrival starts another read.
             let message = "The phone has not sent all the keys to its state. Open WhatsApp on it.";
@@ -150,13 +152,17 @@ impl Session {
         opened
     }
 
-    pub(super) async fn store_mutations(&self, mutations: &[Mutation]) -> Result<()> {
+    pub(super) async fn store_mutations(
+        &self,
+        source: Source,
+        mutations: &[Mutation],
+    ) -> Result<()> {
         let mut facts = Vec::new();
         for mutation in mutations {
             decode::state::mutation(mutation, &mut facts);
         }
         if !facts.is_empty() {
-            self.shared.wiring.archive.submit(Source::Live, facts).stored().await?;
+            self.shared.wiring.archive.submit(source, facts).stored().await?;
         }
         Ok(())
     }

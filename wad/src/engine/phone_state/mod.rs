@@ -8,7 +8,7 @@ mod fetch;
 mod mend;
 mod recovery;
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -26,8 +26,14 @@ const COLLECTIONS: [WAPatchName; 4] = [
     WAPatchName::RegularLow,
     WAPatchName::RegularHigh,
 ];
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(600);
+/// Between tries of a read that fails. After the last, only a change or a new connection starts one.
+const PAUSES: [Duration; 5] = [
+    Duration::from_secs(1),
+    Duration::from_secs(4),
+    Duration::from_secs(15),
+    Duration::from_secs(60),
+    Duration::from_secs(300),
+];
 /// Time for the engine's own fetch, which nearly always suffices.
 const HEAD_START: Duration = Duration::from_secs(1);
 
@@ -72,43 +78,21 @@ impl PhoneState {
 /// A set of collections that wakes the task which works it off.
 #[derive(Default)]
 struct Pending {
-    names: Mutex<HashMap<&'static str, WAPatchName>>,
+    names: Mutex<HashSet<&'static str>>,
     added: Notify,
 }
 
 impl Pending {
     fn add(&self, names: impl IntoIterator<Item = WAPatchName>) {
-        locked(&self.names).extend(names.into_iter().map(|name| (name.as_str(), name)));
+        locked(&self.names).extend(names.into_iter().map(|name| name.as_str()));
         self.added.notify_one();
     }
 
-    /// Does `work` on each name as it is added, and again after growing pauses while it fails.
-    async fn work_off<F>(&self, delay: Duration, work: impl Fn(WAPatchName) -> F) -> Result<()>
-    where
-        F: Future<Output = Result<()>>,
-    {
-        let mut pause = FIRST_PAUSE;
-        let mut failed = Vec::new();
-        loop {
-            if failed.is_empty() {
-                pause = FIRST_PAUSE;
-                self.added.notified().await;
-            } else if tokio::time::timeout(pause, self.added.notified()).await.is_err() {
-                pause = LONGEST_PAUSE.min(pause * 4);
-            }
-            tokio::time::sleep(delay).await;
-            let added = std::mem::take(&mut *locked(&self.names));
-            let mut due = COLLECTIONS.to_vec();
-            due.retain(|name| added.contains_key(name.as_str()) || failed.contains(name));
-            failed.clear();
-            for name in due {
-                if let Err(error) = work(name).await {
-                    let (collection, reason) = (name.as_str(), error.reason());
-                    tracing::debug!(collection, reason, "the phone's state will be tried again");
-                    failed.push(name);
-                }
-            }
-        }
+    /// Waits until there are some, and takes them out.
+    async fn take(&self) -> Vec<WAPatchName> {
+        self.added.notified().await;
+        let added = std::mem::take(&mut *locked(&self.names));
+        COLLECTIONS.into_iter().filter(|name| added.contains(name.as_str())).collect()
     }
 }
 
@@ -116,10 +100,34 @@ impl Pending {
 pub async fn follow(session: Session) -> Result<()> {
     let unread = &session.shared.phone_state.unread;
     unread.add(COLLECTIONS);
-    unread.work_off(Duration::ZERO, |name| session.read_state(name)).await
+    let mut pauses = PAUSES.iter();
+    loop {
+        let mut failed = Vec::new();
+        for name in unread.take().await {
+            if let Err(error) = session.read_state(name).await {
+                tracing::debug!(reason = error.reason(), "the phone's state was not read");
+                failed.push(name);
+            }
+        }
+        if failed.is_empty() {
+            pauses = PAUSES.iter();
+        } else if let Some(pause) = pauses.next() {
+            // News ends the pause early.
+            tokio::time::timeout(*pause, unread.added.notified()).await.ok();
+            unread.add(failed);
+        }
+    }
 }
 
-/// Keeps the engine up with the archive.
+/// Keeps the engine up with the archive. Where that fails, the next write tries again.
 pub async fn keep_writable(session: Session) -> Result<()> {
-    session.shared.phone_state.unchecked.work_off(HEAD_START, |name| session.align(name)).await
+    loop {
+        let names = session.shared.phone_state.unchecked.take().await;
+        tokio::time::sleep(HEAD_START).await;
+        for name in names {
+            if let Err(error) = session.align(name).await {
+                tracing::warn!(reason = error.reason(), "the phone's state cannot be written to");
+            }
+        }
+    }
 }

@@ -21,6 +21,7 @@ use whatsapp_rust::waproto::whatsapp::syncd_mutation::SyncdOperation;
 
 use super::PhoneState;
 use super::fetch::unreadable;
+use crate::archive::facts::Source;
 use crate::engine::{Session, errors, new_message_id};
 use crate::now_ms;
 
@@ -76,7 +77,7 @@ impl Session {
         let Ok(Some(answer)) = answer.await.ok_or_else(errors::lost)? else {
             let message = "WhatsApp's copy of the account's state is damaged, and the phone did not \
                            send its own, so nothing was changed. Open WhatsApp on it, and try again.";
-            return Err(Error::new(Reason::KeysMissing, message));
+            return Err(Error::new(Reason::StateSilent, message));
         };
         self.adopt(name, &answer).await
     }
@@ -106,7 +107,7 @@ impl Session {
                 device.process_command(DeviceCommand::SetPushName(own_name.clone())).await;
             }
         }
-        self.store_mutations(&mutations).await?;
+        self.store_mutations(Source::Live, &mutations).await?;
         let (store, name) = (device.backend(), name.as_str());
         // In this order, a stop at any step leaves a collection that is simply fetched anew.
         store.set_version(name, HashState::default()).await.map_err(Error::bug)?;
