@@ -18,8 +18,8 @@ export const REASONS = [
   },
   {
     cases: /^messages unpin$/,
-    lines: /\.messageSecret$/,
-    why: 'Baileys adds one to nearly every message. A pin from whatsmeow has none.',
+    lines: /\.messageSecret$|<reporting>/,
+    why: 'Baileys gives a pin a secret, and now and then a token of its padding. whatsmeow does not.',
   },
   {
     cases: /^messages (un)?star$/,

@@ -19,12 +19,16 @@ use whatsapp_rust::wacore_binary::{marshal, util};
 
 use super::noise::{Greeting, Session};
 use crate::Hold;
+use crate::stanza::NodeExt;
 use crate::world::{LinkId, Outgoing, Shared};
 
 /// Stanzas per WebSocket message, when many are waiting.
 const BURST: usize = 64;
 /// How long a client has to read the last stanza and close its side.
 const LINGER: Duration = Duration::from_secs(5);
+/// How long a client that was told to restart has to hang up by itself. whatsmeow drops the order
+/// if the close comes with it.
+const TIME_TO_RESTART: Duration = Duration::from_secs(2);
 
 type Sink = SplitSink<WebSocket, Message>;
 
@@ -89,6 +93,7 @@ async fn write(
     key: &NoiseCipher,
 ) -> Result<()> {
     let (mut counter, mut burst) = (0, Vec::new());
+    let mut restarts = false;
     while outgoing.recv_many(&mut burst, BURST).await > 0 {
         let (mut bytes, mut cut) = (Vec::new(), false);
         for item in burst.drain(..) {
@@ -96,6 +101,7 @@ async fn write(
                 cut = true;
                 break;
             };
+            restarts = stanza.tag == "stream:error" && stanza.is("code", "515");
             let sealed = key.encrypt_with_counter(counter, &marshal::marshal(&stanza)?)?;
             counter += 1;
             append_frame_into(&sealed, None, &mut bytes)?;
@@ -104,6 +110,9 @@ async fn write(
         if cut || gone {
             return Ok(());
         }
+    }
+    if restarts {
+        tokio::time::sleep(TIME_TO_RESTART).await;
     }
     // Dropping a socket with unread input resets it, which could lose what was just written.
     if sink.close().await.is_ok() {
