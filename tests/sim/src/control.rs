@@ -79,6 +79,10 @@ pub enum Request {
         text: String,
         account: String,
     },
+    Passkey {
+        text: String,
+        account: String,
+    },
     EnterCode {
         code: String,
     },
@@ -190,6 +194,9 @@ fn change(
             world.grant_token(world.directory.find(&from)?, &rand::random::<[u8; 11]>())?;
         }
         Request::Scan { text, account } => world.scan(world.directory.find(&account)?, &text)?,
+        Request::Passkey { text, account } => {
+            return Ok(vec![crate::passkey::assertion(world.directory.find(&account)?, &text)?]);
+        }
         Request::EnterCode { code } => world.enter_code(&code)?,
     }
     Ok(Vec::new())

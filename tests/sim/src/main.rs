@@ -96,6 +96,14 @@ enum Command {
         #[arg(long, value_name = "PERSON", default_value = "me")]
         account: String,
     },
+    /// Print what a person's browser answers when a link asks for their passkey.
+    Passkey {
+        /// The script that `wa` showed, or the request's options.
+        text: String,
+        /// Whose passkey signs.
+        #[arg(long, value_name = "PERSON", default_value = "me")]
+        account: String,
+    },
     /// Type a pairing code into the phone.
     EnterCode { code: String },
 }
@@ -144,6 +152,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Release { what } => Request::Release(what),
         Command::Windows(windows) => Request::Windows(windows),
         Command::Scan { text, account } => Request::Scan { text, account },
+        Command::Passkey { text, account } => Request::Passkey { text, account },
         Command::EnterCode { code } => Request::EnterCode { code },
     };
     cli::remote::call(&request)?;

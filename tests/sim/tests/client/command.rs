@@ -79,6 +79,7 @@ fn a_mistake_is_named() {
         (&["say", "--from", "Alice Other", "--chat", "Book club", "hi"], "is not in"),
         (&["read", "3A00"], "nobody received"),
         (&["scan", "hello"], "not the text of a linking QR code"),
+        (&["passkey", "hello"], "has no challenge"),
         (&["enter-code", "ABCD-1234"], "no connected device"),
     ] {
         let output = run(&sim, arguments, "");
@@ -117,4 +118,14 @@ fn an_hd_copy_follows_its_photo_or_video() {
         assert_eq!(association.parent_message_key.id.as_ref(), Some(id));
         assert_eq!(device.sim.download(&child.associated_child_message.message), content);
     }
+}
+
+#[test]
+fn passkey_prints_what_that_persons_browser_answers() {
+    let (sim, options) = (Sim::start(), r#"{"challenge":"AAAA"}"#);
+    let id = |answer: &str| serde_json::from_str::<Value>(answer).unwrap()["id"].take();
+    let own = id(&lines(&sim, &["passkey", options], "")[0]);
+    let bobs = id(&lines(&sim, &["passkey", options, "--account", "Bob Sample"], "")[0]);
+    assert_eq!(own, id(&passkey::assertion(ACCOUNT, options).unwrap()));
+    assert_ne!(own, bobs);
 }
