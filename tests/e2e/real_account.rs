@@ -46,7 +46,7 @@ fn the_check_for_a_real_account_does_what_it_says() {
         (9, 1),
         "{shown}"
     );
-    for part in ["Weather", "long ago", "wa doctor report"] {
+    for part in ["Weather", "long ago", "wa doctor report", "whatsapp-rust"] {
         assert!(shown.contains(part), "{part}: {shown}");
     }
     let copies = bed.sim.own_copies();

@@ -86,4 +86,9 @@ fn a_business_shows_under_its_verified_name() {
 
     bed.sim.push_history(&history::chunk([Post::text(bank, "Hello").from_business("Sample Bank")]));
     bed.until(&["chats", "show", &bank.id()], |it| it["item"]["title"] == "Sample Bank");
+
+    let shop = Person::new("Corner Shop", 15550100073);
+    bed.sim.add_business(shop);
+    bed.wa(&["messages", "send", "+15550100073", "Are you open?"]).ok();
+    assert_eq!(bed.wa(&["chats", "show", &shop.id()]).item()["title"], shop.name);
 }

@@ -22,6 +22,11 @@ impl Handler for rpc::ChannelsList {
         let mut all = cx.session().await?.channels().await?;
         all.sort_by(|one, other| one.id.cmp(&other.id));
         let (items, page) = page_of(cx, pager, all);
+        if let Some(first) = items.first() {
+            let show = cx.step("channels show", &[&first.id], "To see it for one");
+            let why = "WhatsApp's list of channels does not say how many follow each.";
+            cx.missing("items.follower_count", why, Some(show));
+        }
         Ok(v1::ChannelList { items, page, notes: None })
     }
 }

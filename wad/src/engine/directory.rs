@@ -5,7 +5,7 @@ use std::time::Instant;
 use wa_common::{Error, Reason, Result};
 use whatsapp_rust::Jid;
 
-use super::decode::{chat_id, groups, same_person};
+use super::decode::{chat_id, groups, same_person, verified_name};
 use super::{ChannelName, Session, errors};
 use crate::archive::facts::{Fact, PartyChange, Source};
 use crate::archive::resolve::Target;
@@ -62,6 +62,10 @@ impl Session {
         let mut facts: Vec<_> =
             others.filter_map(|other| same_person(&answer.jid, other)).collect();
         facts.push(Fact::Spelling { typed: number.clone(), id: id.clone() });
+        let business = answer.verified_name.as_ref().and_then(|it| it.name.as_deref());
+        if let Some(change) = business.and_then(verified_name) {
+            facts.push(Fact::Party { id: id.clone(), at_ms: now_ms(), change });
+        }
         // As news, since the server's word on a number outranks what the archive remembers.
         let archive = &self.shared.wiring.archive;
         archive.submit(Source::Live, facts).stored().await?;

@@ -154,3 +154,37 @@ fn fields(mut bytes: &[u8]) -> Vec<u32> {
     }
     numbers
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use whatsapp_rust::NodeBuilder;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn nothing_that_a_stanza_says_is_kept(
+            marker in "[a-z]{4}qx[a-z_:]{4}|[1-9][0-9]{4,14}",
+            tag in select(vec!["iq", "ack", "failure", "stream:error", "ib", "receipt", "other"]),
+            kind in select(vec![None, Some("result"), Some("error")]),
+        ) {
+            let marked = |builder: NodeBuilder| {
+                let names = ["xmlns", "error", "reason", "code", "id", "from"];
+                builder.attrs(names.map(|name| (name, marker.as_str())))
+            };
+            let children = [NodeBuilder::new("error"), NodeBuilder::new_dynamic(marker.clone())];
+            let stanza = marked(NodeBuilder::new(tag)).attr("type", kind.unwrap_or(&marker));
+            let stanza = stanza.children(children.map(|child| marked(child).build())).build();
+            let unknowns = Unknowns::default();
+            unknowns.note_stanza(&stanza.as_node_ref());
+            unknowns.note_notification(&stanza.as_node_ref());
+            let list = unknowns.list();
+            prop_assert!(list.len() >= 2, "{list:?}");
+            prop_assert!(list.iter().all(|it| !it.what.contains(&marker)), "{list:?}");
+        }
+    }
+}

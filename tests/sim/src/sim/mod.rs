@@ -157,6 +157,13 @@ impl Sim {
         self.shared.change(|world| world.directory.add(person));
     }
 
+    /// The same for a business, whose lookup gives its verified name.
+    pub fn add_business(&self, business: Person) {
+        self.add_person(business);
+        let name = Some(business.name.to_owned());
+        self.shared.change(|world| world.account(business).verified_name = name);
+    }
+
     /// Makes a lookup of `number` answer with `person`, whose id has other digits.
     pub fn alias_number(&self, number: u64, person: Person) {
         self.shared.change(|world| world.directory.add_alias(number, person));

@@ -28,6 +28,8 @@ pub struct Account {
     /// The push name, as the phone has it.
     pub name: String,
     pub about: Option<String>,
+    /// The name that WhatsApp has checked, if it is a business.
+    pub verified_name: Option<String>,
     pub blocked: BTreeSet<Person>,
     /// By the names on the wire, as in `last` → `contacts`.
     pub privacy: BTreeMap<&'static str, &'static str>,
@@ -77,6 +79,7 @@ impl World {
         self.accounts.entry(owner).or_insert_with(|| Account {
             name: owner.name.to_owned(),
             about: None,
+            verified_name: None,
             blocked: BTreeSet::new(),
             status_privacy: StatusPrivacy::Contacts,
             is_lid_migrated: true,

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use whatsapp_rust::Jid;
 use whatsapp_rust::wacore_binary::Node;
 
+use super::deliver::verified_name;
 use super::{DeviceId, LinkId, World};
 use crate::stanza::{BuilderExt, NodeExt, leaf, new_id, node, notification, parent};
 use crate::{Hold, Person};
@@ -80,9 +81,13 @@ impl World {
                         self.account(person).about.as_deref().map(|text| leaf("status", text)),
                     );
                 }
+                ("business", Some(person)) => {
+                    let name = self.account(person).verified_name.as_deref().map(verified_name);
+                    children.extend(name.map(|name| parent("business", [name])));
+                }
                 // Nobody here has any of these, and an unknown number has nothing at all.
-                ("business" | "picture" | "disappearing_mode" | "username", _)
-                | ("lid" | "devices" | "status", None) => {}
+                ("picture" | "disappearing_mode" | "username", _)
+                | ("lid" | "devices" | "status" | "business", None) => {}
                 (other, _) => bail!("unknown lookup `{other}`"),
             }
         }

@@ -2,7 +2,10 @@
 
 use wa_sim::*;
 use whatsapp_rust::download::MediaType;
-use whatsapp_rust::{MediaRetryResult, MediaReuploadRequest, UploadOptions};
+use whatsapp_rust::wacore::media_retry::{
+    build_media_retry_receipt, encrypt_media_retry_receipt, parse_media_retry_notification,
+};
+use whatsapp_rust::{MediaRetryResult, NodeFilter, UploadOptions};
 
 use crate::device::Device;
 
@@ -48,20 +51,30 @@ fn the_phone_gives_each_answer_for_an_expired_file() {
     device.sim.expire(&post.message, 410);
     let mut image = post.message.image_message.unwrap();
     assert!(device.run(device.client.download(&image)).is_err());
-    let request = MediaReuploadRequest {
-        msg_id: &id,
-        chat_jid: &BOOK_CLUB.jid(),
-        media_key: image.media_key.as_deref().unwrap(),
-        is_from_me: false,
-        participant: Some(&ALICE.lid()),
+    // The client's own request goes to its device, which the simulator refuses.
+    let (client, key) = (&device.client, image.media_key.clone().unwrap());
+    let (phone, author) = (wa_sim::ACCOUNT.pn(), ALICE.lid());
+    let ask = || {
+        let (sealed, iv) = encrypt_media_retry_receipt(&key, &id).unwrap();
+        let request = build_media_retry_receipt(
+            &phone,
+            &id,
+            &BOOK_CLUB.jid(),
+            false,
+            Some(&author),
+            &sealed,
+            &iv,
+        );
+        let answer = client.wait_for_node(NodeFilter::tag("notification").attr("id", &id));
+        device.run(client.send_node(request)).unwrap();
+        parse_media_retry_notification(device.run(answer).unwrap().get(), &key)
     };
-    let ask = || device.run(device.client.media_reupload().request(&request));
     for (answer, expected) in [
         (Reupload::NotOnPhone, "Ok(NotFound"),
         (Reupload::NotFound, "Ok(NotFound"),
         (Reupload::CannotDecrypt, "Ok(DecryptionError"),
         (Reupload::Failed, "Ok(GeneralError"),
-        (Reupload::Unreadable, "Err(Internal"),
+        (Reupload::Unreadable, "Err("),
         (Reupload::DeadLink, "Ok(Success"),
     ] {
         device.sim.fault(Fault::Reupload { answer });

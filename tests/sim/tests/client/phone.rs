@@ -80,6 +80,7 @@ fn older_history_comes_on_request_unless_the_anchor_is_ignored() {
         let time = anchor.time;
         device.run(device.client.fetch_message_history(&chat, &anchor.id, false, time, 5)).unwrap();
     }
-    assert_eq!(messages(&device.history(3)[2..]), 3);
+    let first = device.sim.history_chunks();
+    assert_eq!(messages(&device.history(first + 1)[first..]), 3);
     assert_eq!(device.sim.phone_requests().len(), 2);
 }

@@ -137,3 +137,41 @@ pub fn mute_end(end: i64) -> i64 {
         _ => end / 1000,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
+    use super::*;
+
+    const CHAT: &str = "100000000000002@lid";
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn a_clearing_never_reaches_far_past_its_own_time(
+            kind in select(vec!["clearChat", "deleteChat"]),
+            arguments in vec("[01x]?", 0..4),
+            at_ms: i64,
+            last: Option<i64>,
+        ) {
+            let range = SyncActionMessageRange { last_message_timestamp: last, ..Default::default() };
+            let mut value = wa::SyncActionValue { timestamp: Some(at_ms), ..Default::default() };
+            value.clear_chat_action.get_or_insert_default().message_range = range.clone().into();
+            value.delete_chat_action.get_or_insert_default().message_range = range.into();
+            let index = [vec![kind.to_owned(), CHAT.to_owned()], arguments].concat();
+            let (action_value, operation) = (Some(value), SyncdOperation::SET);
+            let mut facts = Vec::new();
+            mutation(&Mutation { action_value, index, operation }, &mut facts);
+            let [Fact::Party { change, .. }] = &facts[..] else { panic!("{facts:?}") };
+            let (PartyChange::Cleared { through, .. } | PartyChange::Deleted { through }) = change
+            else {
+                panic!("{change:?}")
+            };
+            prop_assert!(*through < at_ms / 1000 + 300);
+        }
+    }
+}

@@ -415,13 +415,10 @@ impl Supervisor {
                     Some(LONGEST_PAUSE),
                 ));
             }
-            Signal::Up => self.on_connected(watch).await,
-            Signal::UpWithoutState => {
-                let is_up = matches!(*self.shared.status.borrow(), Status::Connected(_));
-                if !is_up && watch.running.client.is_logged_in() {
-                    self.on_connected(watch).await;
-                }
-            }
+            // Both can come for one login. A second session would cut off the writes of the first.
+            Signal::Up | Signal::UpWithoutState if watch.up_since.is_some() => {}
+            Signal::UpWithoutState if !watch.running.client.is_logged_in() => {}
+            Signal::Up | Signal::UpWithoutState => self.on_connected(watch).await,
             Signal::SlowDown | Signal::Link(_) | Signal::Paired(_) | Signal::CodesRanOut => {}
         }
         None
