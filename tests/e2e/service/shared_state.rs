@@ -1,6 +1,6 @@
 //! The state that the account's devices share, where the server's copy is not as it should be.
 
-use wa_sim::{ALICE, ALICE_OTHER, BOB, Hold, PhoneChange, Post};
+use wa_sim::{ACCOUNT, ALICE, ALICE_OTHER, BOB, Hold, PhoneChange, Post, STRANGER};
 use wa_tests::{Bed, column, now};
 
 fn asked_for(bed: &Bed) -> Vec<String> {
@@ -100,4 +100,21 @@ fn a_message_unarchives_its_chat_only_if_the_phone_is_set_so() {
     bed.receive([&Post::text(BOB, "back in the list")]);
     assert!(!is_archived());
     assert_eq!(bed.sim.patches().len(), patches);
+
+    // As in Baileys' `process-message.ts`, a reaction counts if it is to one's own message.
+    let own = Post::text(ACCOUNT, "mine").in_chat(BOB).at(now() - 60);
+    bed.receive([&own]);
+    bed.wa(&["chats", "archive", "Bob Sample"]).ok();
+    bed.receive([&late.reaction(BOB, "🙂")]);
+    assert!(is_archived());
+    bed.receive([&own.reaction(BOB, "🙂")]);
+    assert!(!is_archived());
+}
+
+#[test]
+fn a_contact_without_a_number_has_the_name_from_the_address_book() {
+    let bed = Bed::linked();
+    bed.sim.change_on_phone(PhoneChange::ContactByLid(STRANGER, "Plumber"));
+    bed.until(&["contacts", "list"], |list| column(list, "name").contains(&"Plumber".into()));
+    assert_eq!(bed.wa(&["contacts", "show", "Plumber"]).item()["id"], STRANGER.id());
 }

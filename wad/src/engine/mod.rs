@@ -74,6 +74,9 @@ pub const VERSION: &str = "whatsapp-rust 0.7.0";
 /// How often a caller who waits for the connection asks for a dial.
 const REDIAL_EVERY: Duration = Duration::from_secs(1);
 
+/// How long the phone has to answer a request, which it does only while it is online.
+const PHONE_PATIENCE: Duration = Duration::from_secs(20);
+
 const LOOKUP_HOLDS_FOR: Duration = Duration::from_secs(6 * 3600);
 
 /// What an engine is connected to on our side.

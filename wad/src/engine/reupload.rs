@@ -1,7 +1,5 @@
 //! Asks the phone to upload a file that WhatsApp no longer keeps.
 
-use std::time::Duration;
-
 use wa_common::{Error, Reason, Result};
 use wa_proto::v1::{DownloadAnswer, Progress};
 use whatsapp_rust::wacore::media_retry::{
@@ -12,11 +10,9 @@ use whatsapp_rust::{MediaRetryResult, NodeFilter};
 
 use super::directory::jid;
 use super::stored::Stored;
-use super::{Session, errors};
+use super::{PHONE_PATIENCE, Session, errors};
 use crate::ids::{ChatId, Server};
 use crate::pipeline::Context;
-
-const PHONE_PATIENCE: Duration = Duration::from_secs(20);
 
 impl Session {
     /// Returns the path of the new upload.
@@ -64,7 +60,8 @@ impl Session {
         let author = ChatId::stored(&message.author(self.naming(&message.chat).await));
         let names_author = !message.chat.is_person() && author.is_person();
         let author = if names_author { Some(jid(&author)?) } else { None };
-        let (id, chat) = (message.file_id(), jid(&message.chat)?);
+        let id = message.file_id();
+        let chat = jid(&ChatId::stored(&self.name_on_phone(&message.chat).await?))?;
         let (sealed, iv) = encrypt_media_retry_receipt(key, id).map_err(Error::bug)?;
         Ok(build_media_retry_receipt(
             &phone,

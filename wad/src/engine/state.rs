@@ -87,7 +87,7 @@ impl StateChange {
         let (at_ms, through) = (now_ms(), self.through);
         let mut value =
             Box::new(wa::SyncActionValue { timestamp: Some(at_ms), ..Default::default() });
-        let (range, mut index) = (self.range(naming), vec![name.to_owned()]);
+        let (range, mut index) = (self.range(naming, name), vec![name.to_owned()]);
         let flag = |on: bool| u8::from(on).to_string();
         let of_chat = |change| Fact::Party { id: self.chat.clone(), at_ms, change };
         let mut of_message = |message: &Stored, action| {
@@ -156,9 +156,12 @@ impl StateChange {
         Mutation { schema, index, value, fact }
     }
 
-    fn range(&self, naming: Naming) -> MessageField<SyncActionMessageRange> {
+    fn range(&self, naming: Naming, name: &str) -> MessageField<SyncActionMessageRange> {
         let entry = |message: &Stored| SyncActionMessage {
-            key: MessageField::some(message.key(naming)),
+            key: MessageField::some(wa::MessageKey {
+                remote_jid: Some(name.to_owned()),
+                ..message.key(naming)
+            }),
             timestamp: Some(message.time),
         };
         MessageField::some(SyncActionMessageRange {
@@ -171,7 +174,7 @@ impl StateChange {
 
 impl Session {
     /// A phone that has not moved its chats to LIDs finds a private one by its number.
-    async fn name_on_phone(&self, chat: &ChatId) -> Result<String> {
+    pub(super) async fn name_on_phone(&self, chat: &ChatId) -> Result<String> {
         let naming = if self.client.is_lid_migrated().await { Naming::Lid } else { Naming::Phone };
         let party = self
             .shared

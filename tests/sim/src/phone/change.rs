@@ -16,6 +16,8 @@ pub enum PhoneChange<'a> {
     Contact(Person, &'a str),
     /// The same on an older phone, which knows the person only by number.
     ContactByNumber(Person, &'a str),
+    /// The same for a person whose number the phone does not know.
+    ContactByLid(Person, &'a str),
     DeleteContact(Person),
     /// Turns "Keep chats archived" off, or on again.
     MessagesUnarchive(bool),
@@ -65,6 +67,10 @@ impl PhoneChange<'_> {
             Self::ContactByNumber(person, name) => {
                 value.contact_action.get_or_insert_default().full_name = Some(name.to_owned());
                 (&schemas::CONTACT, vec![person.pn().to_string()])
+            }
+            Self::ContactByLid(person, name) => {
+                value.lid_contact_action.get_or_insert_default().full_name = Some(name.to_owned());
+                (&schemas::LID_CONTACT, vec![person.id()])
             }
             Self::DeleteContact(person) => (&schemas::CONTACT, vec![person.pn().to_string()]),
             Self::MessagesUnarchive(on) => {

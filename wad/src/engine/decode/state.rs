@@ -14,7 +14,7 @@ use crate::now_ms;
 /// The person whom an entry of the address book is about.
 pub fn contact(mutation: &Mutation) -> Option<ChatId> {
     match &mutation.index[..] {
-        [kind, id, ..] if kind == "contact" => ChatId::parse(id),
+        [kind, id, ..] if kind == "contact" || kind == "lid_contact" => ChatId::parse(id),
         _ => None,
     }
 }
@@ -60,6 +60,12 @@ impl Entry<'_> {
                 facts.extend(others.filter_map(|id| pair(self.chat.clone(), ChatId::parse(id)?)));
                 let name = contact.full_name.as_deref().or(contact.first_name.as_deref());
                 PartyChange::BookName(label(name.unwrap_or_default()))
+            }
+            // A contact who is saved by username has no number.
+            "lid_contact" => {
+                let contact = value.lid_contact_action.as_option()?;
+                let name = contact.full_name.as_ref().or(contact.first_name.as_ref());
+                PartyChange::BookName(label(name.or(contact.username.as_ref())?))
             }
             "pin" | "pin_v1" => PartyChange::Pinned(is_on(value.pin_action.as_option()?.pinned)),
             "archive" => {

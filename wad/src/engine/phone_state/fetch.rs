@@ -23,9 +23,11 @@ impl Session {
     /// Brings the archive up to the server's version of a collection.
     pub(in crate::engine) async fn read_state(&self, name: WAPatchName) -> Result<()> {
         self.require_state_keys().await?;
-        let mut version = self.version_in_archive(name)?;
+        let place = self.version_in_archive(name)?;
         // A first read tells how things stand, not that they have changed.
-        let source = if version == 0 { Source::History } else { Source::Live };
+        let source = if place.is_none() { Source::History } else { Source::Live };
+        let mut version = place.unwrap_or(0);
+        let mut has_all_keys = true;
         loop {
             let mut list = self.fetch_collection(name, version).await?;
             if list.error.is_some() && version > 0 {
@@ -36,19 +38,34 @@ impl Session {
                 let message = "WhatsApp did not give the state of the account. Try again later.";
                 return Err(Error::new(Reason::ProviderRefused, message).caused_by(refusal));
             }
-            let reached = self.store_list(source, &list).await?;
-            if !list.has_more_patches || reached.is_none_or(|reached| reached <= version) {
-                self.shared.phone_state.unchecked.add([name]);
-                return Ok(());
+            has_all_keys &= self.store_list(source, &list).await?;
+            let reached = version_after(&list).unwrap_or(version);
+            let is_last_page = !list.has_more_patches || reached <= version;
+            version = reached;
+            if is_last_page {
+                break;
             }
-            version = reached.unwrap_or(version);
         }
+        // Without a key the place stays, so that the read which its arrival starts finds the rest.
+        let version = if has_all_keys { version } else { place.unwrap_or(0) };
+        if place != Some(version) {
+            let collection = name.as_str().to_owned();
+            let place = StatePlace { collection, device: self.device(), version };
+            self.learn(vec![Fact::StateRead(place)]).await?;
+        }
+        if !has_all_keys {
+            let message = "The phone has not sent all the keys to its state. Open WhatsApp on it.";
+            return Err(Error::new(Reason::KeysMissing, message));
+        }
+        self.shared.phone_state.unchecked.add([name]);
+        Ok(())
     }
 
-    pub(super) fn version_in_archive(&self, name: WAPatchName) -> Result<u64> {
+    /// `None` before the first read.
+    pub(super) fn version_in_archive(&self, name: WAPatchName) -> Result<Option<u64>> {
         let places = self.shared.wiring.archive.read(|reader| Ok(reader.header()?.state_places))?;
         let is_it = |it: &&StatePlace| it.collection == name.as_str() && it.device == self.device();
-        Ok(places.iter().find(is_it).map_or(0, |place| place.version))
+        Ok(places.iter().find(is_it).map(|place| place.version))
     }
 
     fn device(&self) -> u32 {
@@ -96,10 +113,9 @@ impl Session {
         blob.map_err(|cause| errors::of_request(errors::plain(&cause)))
     }
 
-    /// Returns the version that the list leads to, if it holds anything.
-    async fn store_list(&self, source: Source, list: &PatchList) -> Result<Option<u64>> {
+    /// Returns whether every entry's key was at hand.
+    async fn store_list(&self, source: Source, list: &PatchList) -> Result<bool> {
         let mut has_all_keys = true;
-        let mut reached = None;
         if let Some(snapshot) = &list.snapshot {
             let records = snapshot.records.iter().map(|record| (SyncdOperation::SET, record));
             let opened = self.open(records.collect()).await;
@@ -108,7 +124,6 @@ impl Session {
                 self.forget_other_contacts(list.name, &opened.mutations).await?;
             }
             has_all_keys &= opened.has_all_keys;
-            reached = snapshot.version.version;
         }
         let patched = list
             .patches
@@ -117,16 +132,7 @@ impl Session {
             .filter_map(|it| Some((it.operation?.as_known()?, it.record.as_option()?)));
         let opened = self.open(patched.collect()).await;
         self.store_mutations(source, &opened.mutations).await?;
-        if !(has_all_keys && opened.has_all_keys) {
-            // The engine asks the phone for them, and their arrival starts another read.
-            let message = "The phone has not sent all the keys to its state. Open WhatsApp on it.";
-            return Err(Error::new(Reason::KeysMissing, message));
-        }
-        let patched = list.patches.iter().filter_map(|patch| patch.version.version);
-        let Some(version) = reached.max(patched.max()) else { return Ok(None) };
-        let (collection, device) = (list.name.as_str().to_owned(), self.device());
-        self.learn(vec![Fact::StateRead(StatePlace { collection, device, version })]).await?;
-        Ok(Some(version))
+        Ok(has_all_keys && opened.has_all_keys)
     }
 
     /// Each record has MACs of its own, so it is genuine even where the collection's hash is off.
@@ -191,6 +197,13 @@ impl Session {
         })?;
         self.learn(removals).await
     }
+}
+
+/// The version that a list leads to, if it holds anything.
+fn version_after(list: &PatchList) -> Option<u64> {
+    let of_snapshot = list.snapshot.as_ref().and_then(|snapshot| snapshot.version.version);
+    let of_patches = list.patches.iter().filter_map(|patch| patch.version.version).max();
+    of_snapshot.max(of_patches)
 }
 
 struct Opened {

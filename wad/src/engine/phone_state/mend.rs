@@ -3,27 +3,22 @@
 use std::collections::HashSet;
 
 use wa_common::{Error, Result};
+use whatsapp_rust::store::commands::DeviceCommand;
 use whatsapp_rust::sync_task::MajorSyncTask;
+use whatsapp_rust::wacore::appstate::Mutation;
 use whatsapp_rust::wacore::appstate::patch_decode::WAPatchName;
 
-use super::HEAD_START;
 use crate::engine::Session;
 
 impl Session {
     /// Tries the cheapest cure first, and does nothing where the engine is not behind.
     pub(in crate::engine) async fn align(&self, name: WAPatchName) -> Result<()> {
-        let wanted = self.version_in_archive(name)?;
+        let wanted = self.version_in_archive(name)?.unwrap_or(0);
         let is_level = async || Ok::<_, Error>(self.version_in_engine(name).await? >= wanted);
         if is_level().await? {
             return Ok(());
         }
         let _alone = self.shared.phone_state.mending.lock().await;
-        self.let_engine_fetch(name).await;
-        if is_level().await? {
-            return Ok(());
-        }
-        // It drops a fetch that comes during another, and reports no failure.
-        tokio::time::sleep(HEAD_START).await;
         self.let_engine_fetch(name).await;
         if is_level().await? || self.take_snapshot(name).await? {
             return Ok(());
@@ -50,6 +45,28 @@ impl Session {
         let mut seen = HashSet::new();
         snapshot.records.reverse();
         snapshot.records.retain(|record| seen.insert(record.index.blob.clone()));
-        Ok(self.state_processor().process_patch_list(list, true).await.is_ok())
+        let Ok((mutations, ..)) = self.state_processor().process_patch_list(list, true).await
+        else {
+            return Ok(false);
+        };
+        self.give_engine_its_settings(&mutations).await;
+        Ok(true)
+    }
+
+    /// The engine keeps these two from the collections that it reads by itself. It needs the name
+    /// to count a first read as done, and the salt to write to people who have not written first.
+    pub(super) async fn give_engine_its_settings(&self, mutations: &[Mutation]) {
+        let device = self.client.persistence_manager();
+        for mutation in mutations {
+            let Some(value) = &mutation.action_value else { continue };
+            if let Some(name) = &value.push_name_setting.name {
+                device.process_command(DeviceCommand::SetPushName(name.clone())).await;
+            }
+            if let Some(salt) = &value.nct_salt_sync_action.salt
+                && !salt.is_empty()
+            {
+                device.process_command(DeviceCommand::SetNctSalt(Some(salt.clone()))).await;
+            }
+        }
     }
 }

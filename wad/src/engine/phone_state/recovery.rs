@@ -2,12 +2,10 @@
 
 use std::io::Read;
 use std::sync::Arc;
-use std::time::Duration;
 
 use flate2::read::GzDecoder;
 use wa_common::{Error, Reason, Result};
 use whatsapp_rust::NodeBuilder;
-use whatsapp_rust::store::commands::DeviceCommand;
 use whatsapp_rust::wacore::appstate::Mutation;
 use whatsapp_rust::wacore::appstate::hash::{HashState, generate_index_mac};
 use whatsapp_rust::wacore::appstate::patch_decode::WAPatchName;
@@ -22,10 +20,9 @@ use whatsapp_rust::waproto::whatsapp::syncd_mutation::SyncdOperation;
 use super::PhoneState;
 use super::fetch::unreadable;
 use crate::archive::facts::Source;
-use crate::engine::{Session, errors, new_message_id};
+use crate::engine::{PHONE_PATIENCE, Session, errors, new_message_id};
 use crate::now_ms;
 
-const PHONE_PATIENCE: Duration = Duration::from_secs(20);
 const MAX_COLLECTION_BYTES: u64 = 64 << 20;
 
 pub type Answer = Arc<wa::SyncdSnapshotRecovery>;
@@ -102,11 +99,8 @@ impl Session {
                 index: serde_json::from_slice(index).unwrap_or_default(),
                 operation: SyncdOperation::SET,
             });
-            // Without its name, the engine takes the first read for failed, and dials again.
-            if let Some(own_name) = &record.value.value.push_name_setting.name {
-                device.process_command(DeviceCommand::SetPushName(own_name.clone())).await;
-            }
         }
+        self.give_engine_its_settings(&mutations).await;
         self.store_mutations(Source::Live, &mutations).await?;
         let (store, name) = (device.backend(), name.as_str());
         // In this order, a stop at any step leaves a collection that is simply fetched anew.
