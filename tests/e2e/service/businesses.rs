@@ -83,6 +83,7 @@ fn a_business_shows_under_its_verified_name() {
         json!(["Example Air", "Example Air", "Your Bank"])
     );
     assert_eq!(bed.messages("Example Air").len(), 2);
+    assert_eq!(bed.messages("Your Bank").len(), 2);
 
     bed.sim.push_history(&history::chunk([Post::text(bank, "Hello").from_business("Sample Bank")]));
     bed.until(&["chats", "show", &bank.id()], |it| it["item"]["title"] == "Sample Bank");

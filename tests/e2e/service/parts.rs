@@ -92,3 +92,20 @@ fn history_joins_the_parts_and_keeps_a_copy_that_has_no_parent() {
         assert_eq!(file_of(&bed, &STRANGER.id(), id), "much sharper");
     }
 }
+
+#[test]
+fn history_joins_parts_that_come_in_different_chunks() {
+    let bed = Bed::linked();
+    let (early, early_copy) = pair(&bed, Post::text(STRANGER, ""), MediaKind::Image);
+    let (late, late_copy) = pair(&bed, Post::text(STRANGER, ""), MediaKind::Image);
+    let before = bed.sim.history_chunks();
+    for (count, posts) in [(1, [early.clone(), late_copy]), (2, [late.clone(), early_copy])] {
+        bed.sim.push_history(&history::chunk(posts));
+        let chunks = before + count;
+        bed.until(&["account", "show"], |it| it["item"]["history"]["chunks"] == chunks);
+    }
+    assert_eq!(bed.messages(&STRANGER.id()).len(), 2);
+    for id in [&early.id, &late.id] {
+        assert_eq!(file_of(&bed, &STRANGER.id(), id), "much sharper");
+    }
+}

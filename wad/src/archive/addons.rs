@@ -137,6 +137,9 @@ impl Writer<'_> {
                 let (emoji, via) = (emoji.clone(), addon.via.clone());
                 let mark = Mark { by: addon.actor, at_ms, emoji, choices: vec![], via };
                 self.mark(&mut row.reactions, mark)?;
+                if row.sender == ME && self.source.is_news() {
+                    self.unarchive_for_message(chat, at_ms / 1000)?;
+                }
                 ChangeKind::Reaction
             }
             _ if kind == MessageKind::Undecryptable => return Ok(Verdict::Keep),
@@ -157,6 +160,7 @@ impl Writer<'_> {
                 {
                     row.content.file.clone_from(&sharper.file);
                     row.content.raw.clone_from(&sharper.raw);
+                    self.remove_stand_in(chat, &row)?;
                 }
                 ChangeKind::Update
             }
@@ -189,6 +193,20 @@ impl Writer<'_> {
             self.announce(change, place.chat, addon.actor, Some(&row))?;
         }
         Ok(Verdict::Done)
+    }
+
+    /// History shows a sharper file as a message of its own while its parent is missing.
+    fn remove_stand_in(&mut self, chat: PartyNo, parent: &Row) -> TxResult<()> {
+        let Some(mut file) = parent.content.file.clone() else { return Ok(()) };
+        let Some(carrier) = file.carrier.take() else { return Ok(()) };
+        for (place, row) in self.rows_with_id(chat, &carrier)? {
+            let has_same_file = row.id != parent.id && row.content.file.as_ref() == Some(&file);
+            if has_same_file && self.is_same(row.sender, parent.sender)? {
+                self.remove(place)?;
+                self.announce(ChangeKind::Delete, chat, row.sender, Some(&row))?;
+            }
+        }
+        Ok(())
     }
 
     /// The row that an add-on means. Where senders share an id, its claim of an author decides.

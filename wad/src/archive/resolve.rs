@@ -44,7 +44,7 @@ enum Fit {
     Whole,
 }
 
-fn fit(names: [&str; 2], query: &str) -> Fit {
+fn fit<const N: usize>(names: [&str; N], query: &str) -> Fit {
     let one = |name: &str| {
         let is_edge = |rest: Option<char>| rest.is_none_or(|c| c == ' ');
         let fits = name.match_indices(query).map(|(start, _)| {

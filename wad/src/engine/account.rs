@@ -10,9 +10,9 @@ use whatsapp_rust::wacore::store::commands::DeviceCommand;
 use whatsapp_rust::waproto::whatsapp as wa;
 use whatsapp_rust::{MexRequest, schemas};
 
+use super::Session;
 use super::decode::chat_id;
 use super::directory::jid;
-use super::{Session, errors};
 use crate::archive::facts::PartyChange;
 use crate::archive::tables::ME;
 use crate::ids::{ChatId, Server};
@@ -111,16 +111,11 @@ impl Session {
         let input = json!({ "input": { "text": text, "ephemeral_duration_sec": 0 } });
         let request = MexRequest::new(update_text_status::NAME, update_text_status::DOC_ID, input);
         let answer = self.change(attempt, self.client.mex().mutate(request)).await?;
-        let data = answer.data.unwrap_or_default();
-        match data["xwa2_update_text_status"]["result"].as_str() {
-            Some("SUCCESS") => Ok(()),
-            Some(_) => {
-                let message =
-                    "WhatsApp did not take the about text. Its own apps allow 50 characters.";
-                Err(Error::new(Reason::ProviderRefused, message))
-            }
-            None => Err(errors::unknown("WhatsApp's answer did not say whether it took the text")),
+        if answer.has_errors() {
+            let message = "WhatsApp did not take the about text. Its own apps allow 50 characters.";
+            return Err(Error::new(Reason::ProviderRefused, message));
         }
+        Ok(())
     }
 
     pub async fn blocked(&self) -> Result<Vec<ChatId>> {

@@ -32,7 +32,7 @@ impl Session {
     ) -> Result<()> {
         let mut options = SendOptions::default().with_message_id(id.as_str());
         let outdated = &self.shared.outdated_groups;
-        let is_outdated = locked(&outdated.0).remove(&group);
+        let is_outdated = locked(&outdated.0).contains(&group);
         if is_outdated {
             options = options
                 .with_group_metadata_freshness(Freshness::Refresh)
@@ -44,6 +44,9 @@ impl Session {
             self.client.wait_for_node(with_id("ack")),
         );
         sent(self.client.send_message_with_options(group.clone(), message, options).await)?;
+        if is_outdated {
+            locked(&outdated.0).remove(&group);
+        }
         self.take_back_unsent_keys(&group).await;
         // The ack names the hash of the group's devices where that is not the one that we sent.
         self.spawn(|session| async move {

@@ -125,7 +125,8 @@ impl World {
             let text = body["variables"]["input"].get("text").context("no text")?;
             // Null clears it.
             self.account(device.owner).about = serde_json::from_value(text.clone())?;
-            json!({ "xwa2_update_text_status": { "result": "SUCCESS" } })
+            // No client reads the answer, so its fields are not known.
+            json!({ "xwa2_update_text_status": {} })
         } else {
             self.answer_channel_graphql(device.owner, &id, &body["variables"])?
         };

@@ -54,8 +54,9 @@ impl<'a> Child<'a> {
     }
 }
 
-/// Makes a message of its own of each sharper copy whose parent the phone left out of `messages`.
-pub fn adopt_orphans(messages: &mut [wa::HistorySyncMsg]) {
+/// Puts a message of its own before each sharper copy whose parent is not among `messages`. It
+/// stands in until the archive has the parent, which may be never.
+pub fn add_stand_ins(messages: &mut Vec<wa::HistorySyncMsg>) {
     let mut children = Vec::new();
     for (index, entry) in messages.iter().enumerate() {
         let inner = content::unwrap(&entry.message.message);
@@ -69,8 +70,10 @@ pub fn adopt_orphans(messages: &mut [wa::HistorySyncMsg]) {
     let ids: HashSet<_> = messages.iter().filter_map(|it| it.message.key.id.as_deref()).collect();
     children.retain(|(_, parent, _)| !ids.contains(parent));
     let orphans: Vec<_> = children.into_iter().map(|(at, _, bare)| (at, bare.clone())).collect();
-    for (index, mut bare) in orphans {
+    for (index, mut bare) in orphans.into_iter().rev() {
         bare.message_context_info.take();
-        messages[index].message.get_or_insert_default().message = bare.into();
+        let mut stand_in = messages[index].clone();
+        stand_in.message.get_or_insert_default().message = bare.into();
+        messages.insert(index, stand_in);
     }
 }

@@ -28,7 +28,7 @@ pub fn conversation(mut chat: wa::Conversation, facts: &mut Vec<Fact>) -> Option
     // Newest first is how they come. Within a second, the order of storing is the order shown.
     messages.reverse();
     messages.sort_by_key(time);
-    children::adopt_orphans(&mut messages);
+    children::add_stand_ins(&mut messages);
     let newest = messages.last().map(time);
     for entry in messages {
         message(&id, &entry.message, facts);
