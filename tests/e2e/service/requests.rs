@@ -94,7 +94,7 @@ fn an_account_from_before_lids_names_its_chats_by_number() {
     assert_eq!(bed.sim.patches()[0].index, ["pin_v1", &BOB.pn().to_string()]);
 
     bed.receive([&wa_sim::Post::text(BOB, "the last one")]);
-    bed.wa(&["chats", "clear", "Bob Sample", "--yes"]).ok();
+    bed.wa(&["chats", "clear", "Bob Sample", "--allow-dangerous"]).ok();
     let range = &bed.sim.patches()[1].value.clear_chat_action.message_range;
     assert_eq!(range.messages[0].key.remote_jid, Some(BOB.pn().to_string()));
 }

@@ -57,7 +57,10 @@ fn fit<const N: usize>(names: [&str; N], query: &str) -> Fit {
         });
         fits.max().unwrap_or(Fit::None)
     };
-    if query.is_empty() { Fit::None } else { one(names[0]).max(one(names[1])) }
+    if query.is_empty() {
+        return Fit::None;
+    }
+    names.into_iter().map(one).max().unwrap_or(Fit::None)
 }
 
 struct Match {

@@ -290,11 +290,8 @@ impl EventHandler for Listener {
             Event::Messages(batch) => return drop(self.store_messages(&batch.messages)),
             // It comes again, or is asked for, once the keys work.
             Event::UndecryptableMessage(_) if self.keys.store.failed.is_cancelled() => return,
-            Event::UndecryptableMessage(failure) => {
-                // The engine asks for it by itself.
-                self.shared.missed_statuses.forget(&failure.info.id);
-                return self.happening(&event);
-            }
+            // The engine asks for it by itself. That can fail, so a status still counts as missed.
+            Event::UndecryptableMessage(_) => return self.happening(&event),
             Event::Connected(_) => Signal::Up,
             Event::Disconnected(_) => {
                 Signal::Down("The connection to WhatsApp was lost".to_owned())

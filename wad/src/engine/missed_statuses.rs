@@ -36,7 +36,7 @@ impl MissedStatuses {
         }
     }
 
-    /// The engine has dealt with it.
+    /// The archive has it.
     pub fn forget(&self, id: &str) {
         let mut stanzas = locked(&self.0);
         stanzas.arrived.remove(id);
