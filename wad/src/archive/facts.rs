@@ -168,6 +168,7 @@ pub enum ChunkState {
         messages: u64,
         /// The phone counts its recent history and its full one apart, each in per cent.
         progress: Option<u32>,
+        #[serde(skip_serializing_if = "Option::is_none")]
         full_progress: Option<u32>,
     },
     Lost,
