@@ -2,25 +2,25 @@
 //! daemon all apply these, so they agree on what is valid.
 
 use jiff::ZonedDateTime;
-use serde::Serialize;
 use serde_json::Value;
 use wa_proto::table::Arguments;
-use wa_proto::v1::Effect;
+use wa_proto::v1::{Call, Effect};
 use wa_proto::{Arg, Command, Kind, Span};
 
 use crate::error::{Error, Result, quoted};
 use crate::reason::Reason;
+use crate::rules;
 use crate::time::{self, DURATION_FORMS, TIME_FORMS};
 
 /// The longest text of an argument that declares no limit of its own.
 const DEFAULT_MAX_CHARS: u64 = 4096;
 
-/// The arguments that a typed request sets.
-pub fn of_request(command: &Command, request: &impl Serialize) -> Result<Arguments> {
-    let Value::Object(mut arguments) = serde_json::to_value(request).map_err(|cause| {
-        Error::new(Reason::InvalidValue, format!("An argument is not valid JSON: {cause}."))
-    })?
-    else {
+/// The `Call` of an encoded request, and the arguments that it sets.
+pub fn of_request(command: &Command, request: &[u8]) -> Result<(Call, Arguments)> {
+    let (call, fields) = (command.decode_request)(request).map_err(|cause| {
+        Error::new(Reason::InvalidValue, format!("The request cannot be decoded: {cause}."))
+    })?;
+    let Value::Object(mut arguments) = fields else {
         return Err(Error::bug("a request is not an object"));
     };
     // proto3 cannot tell these values from an absent field.
@@ -29,7 +29,7 @@ pub fn of_request(command: &Command, request: &impl Serialize) -> Result<Argumen
             *value == false || *value == "" || *value == 0 || *value == Value::Array(vec![]);
         !is_zero || command.arg(name).is_some_and(|arg| arg.field.optional)
     });
-    Ok(arguments)
+    Ok((call, arguments))
 }
 
 /// Brings arguments as a person or a program gave them into their JSON form, and checks them.
@@ -38,20 +38,33 @@ pub fn normalise(command: &Command, given: Arguments, now: &ZonedDateTime) -> Re
     let mut arguments = Arguments::new();
     for (name, value) in given.into_iter().filter(|(_, value)| !value.is_null()) {
         let arg = command.arg(&name).ok_or_else(|| unknown(command, &name))?;
-        if command.has(Effect::Destructive) && matches!(arg.field.kind, Kind::Time) {
-            refuse_bare_m(arg, &value)?;
-        }
-        let value = match (value, arg.field.repeated) {
-            (Value::Array(values), true) => {
-                values.into_iter().map(|value| typed(arg, value, now)).collect::<Result<_>>()?
-            }
-            (value, true) => Value::Array(vec![typed(arg, value, now)?]),
-            (value, false) => typed(arg, value, now)?,
-        };
-        arguments.insert(name, value);
+        arguments.insert(name, typed_argument(command, arg, value, now)?);
     }
     check(command, &arguments)?;
     Ok(arguments)
+}
+
+/// Checks one argument by itself, where the others are not known yet.
+pub fn check_alone(command: &Command, arg: &Arg, value: Value, now: &ZonedDateTime) -> Result<()> {
+    check_argument(arg, &typed_argument(command, arg, value, now)?)
+}
+
+fn typed_argument(
+    command: &Command,
+    arg: &Arg,
+    value: Value,
+    now: &ZonedDateTime,
+) -> Result<Value> {
+    if command.has(Effect::Destructive) && matches!(arg.field.kind, Kind::Time) {
+        refuse_bare_m(arg, &value)?;
+    }
+    match (value, arg.field.repeated) {
+        (Value::Array(values), true) => {
+            values.into_iter().map(|value| typed(arg, value, now)).collect()
+        }
+        (value, true) => Ok(Value::Array(vec![typed(arg, value, now)?])),
+        (value, false) => typed(arg, value, now),
+    }
 }
 
 /// Whoever takes `3m` for months would delete nearly everything.
@@ -82,11 +95,7 @@ pub fn fill_defaults(command: &Command, arguments: &mut Arguments) -> Result<()>
 pub fn check(command: &Command, arguments: &Arguments) -> Result<()> {
     for arg in command.args {
         match arguments.get(arg.field.name) {
-            Some(Value::Array(values)) if arg.field.repeated => {
-                check_range(arg, values.len() as u64, " values")?;
-                values.iter().try_for_each(|value| check_value(arg, value, None))?;
-            }
-            Some(value) => check_value(arg, value, arg.max)?,
+            Some(value) => check_argument(arg, value)?,
             None if arg.required => {
                 let message =
                     format!("`{0}` needs {1}. See `wa {0} --help`.", command.path, arg.label());
@@ -95,7 +104,17 @@ pub fn check(command: &Command, arguments: &Arguments) -> Result<()> {
             None => {}
         }
     }
-    Ok(())
+    rules::check(command, arguments)
+}
+
+fn check_argument(arg: &Arg, value: &Value) -> Result<()> {
+    match value {
+        Value::Array(values) if arg.field.repeated => {
+            check_range(arg, values.len() as u64, " values")?;
+            values.iter().try_for_each(|value| check_value(arg, value, None))
+        }
+        value => check_value(arg, value, arg.max),
+    }
 }
 
 fn typed(arg: &Arg, value: Value, now: &ZonedDateTime) -> Result<Value> {
@@ -154,7 +173,8 @@ fn check_text(arg: &Arg, text: &str, max_chars: Option<u64>) -> Result<()> {
 }
 
 fn check_range(arg: &Arg, number: u64, unit: &str) -> Result<()> {
-    let (min, max) = (arg.min.unwrap_or(0), arg.max.unwrap_or(u32::MAX.into()));
+    let min = arg.min.unwrap_or(0);
+    let max = arg.max.unwrap_or(u32::MAX.into());
     if (min..=max).contains(&number) {
         return Ok(());
     }

@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use prost::Message;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 use wa_proto::v1::{Failure, Retry, Step};
 
+use crate::details::{self, Detail};
 use crate::reason::{Exit, Reason};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -44,6 +46,11 @@ impl Error {
             .caused_by(cause)
     }
 
+    pub fn daemon_stopping() -> Self {
+        Self::new(Reason::DaemonUnavailable, "The daemon is stopping. Try again.")
+    }
+
+    /// Adds a detail that is only shown.
     pub fn detail(mut self, key: &str, value: impl Serialize) -> Self {
         let mut details = self.details();
         details.insert(key.to_owned(), serde_json::to_value(value).unwrap_or_default());
@@ -51,10 +58,19 @@ impl Error {
         self
     }
 
+    /// Sets a detail that [`Error::get`] reads.
+    pub fn with<T: Serialize>(self, detail: Detail<T>, value: impl Into<T>) -> Self {
+        self.detail(detail.key, value.into())
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, detail: Detail<T>) -> Option<T> {
+        serde_json::from_value(self.details().remove(detail.key)?).ok()
+    }
+
     /// Names what to run next: in the message for a person, and in `details.next` for a program.
     pub fn next(mut self, step: Step) -> Self {
         self.0.message = format!("{} {}: {}", self.0.message, step.why, step.command);
-        self.detail("next", [step])
+        self.with(details::NEXT, [step])
     }
 
     /// Adds an underlying error, which only `--debug` shows.
@@ -87,6 +103,10 @@ impl Error {
         self.0.reason == reason.id()
     }
 
+    pub fn is_any(&self, reasons: &[Reason]) -> bool {
+        reasons.iter().any(|&reason| self.is(reason))
+    }
+
     pub fn reason(&self) -> &str {
         &self.0.reason
     }
@@ -99,6 +119,7 @@ impl Error {
         Exit::from_code(self.0.exit_code).unwrap_or(Exit::Internal)
     }
 
+    /// All details, for showing. To act on one, use [`Error::get`].
     pub fn details(&self) -> Map<String, Value> {
         let text = self.0.details.as_ref().map_or("{}", |details| &details.text);
         serde_json::from_str(text).unwrap_or_default()
@@ -106,7 +127,7 @@ impl Error {
 
     /// The step that [`Error::next`] added.
     pub fn step(&self) -> Option<Step> {
-        serde_json::from_value(self.details().get("next")?.get(0)?.clone()).ok()
+        self.get(details::NEXT)?.into_iter().next()
     }
 
     /// The error as it is printed under the `error` key, and as gRPC carries it.

@@ -1,6 +1,7 @@
 //! What `wa` and `wad` share: paths, settings, permissions, argument rules and the error catalogue.
 
 pub mod arguments;
+pub mod details;
 pub mod error;
 pub mod ids;
 pub mod media;
@@ -8,11 +9,14 @@ pub mod paths;
 pub mod permissions;
 pub mod preview;
 pub mod reason;
+pub mod rules;
 pub mod schema;
 pub mod settings;
 pub mod step;
 pub mod time;
 pub mod workflow;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use error::{Error, Result};
 pub use ids::{OperationId, ProfileName, RunId};
@@ -22,3 +26,8 @@ pub use settings::Settings;
 
 /// The version of `wa` and `wad`.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Locks a mutex. One request's panic must not fail all later ones.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

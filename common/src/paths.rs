@@ -1,11 +1,10 @@
 //! Where the settings, the state and the socket are.
 
-use std::env;
 use std::fs::{self, DirBuilder};
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{self, Path, PathBuf};
+use std::{env, io};
 
 use directories::ProjectDirs;
 use nix::unistd::geteuid;
@@ -98,7 +97,7 @@ pub fn create_private(folder: &Path) -> Result<()> {
     };
     create().map_err(|cause: io::Error| {
         let message = format!(
-            "The folder {} cannot be used: {cause}. Mend it, or choose another with \
+            "The folder {} cannot be used: {cause}. Fix it, or choose another with \
              {STATE_DIR_VAR} or {CONFIG_DIR_VAR}.",
             folder.display()
         );

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use wa_proto::v1::{Call, Effect};
-use wa_proto::{COMMANDS, Command};
+use wa_proto::{COMMANDS, Command, rpc};
 
+use crate::details::{self, Consent};
 use crate::error::{Error, Result, quoted};
 use crate::ids::ProfileName;
 use crate::reason::Reason;
@@ -88,7 +89,7 @@ impl Permissions {
     fn applying(&self, command: &Command) -> Option<Decision> {
         // Otherwise search, the inbox or an export would be a way around a denied `messages`.
         let shows_messages =
-            command.has(Effect::ShowsMessages) && !covers("messages", &command.key());
+            command.has(Effect::ShowsMessages) && !command.is_beside(rpc::MessagesList);
         let messages = shows_messages.then(|| self.0.get("messages")).flatten();
         if messages == Some(&Level::Deny) {
             return Some(Decision { key: "messages".to_owned(), level: Level::Deny });
@@ -125,15 +126,17 @@ impl Decision {
         if !self.needs_answer(command, call) {
             return Ok(());
         }
-        let flag = if command.has(Effect::Destructive) { "--allow-dangerous" } else { "--yes" };
+        let consent =
+            if command.has(Effect::Destructive) { Consent::AllowDangerous } else { Consent::Yes };
+        let flag = consent.flag();
         let message = format!(
             "`{}`{subject} needs a yes, because the permission {} is `ask`. Add {flag} to give it.",
             command.path, self.key
         );
         Err(Error::new(Reason::ConfirmationRequired, message)
-            .detail("permission", &self.key)
-            .detail("flag", flag)
-            .detail("question", format!("Run `{}`{subject}?", command.path)))
+            .with(details::PERMISSION, &self.key)
+            .with(details::CONSENT, consent)
+            .with(details::QUESTION, format!("Run `{}`{subject}?", command.path)))
     }
 }
 

@@ -31,7 +31,7 @@ exits! {
     Ok 0 "ok" Ok "The command succeeded."
     Internal 1 "internal_error" Internal "A bug in wa."
     Validation 2 "validation_error" InvalidArgument "The command line or its input is wrong."
-    Configuration 3 "configuration_error" FailedPrecondition "The settings or a store need mending."
+    Configuration 3 "configuration_error" FailedPrecondition "The settings or a store need fixing."
     Authentication 4 "authentication_error" Unauthenticated "The profile is not linked to a phone."
     Permission 5 "permission_error" PermissionDenied "A permission, or WhatsApp's restriction of the account, forbids it."
     NotFound 6 "not_found" NotFound "Something that the command names does not exist."
@@ -207,6 +207,30 @@ reasons! {
 }
 
 impl Reason {
+    /// A write left, and may have taken effect.
+    pub const IN_DOUBT: &[Self] = &[Self::OutcomeUnknown, Self::StoppedMidWrite];
+
+    /// The command can go on once a person agrees.
+    pub const AWAITING_CONSENT: &[Self] = &[Self::ConfirmationRequired, Self::RecipientNotListed];
+
+    /// A permission, a list, a limit or a hold said no.
+    pub const FROM_GUARDS: &[Self] = &[
+        Self::PermissionDenied,
+        Self::ProfileLocked,
+        Self::FileDenied,
+        Self::Banned,
+        Self::ReachoutRestricted,
+        Self::ConfirmationRequired,
+        Self::RecipientNotListed,
+        Self::HourlyLimit,
+        Self::Pace,
+        Self::SlowDown,
+    ];
+
+    /// The cause is on this machine, and may be fixed at any moment.
+    pub const FIXABLE_HERE: &[Self] =
+        &[Self::ConfigInvalid, Self::StoreDamaged, Self::StoreTooNew, Self::StoreFull];
+
     pub fn from_id(id: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|reason| reason.id() == id)
     }

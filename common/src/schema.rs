@@ -6,9 +6,13 @@ use wa_proto::v1::Lifetime;
 use wa_proto::{Arg, Command, Field, Kind, Type};
 
 use crate::arguments::fill_defaults;
+use crate::rules;
 use crate::time::{DURATION_FORMS, TIME_FORMS};
 
 const DIALECT: &str = "https://json-schema.org/draft/2020-12/schema";
+
+/// The keyword under which the rules between arguments stand.
+pub const RULES: &str = "allOf";
 
 pub type Schema = Map<String, Value>;
 
@@ -27,12 +31,17 @@ pub fn arguments(command: &Command) -> Schema {
     };
     let properties: Schema = command.args.iter().map(property).collect();
     let required = command.args.iter().filter(|arg| arg.required).map(|arg| arg.field.name);
-    types.document(json!({
+    let mut root = json!({
         "type": "object",
         "properties": properties,
         "required": required.collect::<Vec<_>>(),
         "additionalProperties": false,
-    }))
+    });
+    let rules = rules::schemas(command);
+    if !rules.is_empty() {
+        root[RULES] = rules.into();
+    }
+    types.document(root)
 }
 
 /// What `--json` prints: the envelope, or each line of a persistent command.

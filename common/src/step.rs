@@ -1,16 +1,23 @@
 //! Builds the commands that answers and errors suggest.
 
 use wa_proto::v1::Step;
+use wa_proto::{Command, Rpc};
 
 use crate::ids::ProfileName;
 
-/// Suggests the command at `path`. `args` hold ids and placeholders, never a user's text.
+/// Suggests a command. `args` hold ids and placeholders, never a user's text.
 /// `why` reads well before a colon and the command, as in "To link it".
-pub fn step(profile: Option<&ProfileName>, path: &str, args: &[&str], why: &str) -> Step {
+pub fn step<R: Rpc>(profile: Option<&ProfileName>, _: R, args: &[&str], why: &str) -> Step {
+    step_of(profile, R::command(), args, why)
+}
+
+/// The same, for a command that is known only at run time.
+pub fn step_of(profile: Option<&ProfileName>, command: &Command, args: &[&str], why: &str) -> Step {
+    let path = command.path;
     let words = ["wa"].into_iter().chain(profile.map(ProfileName::as_str));
     let argv: Vec<_> =
         words.chain(path.split(' ')).chain(args.iter().copied()).map(str::to_owned).collect();
-    Step { step: path.replace(' ', "."), command: shell_line(&argv), argv, why: why.to_owned() }
+    Step { step: command.key(), command: shell_line(&argv), argv, why: why.to_owned() }
 }
 
 /// The words as a POSIX shell must be given them.

@@ -32,6 +32,11 @@ pub fn declarations(api: &Api) -> Result<()> {
         command(declared).with_context(|| format!("in {name}"))?;
         ensure!(paths.insert(declared.path()), "{name} repeats the path `{}`", declared.path());
     }
+    for declared in &api.commands {
+        for path in declared.options.texts("continues") {
+            ensure!(paths.contains(&path), "`{}` continues no command", declared.path());
+        }
+    }
     api.messages.iter().try_for_each(comments)
 }
 
@@ -49,12 +54,30 @@ fn command(command: &Command) -> Result<()> {
     };
     let has = |name| response.get_field_by_name(name).is_some();
     ensure!(holds(&request, "call", "Call"), "its request needs `Call call = 1`");
-    ensure!(holds(&response, "notes", "Notes"), "its response needs `Notes notes = 15`");
+    let has_notes = holds(&response, "notes", "Notes")
+        && response.get_field(15).is_some_and(|field| field.name() == "notes");
+    ensure!(has_notes, "its response needs `Notes notes = 15`");
     ensure!(
         has("item") != (has("items") && holds(&response, "page", "Page")),
         "its response needs either `item`, or `items` and `page`"
     );
+    rules(command)?;
     arguments(command, holds(&request, "paging", "Paging"))
+}
+
+fn rules(command: &Command) -> Result<()> {
+    let args = command.args();
+    let mut named = command.options.texts("needs_one_of");
+    for field in &args {
+        let options = Options::arg(field);
+        named.extend(options.texts("conflicts"));
+        named.extend(options.optional_text("needs"));
+        named.extend(options.optional_text("only_with"));
+    }
+    for name in named {
+        ensure!(args.iter().any(|field| field.name() == name), "a rule names no argument: {name}");
+    }
+    Ok(())
 }
 
 fn arguments(command: &Command, is_paged: bool) -> Result<()> {

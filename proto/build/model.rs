@@ -94,6 +94,10 @@ impl Options {
         self.value(name).as_str().expect("a string").to_owned()
     }
 
+    pub fn optional_text(&self, name: &str) -> Option<String> {
+        Some(self.text(name)).filter(|text| !text.is_empty())
+    }
+
     pub fn is(&self, name: &str) -> bool {
         self.value(name).as_bool().expect("a bool")
     }

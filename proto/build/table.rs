@@ -12,8 +12,13 @@ pub fn emit(api: &Api) -> String {
     let envelopes: String = api.messages.iter().map(envelope).collect();
     let enums: String = api.enums.iter().map(named).collect();
     let markers: String = api.commands.iter().enumerate().map(marker).collect();
-    let served = api.commands.iter().filter(|command| !command.options.is("local"));
-    let served = served.map(|command| marker_name(command) + " ").collect::<String>();
+    let mut writes = String::new();
+    let mut others = String::new();
+    for command in api.commands.iter().filter(|command| !command.options.is("local")) {
+        let is_write = command.options.names("effects").iter().any(|name| name == "remote_write");
+        let list = if is_write { &mut writes } else { &mut others };
+        *list += &(marker_name(command) + " ");
+    }
     format!(
         "/// Every command, grouped by resource.
         {commands}
@@ -22,9 +27,10 @@ pub fn emit(api: &Api) -> String {
         /// One type per command, for calling or handling it with its own request and response.
         pub mod rpc {{ use super::*; {markers} }}
         {envelopes} {enums}
-        /// Calls a macro with the names in [`rpc`] of all commands that the daemon serves.
+        /// Calls a macro with the names in [`rpc`] of all commands that the daemon serves:
+        /// the writes, a semicolon, and the others.
         #[macro_export]
-        macro_rules! served_rpcs {{ ($then:ident) => {{ $then! {{ {served} }} }}; }}"
+        macro_rules! served_rpcs {{ ($then:ident) => {{ $then! {{ {writes}; {others} }} }}; }}"
     )
 }
 
@@ -53,17 +59,31 @@ fn command(command: &Command) -> String {
         let names = options.names(option).into_iter();
         names.map(|name| format!("v1::{kind}::{},", name.to_upper_camel_case())).collect::<String>()
     };
-    let switches = ["no_profile", "local", "report", "hidden", "asks", "diagnostic"];
+    let switches = [
+        "no_profile",
+        "local",
+        "report",
+        "hidden",
+        "asks",
+        "diagnostic",
+        "owner_only",
+        "shows_limits",
+        "takes_format",
+    ];
     format!(
         "Command {{ path: {path:?}, help: {help:?}, examples: &{examples:?}, effects: &[{effects}],
             lifetime: {lifetime} {switches} method: {method:?}, streams: {streams},
             continues: &{continues:?}, args: &[{args}], result: &types::{result},
+            needs_one_of: &{needs_one_of:?}, mcp_tool: {mcp_tool:?},
             encode: crate::table::encode::<v1::{request}>,
+            decode_request: crate::table::decode_request::<v1::{request}>,
             decode: crate::table::decode::<v1::{response}> }},\n",
         path = command.path(),
         help = command.comment(),
         examples = options.texts("examples"),
         continues = options.texts("continues"),
+        needs_one_of = options.texts("needs_one_of"),
+        mcp_tool = options.optional_text("mcp_tool"),
         effects = variants("effects", "Effect"),
         lifetime = variants("lifetime", "Lifetime"),
         switches = booleans(options, &switches),
@@ -78,18 +98,31 @@ fn command(command: &Command) -> String {
 
 fn arg(declared: &FieldDescriptor) -> String {
     let options = Options::arg(declared);
-    let text = |name| Some(options.text(name)).filter(|text| !text.is_empty());
-    let switches =
-        ["required", "stdin", "sensitive", "target", "incidental", "client", "value_optional"];
+    let switches = [
+        "required",
+        "stdin",
+        "sensitive",
+        "target",
+        "incidental",
+        "client",
+        "value_optional",
+        "owner_only",
+    ];
     format!(
         "Arg {{ field: {field} flag: {flag:?}, position: {position:?}, {switches}
-            default: {default:?}, value_name: {value_name:?}, min: {min:?}, max: {max:?} }},",
+            default: {default:?}, value_name: {value_name:?}, min: {min:?}, max: {max:?},
+            path: v1::PathKind::{path}, conflicts: &{conflicts:?}, needs: {needs:?},
+            only_with: {only_with:?} }},",
         field = field(declared),
         flag = model::flag(declared),
         position = options.number("position"),
         switches = booleans(&options, &switches),
-        default = text("default"),
-        value_name = text("value_name"),
+        default = options.optional_text("default"),
+        value_name = options.optional_text("value_name"),
+        path = options.names("path").concat().to_upper_camel_case(),
+        conflicts = options.texts("conflicts"),
+        needs = options.optional_text("needs"),
+        only_with = options.optional_text("only_with"),
         min = options.number("min"),
         max = options.number("max"),
     )

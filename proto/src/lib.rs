@@ -29,7 +29,7 @@ mod generated {
 pub use generated::{COMMANDS, rpc, types};
 pub use names::Named;
 pub use scalars::{Json, Span, Time};
-pub use table::{Answer, Arg, Command, Field, Kind, Request, Rpc, Type};
+pub use table::{Answer, Arg, Command, Field, Kind, Noted, Request, Rpc, Type};
 
 /// The compiled `.proto` files, for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

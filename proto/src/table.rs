@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::COMMANDS;
 use crate::names::Names;
-use crate::v1::{Call, Effect, Lifetime, Notes};
+use crate::v1::{Call, Effect, Lifetime, Notes, PathKind};
 
 /// A command's arguments by field name, in their JSON form.
 pub type Arguments = Map<String, Value>;
@@ -26,6 +26,11 @@ pub struct Command {
     pub hidden: bool,
     pub asks: bool,
     pub diagnostic: bool,
+    pub owner_only: bool,
+    pub shows_limits: bool,
+    pub takes_format: bool,
+    pub needs_one_of: &'static [&'static str],
+    pub mcp_tool: Option<&'static str>,
     pub continues: &'static [&'static str],
     /// The gRPC path, such as `/wa.v1.Messages/Send`.
     pub method: &'static str,
@@ -35,6 +40,8 @@ pub struct Command {
     pub result: &'static Type,
     /// Turns arguments into the encoded request.
     pub encode: fn(Arguments, Call) -> serde_json::Result<Vec<u8>>,
+    /// Turns an encoded request into its `Call` and the JSON form of its other fields.
+    pub decode_request: fn(&[u8]) -> serde_json::Result<(Call, Value)>,
     /// Turns an encoded response into its JSON envelope.
     pub decode: fn(&[u8]) -> serde_json::Result<Value>,
 }
@@ -42,6 +49,20 @@ pub struct Command {
 impl Command {
     pub fn by_path(path: &str) -> Option<&'static Self> {
         COMMANDS.iter().find(|command| command.path == path)
+    }
+
+    pub fn is<R: Rpc>(&self, _: R) -> bool {
+        self.method == R::command().method
+    }
+
+    /// The first word of its path.
+    pub fn resource(&self) -> &'static str {
+        self.path.split(' ').next().unwrap_or_default()
+    }
+
+    /// Whether it has the same resource as another command.
+    pub fn is_beside<R: Rpc>(&self, _: R) -> bool {
+        self.resource() == R::command().resource()
     }
 
     pub fn summary(&self) -> &'static str {
@@ -102,6 +123,11 @@ pub struct Arg {
     pub incidental: bool,
     pub client: bool,
     pub value_optional: bool,
+    pub owner_only: bool,
+    pub path: PathKind,
+    pub conflicts: &'static [&'static str],
+    pub needs: Option<&'static str>,
+    pub only_with: Option<&'static str>,
     pub default: Option<&'static str>,
     pub value_name: Option<&'static str>,
     pub min: Option<u64>,
@@ -113,6 +139,8 @@ impl Arg {
     pub fn placeholder(&self) -> String {
         match (self.value_name, &self.field.kind) {
             (Some(name), _) => name.to_owned(),
+            _ if self.path == PathKind::Folder => "DIR".to_owned(),
+            _ if self.is_path() => "FILE".to_owned(),
             (None, Kind::Time) => "TIME".to_owned(),
             (None, Kind::Span) => "DURATION".to_owned(),
             (None, Kind::Json) => "JSON".to_owned(),
@@ -122,7 +150,7 @@ impl Arg {
 
     /// Whether it names a file or a folder, which only `wa` opens.
     pub fn is_path(&self) -> bool {
-        ["FILE", "DIR"].contains(&self.placeholder().as_str())
+        self.path != PathKind::Unspecified
     }
 
     /// How a person would name it: `CHAT` or `--since`.
@@ -183,6 +211,18 @@ pub trait Request: Message + Default + Clone + Serialize + DeserializeOwned + 's
 
 pub trait Answer: Message + Default + Serialize + 'static {
     fn notes_mut(&mut self) -> &mut Notes;
+}
+
+/// Any response, as far as its notes go.
+#[derive(Message)]
+pub struct Noted {
+    #[prost(message, tag = "15")]
+    pub notes: Option<Notes>,
+}
+
+pub(crate) fn decode_request<R: Request>(bytes: &[u8]) -> serde_json::Result<(Call, Value)> {
+    let mut request = R::decode(bytes).map_err(serde::de::Error::custom)?;
+    Ok((std::mem::take(request.call_mut()), serde_json::to_value(request)?))
 }
 
 pub(crate) fn encode<R: Request>(arguments: Arguments, call: Call) -> serde_json::Result<Vec<u8>> {

@@ -1,29 +1,32 @@
-//! Calls the daemon as a script would, with no `wa` in between.
+//! Calls the daemon as a program would, with no `wa` in between.
 
-use hyper_util::rt::TokioIo;
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
 use serde_json::Value;
-use tokio::net::UnixStream;
-use tonic::client::Grpc;
-use tonic::transport::Endpoint;
-use tonic::{Request, Status};
+use tonic::Status;
+use wa_client::{Client, Daemon, Installation};
 use wa_common::Error;
 use wa_proto::Command;
-use wa_proto::codec::Encoded;
 use wa_proto::v1::Call;
 
 use crate::{Bed, PROFILE};
 
 impl Bed {
-    /// Runs a command for [`PROFILE`] with every question answered, and returns its envelope.
-    /// The daemon must run.
+    /// Runs `work` on a connection for [`PROFILE`], with every question answered. The daemon must
+    /// run.
+    pub fn connected<T>(&self, work: impl AsyncFnOnce(Daemon) -> T) -> T {
+        let call = Call { profile: PROFILE.to_owned(), allow_dangerous: true, ..Call::default() };
+        let client = Client::new(Arc::new(Installation::without_start(self.paths.clone())), call);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        runtime.block_on(async { work(client.reach().await.expect("the daemon runs")).await })
+    }
+
+    /// Runs a command, and returns its envelope.
     pub fn grpc(&self, path: &str, arguments: Value) -> Result<Value, Error> {
         let command = Command::by_path(path).expect("a command");
-        let call = Call { profile: PROFILE.to_owned(), allow_dangerous: true, ..Call::default() };
-        let request = (command.encode)(serde_json::from_value(arguments).unwrap(), call).unwrap();
-        match self.grpc_bytes(command.method, request) {
-            Ok(answer) => Ok((command.decode)(&answer).unwrap()),
-            Err(status) => Err(Error::from_status(&status).unwrap_or_else(|| panic!("{status}"))),
-        }
+        let arguments = serde_json::from_value(arguments).unwrap();
+        self.connected(async |daemon| daemon.envelope(command, arguments).await)
     }
 
     /// The last frame of the answer to an encoded request.
@@ -42,29 +45,14 @@ impl Bed {
         request: Vec<u8>,
         mut see: impl FnMut(&[u8]),
     ) -> Result<Vec<u8>, Box<Status>> {
-        let socket = self.paths.socket();
-        let connect = tower::service_fn(move |_| {
-            let socket = socket.clone();
-            async move { UnixStream::connect(socket).await.map(TokioIo::new) }
-        });
-        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(
-            async {
-                let channel =
-                    Endpoint::from_static("http://localhost").connect_with_connector(connect).await;
-                let mut grpc = Grpc::new(channel.expect("the daemon runs"));
-                grpc.ready().await.unwrap();
-                let call = grpc.server_streaming(
-                    Request::new(request.into()),
-                    method.parse().unwrap(),
-                    Encoded,
-                );
-                let (mut frames, mut last) = (call.await?.into_inner(), Vec::new());
-                while let Some(frame) = frames.message().await? {
-                    see(&frame);
-                    last = frame.into();
-                }
-                Ok(last)
-            },
-        )
+        self.connected(async |daemon| {
+            let mut frames = daemon.send_encoded(method, stream::iter([request]).boxed()).await?;
+            let mut last = Vec::new();
+            while let Some(frame) = frames.message().await? {
+                see(&frame);
+                last = frame.into();
+            }
+            Ok(last)
+        })
     }
 }

@@ -13,9 +13,9 @@ use wa_proto::{Rpc, rpc};
 
 use crate::console::{Console, Options};
 use crate::drivers::{self, Reply};
-use crate::job::{Job, input};
+use crate::job::Job;
 use crate::line::{self, Invocation, Line};
-use crate::views;
+use crate::{environment, mcp, views};
 
 /// What a shell reports for a process that SIGTERM ended.
 const TERMINATED: u8 = 143;
@@ -47,7 +47,8 @@ async fn supervise(invocation: Invocation, paths: Paths) -> u8 {
         }
     }));
     let console = Arc::new(Console::new(invocation.output.clone()));
-    let job = Job::new(invocation.request.clone(), paths, console.clone());
+    let installation = Arc::new(environment::installation(paths));
+    let job = drivers::job(invocation.request.clone(), installation, console.clone());
     let persistent = job.lifetime == Lifetime::Persistent;
     let fail = |error: Error| console.fail(&error, &job.trail.steps());
     let stopped = |by: &str| job.trail.cut_short(Error::new(Reason::Cancelled, by));
@@ -89,14 +90,16 @@ enum Ending {
 
 async fn received(kind: SignalKind) {
     match signal(kind) {
-        Ok(mut signals) => drop(signals.recv().await),
+        Ok(mut signals) => {
+            signals.recv().await;
+        }
         // The signal then keeps its default action, which also ends the process.
         Err(_) => future::pending().await,
     }
 }
 
 async fn perform(mut job: Job, invocation: &Invocation) -> Result<Exit> {
-    job.clone().in_time(input::complete(&mut job)).await?;
+    job.clone().in_time(drivers::complete_arguments(&mut job)).await?;
     if invocation.dry_run {
         let Job { command, profile, call, arguments, .. } = &job;
         let settings = job.settings()?;
@@ -105,7 +108,12 @@ async fn perform(mut job: Job, invocation: &Invocation) -> Result<Exit> {
         let reply = Reply::of(&PreviewAnswer { item: Some(item), notes: None })?;
         return print(&job, rpc::Preview::command(), reply).await;
     }
-    let reply = drivers::run(&mut job).await?;
+    // A front end of its own, which runs the drivers in its turn.
+    let reply = if job.command.is(rpc::Mcp) {
+        drivers::run_with(&mut job, |job| mcp::serve(job).boxed()).await?
+    } else {
+        drivers::run(&mut job).await?
+    };
     print(&job, job.command, reply).await
 }
 

@@ -5,8 +5,8 @@
 
 mod app;
 mod console;
-mod daemon;
 mod drivers;
+mod environment;
 mod job;
 mod line;
 mod mcp;

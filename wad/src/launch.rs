@@ -8,9 +8,9 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::stat::{Mode, umask};
 use wa_common::paths::create_private;
 use wa_common::{Error, Paths, Reason, Result};
+use wad_workflow::{start, template};
 
 use crate::server::parent::Parent;
-use crate::workflow::{start, template};
 use crate::{logging, server};
 
 /// The daemon of wa. `wa` starts it when it is needed.
@@ -45,12 +45,14 @@ pub fn main() -> ExitCode {
 
 fn run(options: &Options) -> Result<()> {
     if options.templates {
-        return template::worker::serve().map_err(Error::bug);
+        return template::sandbox::serve().map_err(Error::bug);
     }
     if options.check_workflow {
         return start::check_from_stdin().map_err(Error::bug);
     }
-    options.parent.into_iter().for_each(Parent::apply);
+    if let Some(parent) = options.parent {
+        parent.apply();
+    }
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     share_one_heap();
     umask(Mode::S_IRWXG | Mode::S_IRWXO);

@@ -78,7 +78,8 @@ impl log::Log for Whereabouts {
     }
 
     fn log(&self, record: &log::Record<'_>) {
-        let (module, line) = (record.module_path(), record.line());
+        let module = record.module_path();
+        let line = record.line();
         match record.level() {
             log::Level::Error => tracing::warn!(module, line, "a library reported an error"),
             _ => tracing::debug!(module, line, "a library warned"),

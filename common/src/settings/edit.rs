@@ -8,7 +8,7 @@ use std::path::Path;
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 use super::proxy::without_password;
-use super::{ProfileSettings, Settings};
+use super::{ProfileSettings, Settings, values};
 use crate::error::{Error, Result, quoted};
 use crate::ids::ProfileName;
 use crate::paths::create_private;
@@ -25,7 +25,7 @@ pub fn set(
     typed: &str,
     review: Review<'_>,
 ) -> Result<()> {
-    let value = typed.trim().parse::<i64>().map_or_else(|_| typed.trim().into(), Value::from);
+    let value = values::typed(typed);
     ProfileSettings::default().set(key, &value).map_err(|problem| refused(key, &problem))?;
     rewrite(file, review, |document| {
         assign(section(document, profile)?, key, value)?;
@@ -33,7 +33,7 @@ pub fn set(
     })
 }
 
-/// Takes `key` out of its section. It may be a key that is no setting, which mends the file.
+/// Takes `key` out of its section. It may be a key that is no setting, which fixes the file.
 pub fn unset(
     file: &Path,
     profile: Option<&ProfileName>,
@@ -149,11 +149,13 @@ fn assign(section: &mut dyn TableLike, key: &str, mut value: Value) -> Option<()
 fn flatten(into: &mut dyn TableLike, path: &str, item: Item) {
     match item.as_table_like() {
         Some(table) => {
-            table
-                .iter()
-                .for_each(|(name, it)| flatten(into, &format!("{path}.{name}"), it.clone()));
+            for (name, inner) in table.iter() {
+                flatten(into, &format!("{path}.{name}"), inner.clone());
+            }
         }
-        None => drop(into.insert(path, item)),
+        None => {
+            into.insert(path, item);
+        }
     }
 }
 
@@ -163,9 +165,12 @@ fn below<'k>(key: &'k str, name: &str) -> Option<&'k str> {
 }
 
 fn find<'t>(table: &'t mut dyn TableLike, key: &str) -> Option<&'t mut Value> {
-    table.iter_mut().find_map(|(name, item)| match item.is_table_like() {
-        true => find(item.as_table_like_mut()?, below(key, name.get())?),
-        false => item.as_value_mut().filter(|_| name.get() == key),
+    table.iter_mut().find_map(|(name, item)| {
+        if item.is_table_like() {
+            find(item.as_table_like_mut()?, below(key, name.get())?)
+        } else {
+            item.as_value_mut().filter(|_| name.get() == key)
+        }
     })
 }
 

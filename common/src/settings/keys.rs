@@ -2,59 +2,45 @@
 
 use std::net::IpAddr;
 
+use toml_edit::Value;
 use tonic::transport::Uri;
 use wa_proto::COMMANDS;
 
 use super::proxy::Proxy;
+use super::values::{self, Problem};
 use crate::permissions::{self, Level, Permissions};
 
-/// A setting with a whole number as its value.
-pub struct NumberKey {
-    pub name: &'static str,
-    pub default: u32,
-    pub min: u32,
-    pub doc: &'static str,
-    pub slot: fn(&mut ProfileSettings) -> &mut u32,
+const ENDPOINT_FORM: &str = "a ws:// address on loopback, such as \"ws://127.0.0.1:8080/ws/chat\"; \
+                             leave it out for WhatsApp";
+
+/// The settings that apply to one profile. docs/settings.md explains each.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ProfileSettings {
+    pub sends_per_hour: u32,
+    pub requests_per_minute: u32,
+    pub keep_runs_for_days: u32,
+    pub keep_events: u32,
+    pub keepalive_seconds: u32,
+    pub min_free_megabytes: u32,
+    pub workflow_lease: u32,
+    pub endpoint: Endpoint,
+    pub permissions: Permissions,
 }
 
-macro_rules! settings {
-    ($($name:ident = $default:literal, from $min:literal, $doc:literal;)*) => {
-        /// The settings that apply to one profile.
-        #[derive(Clone, Debug, PartialEq, Eq)]
-        pub struct ProfileSettings {
-            $(#[doc = $doc] pub $name: u32,)*
-            pub endpoint: Endpoint,
-            pub permissions: Permissions,
+impl Default for ProfileSettings {
+    fn default() -> Self {
+        Self {
+            sends_per_hour: 30,
+            requests_per_minute: 60,
+            keep_runs_for_days: 30,
+            keep_events: 200_000,
+            keepalive_seconds: 20,
+            min_free_megabytes: 64,
+            workflow_lease: 300,
+            endpoint: Endpoint { server: Server::WhatsApp, proxy: None },
+            permissions: Permissions::default(),
         }
-
-        impl Default for ProfileSettings {
-            fn default() -> Self {
-                Self {
-                    $($name: $default,)*
-                    endpoint: Endpoint { server: Server::WhatsApp, proxy: None },
-                    permissions: Permissions::default(),
-                }
-            }
-        }
-
-        pub const NUMBER_KEYS: &[NumberKey] = &[$(NumberKey {
-            name: stringify!($name),
-            default: $default,
-            min: $min,
-            doc: $doc,
-            slot: |settings| &mut settings.$name,
-        }),*];
-    };
-}
-
-settings! {
-    sends_per_hour = 30, from 0, "The most counted writes in any sliding hour; 0 turns the limit off.";
-    requests_per_minute = 60, from 0, "The pace of requests to WhatsApp after a burst of 20; 0 turns it off.";
-    keep_runs_for_days = 30, from 0, "How long run records are kept.";
-    keep_events = 200_000, from 1, "How many changes the feed keeps for `watch --after`.";
-    keepalive_seconds = 20, from 1, "After this much silence the server is pinged; after as much again the connection is replaced.";
-    min_free_megabytes = 64, from 0, "With less free disk, the profile disconnects and messages wait at WhatsApp.";
-    workflow_lease = 300, from 1, "After this many seconds without word from its runner, a workflow's scope is abandoned.";
+    }
 }
 
 /// Where a profile connects to, and by which way.
@@ -83,7 +69,8 @@ impl Server {
             return Some(Self::WhatsApp);
         }
         let uri: Uri = url.parse().ok()?;
-        let (host, authority) = (uri.host()?, uri.authority()?.as_str());
+        let host = uri.host()?;
+        let authority = uri.authority()?.as_str();
         let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
         let is_loopback = host == "localhost" || address.is_ok_and(|ip| ip.is_loopback());
         (uri.scheme_str() == Some("ws") && is_loopback && !authority.contains('@'))
@@ -114,38 +101,59 @@ impl ProfileSettings {
             || self.keep_events < before.keep_events
     }
 
-    /// Sets one dotted key. An error says what is wrong, to follow the key's name.
-    pub fn set(&mut self, key: &str, value: &toml_edit::Value) -> Result<(), String> {
-        if let Some(number) = NUMBER_KEYS.iter().find(|number| number.name == key) {
-            let parsed = value.as_integer().and_then(|integer| u32::try_from(integer).ok());
-            *(number.slot)(self) =
-                parsed.filter(|&parsed| parsed >= number.min).ok_or_else(|| {
-                    format!("takes a whole number from {}, without quotes", number.min)
-                })?;
-        } else if key == "endpoint" {
-            self.endpoint.server = value.as_str().and_then(Server::parse).ok_or(
-                "takes a ws:// address on loopback, such as \"ws://127.0.0.1:8080/ws/chat\"; \
-                 leave it out for WhatsApp",
-            )?;
-        } else if key == "proxy" {
-            self.endpoint.proxy = match value.as_str().unwrap_or_default() {
-                Proxy::NONE => None,
-                url => Some(Proxy::parse(url)?),
-            };
-        } else if let Some(path) = key.strip_prefix("permissions.") {
-            if !permissions::is_key(path) {
-                return Err("names no command; `wa commands` lists them".to_owned());
-            }
-            let level = value.as_str().and_then(Level::parse);
-            let level = level.ok_or(r#"takes "deny", "readonly", "ask" or "allow""#)?;
-            self.permissions.0.insert(path.to_owned(), level);
-        } else {
-            let numbers: Vec<_> = NUMBER_KEYS.iter().map(|number| number.name).collect();
-            return Err(format!(
-                "is no setting; there are {}, endpoint, proxy and permissions.KEY",
-                numbers.join(", ")
-            ));
+    /// Each key outside `permissions`, with its value as `config show` gives it.
+    pub fn shown(&self) -> Vec<(&'static str, serde_json::Value)> {
+        let proxy = self.endpoint.proxy.as_ref().map_or(Proxy::NONE.to_owned(), Proxy::to_string);
+        vec![
+            ("sends_per_hour", self.sends_per_hour.into()),
+            ("requests_per_minute", self.requests_per_minute.into()),
+            ("keep_runs_for_days", self.keep_runs_for_days.into()),
+            ("keep_events", self.keep_events.into()),
+            ("keepalive_seconds", self.keepalive_seconds.into()),
+            ("min_free_megabytes", self.min_free_megabytes.into()),
+            ("workflow_lease", self.workflow_lease.into()),
+            ("endpoint", self.endpoint.server.url().into()),
+            ("proxy", proxy.into()),
+        ]
+    }
+
+    /// Sets one dotted key. The entries of a table come one by one, as `table.entry`.
+    pub fn set(&mut self, key: &str, value: &Value) -> Result<(), Problem> {
+        if let Some(path) = key.strip_prefix("permissions.") {
+            return self.set_permission(path, value);
         }
+        match key {
+            "sends_per_hour" => self.sends_per_hour = values::number(value, 0)?,
+            "requests_per_minute" => self.requests_per_minute = values::number(value, 0)?,
+            "keep_runs_for_days" => self.keep_runs_for_days = values::number(value, 0)?,
+            "keep_events" => self.keep_events = values::number(value, 1)?,
+            "keepalive_seconds" => self.keepalive_seconds = values::number(value, 1)?,
+            "min_free_megabytes" => self.min_free_megabytes = values::number(value, 0)?,
+            "workflow_lease" => self.workflow_lease = values::number(value, 1)?,
+            "endpoint" => self.endpoint.server = values::text(value, ENDPOINT_FORM, Server::parse)?,
+            "proxy" => {
+                self.endpoint.proxy = match value.as_str().unwrap_or_default() {
+                    Proxy::NONE => None,
+                    url => Some(Proxy::parse(url)?),
+                };
+            }
+            _ => {
+                let keys: Vec<_> = self.shown().into_iter().map(|(key, _)| key).collect();
+                return Err(format!(
+                    "is no setting; there are {} and permissions.KEY",
+                    keys.join(", ")
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn set_permission(&mut self, path: &str, value: &Value) -> Result<(), Problem> {
+        if !permissions::is_key(path) {
+            return Err("names no command; `wa commands` lists them".to_owned());
+        }
+        let level = values::text(value, r#""deny", "readonly", "ask" or "allow""#, Level::parse)?;
+        self.permissions.0.insert(path.to_owned(), level);
         Ok(())
     }
 }

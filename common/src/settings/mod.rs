@@ -1,17 +1,21 @@
 //! Reads the settings file: `[defaults]`, and `[profiles.NAME]` on top of it.
 
 pub mod edit;
+mod file;
 mod keys;
 pub mod proxy;
+pub mod values;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 use std::{fs, io};
 
-pub use keys::{Endpoint, NUMBER_KEYS, NumberKey, ProfileSettings, Server};
+pub use file::SettingsFile;
+pub use keys::{Endpoint, ProfileSettings, Server};
 use toml_edit::{Document, Item, TableLike};
 
+use crate::details;
 use crate::error::{Error, Result, shorten};
 use crate::ids::ProfileName;
 use crate::reason::Reason;
@@ -63,7 +67,7 @@ impl Settings {
 
     /// Reads `text`; `file` is only named in errors.
     pub fn parse(text: &str, file: &Path) -> Result<Self> {
-        let source = Source { text, file };
+        let source = SettingsText { text, file };
         let document = Document::parse(text).map_err(|cause| {
             let line = source.line(cause.span());
             let written = text.lines().nth(line - 1).unwrap_or_default();
@@ -105,8 +109,8 @@ impl Settings {
                 Ok(settings) => return Ok((settings, mistakes)),
                 Err(mistake) => mistake,
             };
-            let line = mistake.details().get("line").and_then(|line| line.as_u64());
-            match lines.get_mut((line.unwrap_or_default() as usize).wrapping_sub(1)) {
+            let index = mistake.get(details::LINE).and_then(|line| line.checked_sub(1));
+            match index.and_then(|index| lines.get_mut(index)) {
                 Some(wrong) if mistakes.len() < MAX_MISTAKES && !wrong.is_empty() => *wrong = "",
                 _ => return Self::parse(text, file).and(Err(mistake)),
             }
@@ -116,7 +120,7 @@ impl Settings {
 
     fn apply(
         &mut self,
-        source: &Source<'_>,
+        source: &SettingsText<'_>,
         table: &dyn TableLike,
         prefix: &str,
         profile: Option<&str>,
@@ -167,12 +171,12 @@ impl Settings {
 }
 
 /// The file's text, for errors that name a line.
-struct Source<'a> {
+struct SettingsText<'a> {
     text: &'a str,
     file: &'a Path,
 }
 
-impl Source<'_> {
+impl SettingsText<'_> {
     fn line(&self, span: Option<Range<usize>>) -> usize {
         let before = self.text.bytes().take(span.map_or(0, |span| span.start));
         before.filter(|&byte| byte == b'\n').count() + 1
@@ -192,10 +196,10 @@ impl Source<'_> {
     fn error(&self, line: usize, key: &str, problem: &str) -> Error {
         let key = shorten(&proxy::without_password(key), 80);
         let message =
-            format!("{}, line {line}: `{key}` {problem}. Mend that line.", self.file.display());
+            format!("{}, line {line}: `{key}` {problem}. Fix that line.", self.file.display());
         Error::new(Reason::ConfigInvalid, message)
             .detail("file", self.file.to_string_lossy())
-            .detail("line", line)
+            .with(details::LINE, line)
             .detail("key", key)
     }
 }

@@ -5,8 +5,8 @@ use std::net::Ipv6Addr;
 
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
-use wa_proto::Command;
 use wa_proto::table::Arguments;
+use wa_proto::{Command, rpc};
 
 /// SOCKS5 gives a user name and a password one byte each for their length.
 const MAX_LOGIN_BYTES: usize = 255;
@@ -119,7 +119,7 @@ pub fn without_password(text: &str) -> String {
 
 /// Makes the arguments of a `config` command fit to show.
 pub fn hide_passwords(command: &Command, arguments: &mut Arguments) {
-    if !command.path.starts_with("config ") {
+    if !command.is_beside(rpc::ConfigSet) {
         return;
     }
     let is_proxy = arguments.get("key").is_some_and(|key| key == "proxy");

@@ -3,6 +3,7 @@
 mod agents;
 mod answers;
 mod crashes;
+mod cursor;
 mod examples;
 mod flags;
 mod guards;

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 use wa_common::step::step;
-use wa_proto::{Command, Kind, Type};
+use wa_proto::{Command, Kind, Type, rpc};
 
 /// Dotted paths, each as its parts.
 #[derive(Clone)]
@@ -34,7 +34,7 @@ impl Fields {
             json!({
                 "field": path.join("."),
                 "why": format!("The result of `{}` has no such field.", command.path),
-                "step": step(None, "commands info", &words, "To see its fields"),
+                "step": step(None, rpc::CommandsInfo, &words, "To see its fields"),
             })
         }));
     }

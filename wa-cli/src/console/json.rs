@@ -18,9 +18,10 @@ pub fn line(value: &Value, is_pretty: bool) -> String {
         return text + "\n";
     }
     let escaped = text.chars().fold(String::new(), |mut escaped, c| {
-        match needs_escape(c) {
-            true => write!(escaped, "\\u{:04x}", u32::from(c)).unwrap_or_default(),
-            false => escaped.push(c),
+        if needs_escape(c) {
+            write!(escaped, "\\u{:04x}", u32::from(c)).unwrap_or_default()
+        } else {
+            escaped.push(c)
         }
         escaped
     });

@@ -14,7 +14,7 @@ use std::sync::{Mutex, PoisonError};
 
 use serde_json::Value;
 use wa_common::{Error, Reason, Result};
-use wa_proto::Command;
+use wa_proto::{Command, rpc};
 
 pub use self::fields::Fields;
 use crate::views::{self, Screen};
@@ -134,14 +134,13 @@ impl Console {
         if !self.is_machine() {
             self.draw(|screen| views::answer(screen, command, &envelope)).await?;
             // Each check shows its own step.
-            if envelope["item"]["checks"].is_array() {
+            if command.is_beside(rpc::Doctor) {
                 return Ok(());
             }
         } else if self.wants_lines() {
-            self.options
-                .fields
-                .iter()
-                .for_each(|fields| fields.note_unknown(command, &mut envelope));
+            if let Some(fields) = &self.options.fields {
+                fields.note_unknown(command, &mut envelope);
+            }
             self.lines(command, items_of(&mut envelope), Counted::Together).await?;
         } else {
             return self.write(self.json(command, &mut envelope)?.as_bytes()).await;
@@ -195,7 +194,9 @@ impl Console {
     pub fn json(&self, command: &Command, envelope: &mut Value) -> Result<String> {
         if let Some(fields) = &self.options.fields {
             fields.note_unknown(command, envelope);
-            items_of(envelope).iter_mut().for_each(|item| *item = fields.select(item));
+            for item in items_of(envelope).iter_mut() {
+                *item = fields.select(item);
+            }
         }
         let text = json::line(envelope, self.is_terminal && self.has_streams());
         self.check_size(text.len(), Counted::Together).and(Ok(text))

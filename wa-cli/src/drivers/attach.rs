@@ -8,9 +8,8 @@ use wa_proto::table::Arguments;
 use wa_proto::v1::Lifetime;
 
 use super::{Reply, remote};
-use crate::daemon::Daemon;
 use crate::job::Job;
-use crate::transfer::Source;
+use crate::transfer::InputFile;
 
 pub fn lifetime(typed: &Arguments) -> Option<Lifetime> {
     typed.contains_key("file").then_some(Lifetime::Long)
@@ -22,7 +21,7 @@ pub fn wants_stdin(typed: &Arguments) -> bool {
 
 pub async fn check(job: &Job) -> Result<()> {
     if let Some(file) = job.arguments.get("file").and_then(|file| file.as_str()) {
-        Source::open(job, file, MAX_FILE_BYTES).await?;
+        InputFile::open(job, file, MAX_FILE_BYTES).await?;
     }
     Ok(())
 }
@@ -31,7 +30,7 @@ pub async fn run(job: &Job) -> Result<Reply> {
     let Some(file) = job.arguments.get("file").and_then(|file| file.as_str()) else {
         return remote::run(job).await;
     };
-    let source = Source::open(job, file, MAX_FILE_BYTES).await?;
+    let source = InputFile::open(job, file, MAX_FILE_BYTES).await?;
     let mut job = job.clone();
     job.call.progress = true;
     let path = Path::new(file);
@@ -44,8 +43,8 @@ pub async fn run(job: &Job) -> Result<Reply> {
     } else if let Some((name, _)) = path.file_name().zip(job.command.arg("filename")) {
         job.arguments.entry("filename").or_insert(name.to_string_lossy().into());
     }
-    let daemon = Daemon::reach(&job).await?;
+    let daemon = job.client().reach().await?;
     let token = source.upload(&job, &daemon).await?.token;
     job.arguments.insert("file".to_owned(), token.into());
-    Ok(daemon.answer(&job).await?.into())
+    Ok(job.send_to(&daemon).await?.into())
 }

@@ -4,17 +4,15 @@ use std::env;
 use std::time::Duration;
 
 use wa_common::{ProfileName, Result};
-use wa_proto::table::Arguments;
-use wa_proto::v1::{ChatList, CompleteRequest, Shell};
-use wa_proto::{Arg, Command, Kind, Rpc, rpc};
+use wa_proto::v1::{CompleteRequest, ListChatsRequest, Paging, Shell};
+use wa_proto::{Arg, Command, Kind, rpc};
 
 use super::Reply;
 use super::documents::document;
-use crate::daemon::Daemon;
 use crate::job::Job;
-use crate::line::flags;
 use crate::line::route::Route;
 use crate::reference;
+use crate::reference::flags;
 use crate::views::is_hazard;
 
 /// A person waits with a finger on the Tab key.
@@ -43,7 +41,7 @@ pub async fn run(job: &Job) -> Result<Reply> {
 }
 
 async fn candidates(job: &Job, before: &[&str], wants_flag: bool) -> Vec<String> {
-    let route = Route::find(before, &job.paths);
+    let route = Route::find(before, job.paths());
     let command = route.command();
     if wants_flag {
         let own = command.map(|command| reference::describe(command).options).unwrap_or_default();
@@ -61,7 +59,7 @@ async fn candidates(job: &Job, before: &[&str], wants_flag: bool) -> Vec<String>
         words.extend(reference::next_words(&route.path).into_iter().map(str::to_owned));
     }
     if route.path.is_empty() && route.profile.is_none() {
-        words.extend(job.paths.profiles().iter().map(ProfileName::to_string));
+        words.extend(job.paths().profiles().iter().map(ProfileName::to_string));
     }
     match command.and_then(|command| awaited(command, &route.rest)) {
         Some(Arg { field, .. }) if let Kind::Enum(names) = field.kind => {
@@ -83,7 +81,8 @@ fn awaited(command: &Command, rest: &[&str]) -> Option<&'static Arg> {
         let mut own = command.args.iter().filter(|arg| !matches!(arg.field.kind, Kind::Bool));
         own.find(|arg| word.strip_prefix("--") == Some(arg.flag))
     };
-    let (mut words, mut given) = (rest.iter(), 0);
+    let mut words = rest.iter();
+    let mut given = 0;
     while let Some(word) = words.next() {
         if valued(word).is_some() || flags::takes_word(word) {
             if words.next().is_none() {
@@ -101,12 +100,11 @@ fn awaited(command: &Command, rest: &[&str]) -> Option<&'static Arg> {
 
 /// Pressing Tab starts no daemon.
 async fn chat_titles(job: &Job, profile: Option<String>) -> Option<Vec<String>> {
-    let mut job = job.with(
-        rpc::ChatsList::command(),
-        Arguments::from_iter([("limit".to_owned(), MAX_CHATS.into())]),
-    );
-    job.call.profile = profile?;
-    let chats: ChatList = Daemon::running(&job).await.ok()??.ask(&job).await.ok()?;
+    let mut client = job.client();
+    client.call.profile = profile?;
+    let paging = Some(Paging { limit: Some(MAX_CHATS), ..Paging::default() });
+    let request = ListChatsRequest { paging, ..ListChatsRequest::default() };
+    let chats = client.running().await.ok()??.call(rpc::ChatsList, request).await.ok()?;
     Some(chats.items.into_iter().map(|chat| chat.title).collect())
 }
 

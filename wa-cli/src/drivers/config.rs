@@ -6,8 +6,8 @@ use std::path::Path;
 use serde_json::Value;
 use wa_common::error::quoted;
 use wa_common::permissions::{self, Level, Permissions};
-use wa_common::settings::proxy::{Proxy, without_password};
-use wa_common::settings::{NUMBER_KEYS, edit};
+use wa_common::settings::edit;
+use wa_common::settings::proxy::without_password;
 use wa_common::{Error, ProfileName, Reason, Result, Settings};
 use wa_proto::v1::{
     Missing, Notes, SetSettingRequest, Setting, SettingAnswer, SettingSource, SettingsAnswer,
@@ -19,7 +19,7 @@ use crate::job::{Job, input};
 use crate::reference;
 
 pub async fn show(job: &Job) -> Result<Reply> {
-    let file = job.paths.settings_file();
+    let file = job.paths().settings_file();
     let profile = job.profile.as_ref().map(ProfileName::to_string);
     let (settings, notes) = survey(&file, job.profile.as_ref())?;
     let item = SettingsReport { file: file.display().to_string(), profile, settings };
@@ -38,7 +38,7 @@ pub async fn set(job: &Job) -> Result<Reply> {
     }
     let section = section(job, defaults)?;
     let review = |before: &str, after: &str| review(job, section, before, after);
-    edit::set(&job.paths.settings_file(), section, &key, &value, &review)?;
+    edit::set(&job.paths().settings_file(), section, &key, &value, &review)?;
     outcome(job, section, key)
 }
 
@@ -48,7 +48,7 @@ pub async fn unset(job: &Job) -> Result<Reply> {
     let is_setting = values(&Settings::default(), None).iter().any(|(known, _)| *known == key)
         || key.strip_prefix("permissions.").is_some_and(permissions::is_key);
     let review = |before: &str, after: &str| review(job, section, before, after);
-    if !edit::unset(&job.paths.settings_file(), section, &key, &review)? && !is_setting {
+    if !edit::unset(&job.paths().settings_file(), section, &key, &review)? && !is_setting {
         let key = without_password(&key);
         let name = section.map_or("defaults".to_owned(), |name| format!("profiles.{name}"));
         let message = format!(
@@ -62,8 +62,8 @@ pub async fn unset(job: &Job) -> Result<Reply> {
 
 /// The profile whose section is changed, or `None` for `[defaults]`.
 fn section(job: &Job, wants_defaults: bool) -> Result<Option<&ProfileName>> {
-    let (section, lock) =
-        (job.profile.as_ref().filter(|_| !wants_defaults), &job.call.profile_lock);
+    let section = job.profile.as_ref().filter(|_| !wants_defaults);
+    let lock = &job.call.profile_lock;
     if section.is_none() && !lock.is_empty() {
         let message = format!(
             "WA_PROFILE_LOCK allows only the profile {}, and [defaults] applies to all. Name that profile.",
@@ -79,10 +79,10 @@ fn review(job: &Job, section: Option<&ProfileName>, before: &str, after: &str) -
     if section.is_some() {
         return Ok(());
     }
-    let file = job.paths.settings_file();
+    let file = job.paths().settings_file();
     let before = Settings::salvage(before, &file)?.0;
     let after = Settings::salvage(after, &file)?.0;
-    for profile in before.profiles().chain(job.paths.profiles()) {
+    for profile in before.profiles().chain(job.paths().profiles()) {
         let name = Some(profile.as_str());
         if !after.of(name).loosens(before.of(name)) {
             continue;
@@ -101,7 +101,7 @@ fn review(job: &Job, section: Option<&ProfileName>, before: &str, after: &str) -
 }
 
 fn outcome(job: &Job, section: Option<&ProfileName>, key: String) -> Result<Reply> {
-    let (settings, notes) = survey(&job.paths.settings_file(), section)?;
+    let (settings, notes) = survey(&job.paths().settings_file(), section)?;
     let found = settings.into_iter().find(|setting| setting.key == key);
     let unset = || Setting { key, source: SettingSource::BuiltIn.into(), ..Setting::default() };
     Reply::of(&SettingAnswer { item: Some(found.unwrap_or_else(unset)), notes: Some(notes) })
@@ -130,14 +130,9 @@ fn survey(file: &Path, profile: Option<&ProfileName>) -> Result<(Vec<Setting>, N
 }
 
 fn values(settings: &Settings, profile: Option<&str>) -> Vec<(String, Value)> {
-    let mut own = settings.of(profile).clone();
-    let mut values: Vec<_> = NUMBER_KEYS
-        .iter()
-        .map(|key| (key.name.to_owned(), Value::from(*(key.slot)(&mut own))))
-        .collect();
-    values.push(("endpoint".to_owned(), own.endpoint.server.url().into()));
-    let proxy = own.endpoint.proxy.as_ref().map_or(Proxy::NONE.to_owned(), Proxy::to_string);
-    values.push(("proxy".to_owned(), proxy.into()));
+    let own = settings.of(profile);
+    let mut values: Vec<_> =
+        own.shown().into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
 
     // The built-in questions show too, unless a key of the file overrides them.
     let asking =
@@ -146,7 +141,7 @@ fn values(settings: &Settings, profile: Option<&str>) -> Vec<(String, Value)> {
     let mut levels: BTreeMap<_, _> =
         decided.map(|decision| (decision.key, decision.level)).collect();
     levels.entry(permissions::EVERYTHING.to_owned()).or_insert(Level::Allow);
-    levels.extend(own.permissions.0);
+    levels.extend(own.permissions.0.clone());
     values.extend(
         levels.into_iter().map(|(key, level)| (format!("permissions.{key}"), level.name().into())),
     );

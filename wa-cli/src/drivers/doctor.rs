@@ -9,15 +9,17 @@ use crate::job::Job;
 pub async fn run(job: &Job) -> Result<Reply> {
     let unreachable = match remote::run(job).await {
         Err(error)
-            if [Reason::DaemonUnavailable, Reason::DaemonOutdated, Reason::ConfigInvalid]
-                .iter()
-                .any(|&it| error.is(it)) =>
+            if error.is_any(&[
+                Reason::DaemonUnavailable,
+                Reason::DaemonOutdated,
+                Reason::ConfigInvalid,
+            ]) =>
         {
             error
         }
         outcome => return outcome,
     };
-    let settings = match Settings::load(&job.paths.settings_file()) {
+    let settings = match Settings::load(&job.paths().settings_file()) {
         Ok(_) => Check {
             name: "settings".to_owned(),
             status: Verdict::Ok.into(),
@@ -26,7 +28,8 @@ pub async fn run(job: &Job) -> Result<Reply> {
         },
         Err(error) => failed("settings", &error),
     };
-    let item = Diagnosis { healthy: false, checks: vec![failed("daemon", &unreachable), settings] };
+    let checks = vec![failed("daemon", &unreachable), settings];
+    let item = Diagnosis { healthy: false, checks, workers: Vec::new() };
     Reply::of(&DiagnosisAnswer { item: Some(item), notes: None })
 }
 

@@ -11,8 +11,8 @@ use wa_proto::v1::{
 };
 
 use super::Reply;
-use crate::job::Job;
-use crate::{mcp, reference};
+use crate::job::{Job, Terms};
+use crate::reference;
 
 const SKILL: &str = include_str!("../../../packaging/skill/wa/SKILL.md");
 
@@ -45,14 +45,14 @@ pub async fn install_skill(job: &Job) -> Result<Reply> {
 /// A client starts the server from any folder and with little environment, so the entry holds all
 /// that the server needs, with full paths.
 pub async fn mcp_config(job: &Job) -> Result<Reply> {
-    let terms = mcp::Terms::of(job)?;
+    let terms = Terms::of(job)?;
     let profile = &job.call.profile;
     let mut args = vec![profile.clone(), "mcp".to_owned()];
     args.extend(terms.permissions.iter().map(|limit| format!("--permission={limit}")));
     args.extend(
         terms.files.roots().into_iter().flatten().map(|root| format!("--root={}", root.display())),
     );
-    let variables = [(STATE_DIR_VAR, &job.paths.state), (CONFIG_DIR_VAR, &job.paths.config)];
+    let variables = [(STATE_DIR_VAR, &job.paths().state), (CONFIG_DIR_VAR, &job.paths().config)];
     let variables: Map<_, _> = variables
         .map(|(name, path)| (name.to_owned(), path.to_string_lossy().into()))
         .into_iter()

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
+use wa_client::Daemon;
 use wa_common::step::step;
 use wa_common::{Error, Reason, Result};
-use wa_proto::Span;
 use wa_proto::v1::{LinkAnswer, LinkMethod, LinkRequest};
+use wa_proto::{Span, rpc};
 
 use super::{Reply, passkey, qr};
-use crate::daemon::{self, Daemon};
 use crate::job::Job;
 use crate::views::Style;
 
@@ -24,7 +24,7 @@ pub async fn run(job: &Job) -> Result<Reply> {
         job.arguments.remove("number");
     }
     let image = request.qr_file.as_deref().map(Path::new);
-    let daemon = Daemon::reach(&job).await?;
+    let daemon = job.client().reach().await?;
     match link(&daemon, &job, image).await {
         Err(error)
             if error.is(Reason::MissingArgument) && request.method() == LinkMethod::Phone => {}
@@ -33,7 +33,7 @@ pub async fn run(job: &Job) -> Result<Reply> {
     if !job.console.is_interactive() {
         let message = "A pairing code needs a person at a terminal.";
         let by_qr =
-            step(job.profile.as_ref(), "session start", &["qr"], "To link by QR code instead");
+            step(job.profile.as_ref(), rpc::SessionStart, &["qr"], "To link by QR code instead");
         return Err(Error::new(Reason::TerminalRequired, message).next(by_qr));
     }
     let number = job.console.prompt("The account's phone number, with its country code:").await;
@@ -42,12 +42,12 @@ pub async fn run(job: &Job) -> Result<Reply> {
 }
 
 async fn link(daemon: &Daemon, job: &Job, image: Option<&Path>) -> Result<Reply> {
-    let mut frames = daemon.open(job).await?;
+    let mut frames = daemon.open(job.command, job.arguments.clone()).await?.typed();
     let mut answer = LinkAnswer::default();
     let mut has_shown = false;
     let mut next = frames.next().await?;
     while let Some(frame) = next {
-        answer = daemon::typed(frame)?;
+        answer = frame;
         if let Some(text) = &answer.qr {
             show_qr_code(job, text, image, has_shown)?;
         }
@@ -55,7 +55,7 @@ async fn link(daemon: &Daemon, job: &Job, image: Option<&Path>) -> Result<Reply>
             show_pairing_code(job, code, has_shown);
         }
         if let Some(challenge) = &answer.passkey {
-            job.clock.extend(challenge.extra_time.map(Span::duration).unwrap_or_default());
+            job.limit.extend(challenge.extra_time.map(Span::duration).unwrap_or_default());
             passkey::explain(job, challenge);
         }
         if let Some(code) = &answer.passkey_code {

@@ -4,8 +4,8 @@
 //! makes several calls gets a file in this folder and a line in [`of`]. A driver is dropped on a
 //! signal or when its time is up, so it cleans up in `Drop`.
 //!
-//! MCP runs the same drivers. It confines an argument whose placeholder is `FILE` or `DIR` to its
-//! roots; a driver that comes by a path in any other way asks `job.files`.
+//! MCP runs the same drivers. It confines an argument that is declared as a path to its roots; a
+//! driver that comes by a path in any other way asks `job.files`.
 
 mod attach;
 pub mod catalogue;
@@ -24,18 +24,21 @@ mod serve;
 mod store;
 mod units;
 mod watch;
-pub mod workflow;
+mod workflow;
+
+use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use serde::Serialize;
 use serde_json::Value;
-use wa_common::{Error, Exit, Reason, Result, permissions};
+use wa_client::Installation;
+use wa_common::{Error, Exit, Reason, Result, Settings, permissions};
 use wa_proto::table::Arguments;
 use wa_proto::v1::Lifetime;
-use wa_proto::{Command, Rpc, rpc};
+use wa_proto::{Arg, Command, Rpc, rpc};
 
-use crate::job::{Job, Question};
-use crate::mcp;
+use crate::console::Console;
+use crate::job::{Job, Question, Request, input};
 
 /// Makes a [`Driver`] of an `async fn(&Job) -> Result<Reply>`.
 macro_rules! driver {
@@ -69,9 +72,8 @@ pub fn of(command: &Command) -> Driver {
         rpc::DaemonUninstall::INDEX => driver!(units::uninstall),
         rpc::Doctor::INDEX => driver!(doctor::run),
         rpc::Manual::INDEX => driver!(documents::manual),
-        rpc::Mcp::INDEX => driver!(mcp::serve),
         rpc::McpConfig::INDEX => driver!(documents::mcp_config),
-        rpc::MessagesDownload::INDEX => driver!(download::run),
+        rpc::MessagesDownload::INDEX => driver!(download::run, checked by download::check),
         rpc::MessagesList::INDEX => driver!(remote::run_backwards),
         rpc::MessagesSend::INDEX | rpc::StatusesPost::INDEX => Driver {
             lifetime: attach::lifetime,
@@ -97,9 +99,11 @@ pub fn of(command: &Command) -> Driver {
     }
 }
 
+pub type Run = for<'j> fn(&'j Job) -> BoxFuture<'j, Result<Reply>>;
+
 /// The hooks see the arguments as they were typed.
 pub struct Driver {
-    run: for<'j> fn(&'j Job) -> BoxFuture<'j, Result<Reply>>,
+    run: Run,
     /// For a dry run: refuses the files that `run` would refuse, without a daemon.
     check: for<'j> fn(&'j Job) -> BoxFuture<'j, Result<()>>,
     /// The lifetime, where the arguments change the declared one.
@@ -111,14 +115,6 @@ pub struct Driver {
 impl Driver {
     pub async fn check(&self, job: &Job) -> Result<()> {
         job.in_time((self.check)(job)).await
-    }
-
-    pub fn lifetime_of(&self, command: &Command, typed: &Arguments) -> Lifetime {
-        (self.lifetime)(typed).unwrap_or(command.lifetime)
-    }
-
-    pub fn wants_stdin(&self, typed: &Arguments) -> bool {
-        (self.wants_stdin)(typed)
     }
 }
 
@@ -144,9 +140,54 @@ impl From<Value> for Reply {
     }
 }
 
-/// Runs the job. Where it needs a yes and a person is there, it asks them and runs again.
+pub fn job(request: Request, installation: Arc<Installation>, console: Arc<Console>) -> Job {
+    let lifetime = (of(request.command).lifetime)(&request.arguments);
+    let lifetime = lifetime.unwrap_or(request.command.lifetime);
+    Job::new(request, lifetime, installation, console)
+}
+
+/// Completes the job's arguments from stdin, and checks them.
+pub async fn complete_arguments(job: &mut Job) -> Result<()> {
+    let command = job.command;
+    // What is wrong already must not wait for stdin, or start a daemon.
+    permissions::permit(command, job.profile.as_ref(), &job.call, &Settings::default())?;
+    if job.console.has_streams()
+        && let Some(arg) = from_stdin(command, &job.arguments)
+    {
+        check_typed(command, job.arguments.clone())?;
+        let text = input::read(job, arg).await?;
+        job.arguments.insert(arg.field.name.to_owned(), text.into());
+    }
+    job.arguments = input::normalise(command, std::mem::take(&mut job.arguments))?;
+    workflow::flags::rewrite(job)
+}
+
+/// Checks all that can be checked before stdin is read.
+pub fn check_typed(command: &Command, mut typed: Arguments) -> Result<()> {
+    if let Some(arg) = from_stdin(command, &typed) {
+        typed.insert(arg.field.name.to_owned(), "-".into());
+    }
+    input::normalise(command, typed)?;
+    Ok(())
+}
+
+fn from_stdin(command: &Command, typed: &Arguments) -> Option<&'static Arg> {
+    let arg = command.args.iter().find(|arg| arg.stdin)?;
+    let is_wanted = match typed.get(arg.field.name) {
+        Some(given) => given == "-",
+        None => (of(command).wants_stdin)(typed),
+    };
+    is_wanted.then_some(arg)
+}
+
+/// Runs the job with its command's driver.
 pub async fn run(job: &mut Job) -> Result<Reply> {
-    let refusal = match attempt(job).await {
+    run_with(job, |job| (of(job.command).run)(job)).await
+}
+
+/// Where the job needs a yes and a person is there, it asks them and runs again.
+pub async fn run_with(job: &mut Job, run: Run) -> Result<Reply> {
+    let refusal = match attempt(job, run).await {
         Err(error) if error.is(Reason::ConfirmationRequired) => error,
         outcome => return outcome,
     };
@@ -155,14 +196,14 @@ pub async fn run(job: &mut Job) -> Result<Reply> {
         return Err(refusal);
     };
     let text = question.spelled_out(job.command, &job.arguments);
-    let answer = job.clock.paused(job.console.confirm(&text));
+    let answer = job.limit.paused(job.console.confirm(&text));
     let is_yes = job.in_time(async { Ok(answer.await) }).await?;
     question.redirect(&mut job.command, &mut job.arguments);
-    question.settle(is_yes, &mut job.call)?;
-    attempt(job).await
+    question.apply_answer(is_yes, &mut job.call)?;
+    attempt(job, run).await
 }
 
-async fn attempt(job: &Job) -> Result<Reply> {
+async fn attempt(job: &Job, run: Run) -> Result<Reply> {
     let Job { command, call, .. } = job;
     job.trail.enter(format!("running `{}`", command.path));
     // The daemon guards the commands that it serves.
@@ -170,5 +211,5 @@ async fn attempt(job: &Job) -> Result<Reply> {
         permissions::permit(command, job.profile.as_ref(), call, &job.settings()?)?
             .confirm(command, call, "")?;
     }
-    job.in_time((of(command).run)(job)).await
+    job.in_time(run(job)).await
 }

@@ -2,15 +2,15 @@
 
 use std::io::{self, IsTerminal};
 
+use wa_client::Daemon;
 use wa_common::step::step;
 use wa_common::time::describe;
 use wa_common::{Error, Reason, Result};
 use wa_proto::table::Arguments;
-use wa_proto::v1::PasskeyChallenge;
-use wa_proto::{Rpc, Span, rpc};
+use wa_proto::v1::{PasskeyChallenge, PasskeyRequest};
+use wa_proto::{Span, rpc};
 
 use super::{Reply, remote};
-use crate::daemon::Daemon;
 use crate::job::Job;
 use crate::views::Style;
 
@@ -34,7 +34,7 @@ pub async fn run(job: &Job) -> Result<Reply> {
         let message = "`session passkey` needs RESULT: give it as an argument, or pipe it in.";
         return Err(Error::new(Reason::MissingArgument, message).detail("argument", "result"));
     }
-    ask(&Daemon::reach(job).await?, job).await
+    ask(&job.client().reach().await?, job).await
 }
 
 pub fn explain(job: &Job, challenge: &PasskeyChallenge) {
@@ -49,7 +49,7 @@ pub fn explain(job: &Job, challenge: &PasskeyChallenge) {
             screen.line([Style::Command.on(&challenge.script)]);
             screen.gap();
         } else {
-            let hand_in = step(job.profile.as_ref(), "session passkey", &[], "").command;
+            let hand_in = step(job.profile.as_ref(), rpc::SessionPasskey, &[], "").command;
             screen.line([format!("4. While this command runs, give the result to: {hand_in}")]);
             screen.line([format!("Passkey script: {}", challenge.script)]);
         }
@@ -70,13 +70,12 @@ pub async fn ask(daemon: &Daemon, job: &Job) -> Result<Reply> {
     let mut question = "Paste the result, and press Enter:";
     loop {
         let Some(result) = job.console.paste(question).await? else {
-            let again = step(job.profile.as_ref(), "session start", &[], "To try again");
+            let again = step(job.profile.as_ref(), rpc::SessionStart, &[], "To try again");
             return Err(Error::new(Reason::PasskeyRequired, "No passkey was given.").next(again));
         };
-        let arguments = Arguments::from_iter([("result".to_owned(), result.into())]);
-        match daemon.answer(&job.with(rpc::SessionPasskey::command(), arguments)).await {
+        match daemon.call(rpc::SessionPasskey, PasskeyRequest { call: None, result }).await {
             Err(error) if error.is(Reason::PasskeyInvalid) => job.console.say(error.message()),
-            outcome => return outcome.map(Reply::from),
+            outcome => return Reply::of(&outcome?),
         }
         question = "Paste the result again, and press Enter:";
     }

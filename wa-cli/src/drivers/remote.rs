@@ -5,7 +5,6 @@ use wa_common::Result;
 
 use super::Reply;
 use crate::console::{Counted, items_of};
-use crate::daemon::{self, Daemon};
 use crate::job::Job;
 
 const PAGE_SIZE_FOR_ALL: u64 = 1000;
@@ -26,19 +25,22 @@ enum Pages {
 }
 
 async fn read(job: &Job, order: Pages) -> Result<Reply> {
-    let daemon = Daemon::reach(job).await?;
+    let daemon = job.client().reach().await?;
     if !job.all_pages {
-        return Ok(daemon.answer(job).await?.into());
+        return Ok(job.send_to(&daemon).await?.into());
     }
     let mut job = job.clone();
     let most = job.command.arg("limit").and_then(|limit| limit.max).unwrap_or(u64::MAX);
     job.arguments.entry("limit").or_insert(PAGE_SIZE_FOR_ALL.min(most).into());
 
     // Pages wait in their encoded form, which takes a tenth of the memory.
-    let (mut held, mut items, mut missing, mut size) = (Vec::new(), Vec::new(), Vec::new(), 0);
+    let mut held = Vec::new();
+    let mut items = Vec::new();
+    let mut missing = Vec::new();
+    let mut size = 0;
     let mut last = loop {
-        let frame = daemon.open(&job).await?.last().await?;
-        let mut page = daemon::decode(&job, &frame)?;
+        let frame = daemon.open(job.command, job.arguments.clone()).await?.last().await?;
+        let mut page = daemon.decode(job.command, &frame)?;
         job.console.check_growth(&mut size, items_of(&mut page))?;
         for entry in page["missing"].as_array().into_iter().flatten() {
             if !missing.contains(entry) {
@@ -55,7 +57,7 @@ async fn read(job: &Job, order: Pages) -> Result<Reply> {
         };
     };
     for frame in held.iter().rev() {
-        deliver(&job, &mut daemon::decode(&job, frame)?, &mut items).await?;
+        deliver(&job, &mut daemon.decode(job.command, frame)?, &mut items).await?;
     }
     last["items"] = items.into();
     last["missing"] = missing.into();

@@ -3,19 +3,18 @@
 use std::time::Duration;
 
 use serde_json::json;
+use wa_client::launch::{self, Tie};
 use wa_common::{Reason, Result};
 use wa_proto::v1::DaemonStatus;
 
 use super::{Reply, lifecycle};
 use crate::console::Counted;
-use crate::daemon::Daemon;
-use crate::daemon::launch::{self, Tie};
 use crate::job::Job;
 
 const POLL: Duration = Duration::from_millis(500);
 
 pub async fn run(job: &Job) -> Result<Reply> {
-    let (_, mut own) = launch::launch(job, Tie::Foreground).await?;
+    let (_, mut own) = launch::launch(&job.client(), Tie::Foreground).await?;
     if own.is_none() {
         job.console.warn(
             "The daemon runs already. It is only followed, and stays when this command ends.",
@@ -31,15 +30,15 @@ pub async fn run(job: &Job) -> Result<Reply> {
         }
         match own.as_mut().and_then(|own| own.child.try_wait().ok().flatten()) {
             Some(status) if status.success() => return Ok(Reply::PRINTED),
-            Some(status) => return Err(launch::died(&job.paths, status)),
+            Some(status) => return Err(launch::died(job.paths(), status)),
             None => tokio::time::sleep(POLL).await,
         }
     }
 }
 
 async fn observe(job: &Job) -> Result<DaemonStatus> {
-    let Some(daemon) = Daemon::running(job).await? else { return Ok(lifecycle::stopped(job)) };
-    match lifecycle::state(job, &daemon).await {
+    let Some(daemon) = job.client().running().await? else { return Ok(lifecycle::stopped(job)) };
+    match lifecycle::state(&daemon).await {
         Err(error) if error.is(Reason::DaemonUnavailable) => Ok(lifecycle::stopped(job)),
         answer => Ok(answer?.item.unwrap_or_default()),
     }

@@ -6,9 +6,8 @@ use wa_common::{Error, Reason, Result, permissions};
 use wa_proto::v1::{BackupRequest, ExportAnswer, ExportRequest, ImportRequest, RestoreRequest};
 
 use super::Reply;
-use crate::daemon::{self, Daemon};
 use crate::job::Job;
-use crate::transfer::{Existing, STREAM, Sink, Source};
+use crate::transfer::{Existing, InputFile, STREAM, Sink};
 
 /// A zip with its media. The daemon has a lower limit for the text inside.
 const MAX_IMPORT_BYTES: u64 = 4 << 30;
@@ -16,7 +15,8 @@ const MAX_BACKUP_BYTES: u64 = 64 << 30;
 
 pub async fn export(job: &Job) -> Result<Reply> {
     let request: ExportRequest = job.request()?;
-    let (file, mut job) = (request.output.as_deref().unwrap_or(STREAM), job.clone());
+    let file = request.output.as_deref().unwrap_or(STREAM);
+    let mut job = job.clone();
     let format = match file.rsplit_once('.').map(|(_, extension)| extension) {
         Some("html" | "htm") => "html",
         Some("md") => "markdown",
@@ -39,10 +39,11 @@ pub async fn backup(job: &Job) -> Result<Reply> {
 async fn save(job: &Job, file: &str, overwrite: bool) -> Result<Reply> {
     let existing = if overwrite { Existing::Replace } else { Existing::Refuse };
     let mut sink = Sink::create(job, file.as_ref(), existing).await?;
-    let mut frames = Daemon::reach(job).await?.open(job).await?;
+    let daemon = job.client().reach().await?;
+    let mut frames = daemon.open(job.command, job.arguments.clone()).await?.typed();
     let mut answer = ExportAnswer::default();
     while let Some(frame) = frames.next().await? {
-        answer = daemon::typed(frame)?;
+        answer = frame;
         sink.write(job, &answer.chunk).await?;
     }
     let saved =
@@ -66,23 +67,23 @@ pub async fn restore(job: &Job) -> Result<Reply> {
 }
 
 pub async fn check_import(job: &Job) -> Result<()> {
-    Source::open(job, &job.request::<ImportRequest>()?.file, MAX_IMPORT_BYTES).await?;
+    InputFile::open(job, &job.request::<ImportRequest>()?.file, MAX_IMPORT_BYTES).await?;
     Ok(())
 }
 
 pub async fn check_restore(job: &Job) -> Result<()> {
-    Source::open(job, &job.request::<RestoreRequest>()?.file, MAX_BACKUP_BYTES).await?;
+    InputFile::open(job, &job.request::<RestoreRequest>()?.file, MAX_BACKUP_BYTES).await?;
     Ok(())
 }
 
 async fn run_with(job: &Job, file: &str, max_bytes: u64) -> Result<Reply> {
-    let source = Source::open(job, file, max_bytes).await?;
+    let source = InputFile::open(job, file, max_bytes).await?;
     // The daemon would ask too, but only after the whole file has travelled.
     let decision =
         permissions::permit(job.command, job.profile.as_ref(), &job.call, &job.settings()?)?;
     decision.confirm(job.command, &job.call, "")?;
-    let daemon = Daemon::reach(job).await?;
+    let daemon = job.client().reach().await?;
     let mut arguments = job.arguments.clone();
     arguments.insert("file".to_owned(), source.upload(job, &daemon).await?.token.into());
-    Ok(daemon.answer(&job.with(job.command, arguments)).await?.into())
+    Ok(daemon.envelope(job.command, arguments).await?.into())
 }

@@ -1,36 +1,36 @@
 //! `daemon install` and `daemon uninstall`.
 
 use std::fs;
-use std::path::PathBuf;
 
+use wa_client::launch;
+use wa_client::systemd::{self, SERVICE, SOCKET, Systemd};
 use wa_common::paths::create_private;
 use wa_common::{Error, Reason, Result};
 use wa_proto::v1::{Missing, Notes, Units, UnitsAnswer};
 
 use super::{Reply, documents, lifecycle};
-use crate::daemon::launch;
-use crate::daemon::systemd::{self, SERVICE, SOCKET};
 use crate::job::Job;
 
 pub async fn install(job: &Job) -> Result<Reply> {
-    let folder = folder()?;
-    if folder.join(SERVICE).exists() && !systemd::is_installed(&job.paths) {
+    let manager = manager(job)?;
+    let folder = &manager.folder;
+    if folder.join(SERVICE).exists() && !manager.serves(job.paths()) {
         let message = format!(
             "{} exists, and serves another state folder. Remove it first.",
             folder.join(SERVICE).display()
         );
         return Err(Error::new(Reason::ConfigInvalid, message));
     }
-    create_private(&job.paths.state)?;
+    create_private(&job.paths().state)?;
     let mut files = Vec::new();
-    for (name, text) in systemd::units(&job.paths, &launch::program()?)? {
+    for (name, text) in systemd::units(job.paths(), launch::program(&job.installation)?)? {
         files.push(documents::save(&folder.join(name), &text)?);
     }
-    let enabled = match systemd::control(&["daemon-reload"]).await {
+    let enabled = match manager.control(&["daemon-reload"]).await {
         Ok(()) => {
             // One that was started by hand holds the socket and the state folder.
             lifecycle::stop(job).await?;
-            systemd::control(&["enable", "--now", SOCKET, SERVICE]).await
+            manager.control(&["enable", "--now", SOCKET, SERVICE]).await
         }
         unreachable => unreachable,
     };
@@ -56,9 +56,12 @@ pub async fn install(job: &Job) -> Result<Reply> {
 }
 
 pub async fn uninstall(job: &Job) -> Result<Reply> {
-    let (folder, mut files, mut notes) = (folder()?, Vec::new(), Notes::default());
-    if systemd::is_installed(&job.paths) {
-        if let Err(said) = systemd::control(&["disable", "--now", SOCKET, SERVICE]).await {
+    let manager = manager(job)?;
+    let folder = &manager.folder;
+    let mut files = Vec::new();
+    let mut notes = Notes::default();
+    if manager.serves(job.paths()) {
+        if let Err(said) = manager.control(&["disable", "--now", SOCKET, SERVICE]).await {
             let why =
                 format!("systemd did not stop the units, so the daemon may still run: {said}");
             notes.missing.push(Missing { field: "enabled".to_owned(), why, step: None });
@@ -75,12 +78,14 @@ pub async fn uninstall(job: &Job) -> Result<Reply> {
             files.push(file.display().to_string());
         }
         // The manager forgets the units at its next start anyway.
-        systemd::control(&["daemon-reload"]).await.ok();
+        manager.control(&["daemon-reload"]).await.ok();
     }
     Reply::of(&UnitsAnswer { item: Some(Units { files, enabled: false }), notes: Some(notes) })
 }
 
-fn folder() -> Result<PathBuf> {
-    systemd::folder()
+fn manager(job: &Job) -> Result<&Systemd> {
+    job.installation
+        .systemd
+        .as_ref()
         .ok_or_else(|| Error::new(Reason::ConfigInvalid, "There is no home folder. Set HOME."))
 }

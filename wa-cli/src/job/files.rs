@@ -9,9 +9,9 @@ use wa_common::error::quoted;
 use wa_common::{Error, Paths, Reason, Result};
 
 #[derive(Clone)]
-pub struct Files(Option<Arc<Fence>>);
+pub struct Files(Option<Arc<Roots>>);
 
-struct Fence {
+struct Roots {
     roots: Vec<PathBuf>,
     /// wa's own folders, which a root such as the home folder would otherwise take in.
     barred: Vec<PathBuf>,
@@ -31,7 +31,7 @@ impl Files {
         let roots = roots.iter().map(folder).collect::<Result<_>>()?;
         let barred =
             [&paths.state, &paths.config].into_iter().filter_map(|it| resolve(it).ok()).collect();
-        Ok(Self(Some(Arc::new(Fence { roots, barred }))))
+        Ok(Self(Some(Arc::new(Roots { roots, barred }))))
     }
 
     /// `None` where any file may be named.

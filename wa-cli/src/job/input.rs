@@ -1,49 +1,23 @@
-//! Completes a job's arguments from stdin, and checks them.
+//! Reads an argument from stdin, and checks a job's arguments.
 
 use std::io::{self, IsTerminal};
 
 use jiff::{Timestamp, ZonedDateTime};
 use tokio::io::AsyncReadExt;
-use wa_common::{Error, Reason, Result, Settings, arguments, permissions};
+use wa_common::{Error, Reason, Result, arguments};
 use wa_proto::table::Arguments;
 use wa_proto::{Arg, Command, Kind};
 
 use super::Job;
-use crate::drivers;
-
-pub async fn complete(job: &mut Job) -> Result<()> {
-    let command = job.command;
-    // What is wrong already must not wait for stdin, or start a daemon.
-    permissions::permit(command, job.profile.as_ref(), &job.call, &Settings::default())?;
-    if let Some(arg) = command.args.iter().find(|arg| arg.stdin && job.console.has_streams()) {
-        let given = job.arguments.get(arg.field.name);
-        let wanted = || drivers::of(command).wants_stdin(&job.arguments);
-        if given.map_or_else(wanted, |given| given == "-") {
-            check_typed(command, job.arguments.clone())?;
-            let text = read(job, arg).await?;
-            job.arguments.insert(arg.field.name.to_owned(), text.into());
-        }
-    }
-    job.arguments = normalise(command, std::mem::take(&mut job.arguments))?;
-    drivers::workflow::flags::rewrite(job)
-}
-
-/// Checks all that can be checked before stdin is read.
-pub fn check_typed(command: &Command, typed: Arguments) -> Result<()> {
-    let is_awaited = |error: &Error| {
-        let about = error.details().get("argument").and_then(|name| command.arg(name.as_str()?));
-        error.is(Reason::MissingArgument) && about.is_some_and(|arg| arg.stdin)
-    };
-    normalise(command, typed).err().filter(|error| !is_awaited(error)).map_or(Ok(()), Err)
-}
 
 pub fn normalise(command: &Command, typed: Arguments) -> Result<Arguments> {
     let is_time =
         |name: &String| command.arg(name).is_some_and(|arg| matches!(arg.field.kind, Kind::Time));
     // Only a time is worth loading the time zone for.
-    let now = match typed.keys().any(is_time) {
-        true => ZonedDateTime::now(),
-        false => Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::UTC),
+    let now = if typed.keys().any(is_time) {
+        ZonedDateTime::now()
+    } else {
+        Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::UTC)
     };
     arguments::normalise(command, typed, &now)
 }
@@ -58,7 +32,7 @@ pub async fn read(job: &Job, arg: &Arg) -> Result<String> {
         stdin.read_to_end(&mut bytes).await
     } else if job.console.is_interactive() {
         job.console.say(&format!("Type {label}, and end it with Ctrl-D on a line of its own."));
-        job.clock.paused(stdin.read_to_end(&mut bytes)).await
+        job.limit.paused(stdin.read_to_end(&mut bytes)).await
     } else {
         let message =
             format!("`{}` needs {label}: give it as an argument, or pipe it in.", job.command.path);

@@ -1,10 +1,9 @@
 //! One command being run: what was asked, and what a driver needs to carry it out.
 
-mod clock;
 mod files;
 pub mod input;
 mod question;
-mod trail;
+mod terms;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,17 +12,16 @@ use std::{env, fs};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use wa_client::{Client, Daemon, Installation, TimeLimit, Trail};
 use wa_common::{Error, OperationId, Paths, ProfileName, Result, RunId, Settings, arguments};
 use wa_proto::Command;
 use wa_proto::table::Arguments;
 use wa_proto::v1::{Call, Lifetime};
 
-pub use self::clock::{Clock, Turn};
 pub use self::files::Files;
 pub use self::question::Question;
-pub use self::trail::{ScopeStage, Trail};
+pub use self::terms::Terms;
 use crate::console::Console;
-use crate::drivers;
 
 /// What a caller asks for, however it reached `wa`.
 #[derive(Clone)]
@@ -38,7 +36,7 @@ pub struct Request {
     pub max_input_bytes: Option<u64>,
 }
 
-/// Clones share the console, the clock and the trail.
+/// Clones share the console, the time limit and the trail.
 #[derive(Clone)]
 pub struct Job {
     pub command: &'static Command,
@@ -49,17 +47,22 @@ pub struct Job {
     pub lifetime: Lifetime,
     pub all_pages: bool,
     pub max_input_bytes: Option<u64>,
-    pub paths: Paths,
+    pub installation: Arc<Installation>,
     /// A driver passes each path that a caller names through this.
     pub files: Files,
     pub console: Arc<Console>,
-    pub clock: Arc<Clock>,
+    pub limit: Arc<TimeLimit>,
     pub trail: Arc<Trail>,
     started: Instant,
 }
 
 impl Job {
-    pub fn new(request: Request, paths: Paths, console: Arc<Console>) -> Self {
+    pub fn new(
+        request: Request,
+        lifetime: Lifetime,
+        installation: Arc<Installation>,
+        console: Arc<Console>,
+    ) -> Self {
         let Request { command, profile, arguments, mut call, timeout, .. } = request;
         call.profile = profile.as_ref().map(ProfileName::to_string).unwrap_or_default();
         call.profile_lock =
@@ -69,9 +72,8 @@ impl Job {
         if command.is_write() && call.operation_id.is_empty() {
             call.operation_id = OperationId::generate().to_string();
         }
-        let lifetime = drivers::of(command).lifetime_of(command, &arguments);
         Self {
-            clock: Arc::new(Clock::start(lifetime, timeout, console.is_interactive())),
+            limit: Arc::new(TimeLimit::start(lifetime, timeout, console.is_interactive())),
             trail: Arc::new(Trail::new(profile.clone())),
             all_pages: request.all_pages,
             max_input_bytes: request.max_input_bytes,
@@ -82,14 +84,30 @@ impl Job {
             arguments,
             call,
             lifetime,
-            paths,
+            installation,
             console,
         }
     }
 
-    /// Another command, run for the same caller and within the same time.
-    pub fn with(&self, command: &'static Command, arguments: Arguments) -> Self {
-        Self { command, arguments, all_pages: false, ..self.clone() }
+    pub fn paths(&self) -> &Paths {
+        &self.installation.paths
+    }
+
+    /// Calls the daemon for this job's caller, and within its time.
+    pub fn client(&self) -> Client {
+        let console = Arc::clone(&self.console);
+        Client {
+            installation: Arc::clone(&self.installation),
+            call: self.call.clone(),
+            limit: Arc::clone(&self.limit),
+            trail: Arc::clone(&self.trail),
+            on_progress: Arc::new(move |progress| console.progress(progress)),
+        }
+    }
+
+    /// Has the daemon run the job's command, and gives its answer as JSON.
+    pub async fn send_to(&self, daemon: &Daemon) -> Result<Value> {
+        daemon.envelope(self.command, self.arguments.clone()).await
     }
 
     /// The arguments, with their defaults, as the command's request type.
@@ -99,9 +117,9 @@ impl Job {
         serde_json::from_value(arguments.into()).map_err(Error::bug)
     }
 
-    /// The settings. A command that helps to mend the file gets what its valid lines say.
+    /// The settings. A command that helps to fix the file gets what its valid lines say.
     pub fn settings(&self) -> Result<Settings> {
-        let file = self.paths.settings_file();
+        let file = self.paths().settings_file();
         if !self.command.diagnostic {
             return Settings::load(&file);
         }
@@ -114,7 +132,7 @@ impl Job {
         tokio::select! {
             biased;
             done = work => done,
-            error = self.clock.expired() => Err(self.trail.timed_out(error)),
+            error = self.limit.expired() => Err(self.trail.timed_out(error)),
         }
     }
 

@@ -1,30 +1,33 @@
 //! The question that a command at the permission level `ask` needs answered.
 
 use serde_json::Value;
+use wa_common::details::Consent;
 use wa_common::error::shorten;
 use wa_common::settings::proxy;
-use wa_common::{Error, Reason, Result};
+use wa_common::{Error, Reason, Result, details};
 use wa_proto::table::Arguments;
 use wa_proto::v1::Call;
 use wa_proto::{Command, Rpc, rpc};
 
 pub struct Question {
     pub text: String,
-    permission: Option<Value>,
+    permission: Option<String>,
     is_dangerous: bool,
     /// The workflow scope whose step asks.
-    scope: Option<Value>,
+    scope: Option<String>,
 }
 
 impl Question {
     /// The question in a refusal, if a yes would lift that.
     pub fn of(refusal: &Error) -> Option<Self> {
-        let mut details = refusal.is(Reason::ConfirmationRequired).then(|| refusal.details())?;
+        if !refusal.is(Reason::ConfirmationRequired) {
+            return None;
+        }
         Some(Self {
-            text: details.get("question")?.as_str()?.to_owned(),
-            is_dangerous: details.get("flag").is_some_and(|flag| flag == "--allow-dangerous"),
-            permission: details.remove("permission"),
-            scope: details.remove("id"),
+            text: refusal.get(details::QUESTION)?,
+            is_dangerous: refusal.get(details::CONSENT) == Some(Consent::AllowDangerous),
+            permission: refusal.get(details::PERMISSION),
+            scope: refusal.get(details::SCOPE_ID),
         })
     }
 
@@ -46,16 +49,17 @@ impl Question {
 
     /// Makes the repeat of a walk resume its scope. Starting anew would run its steps twice.
     pub fn redirect(&self, command: &mut &'static Command, arguments: &mut Arguments) {
-        let walks = [rpc::WorkflowsRun::command().path, rpc::WorkflowsResume::command().path];
-        if let Some(id) = self.scope.clone().filter(|_| walks.contains(&command.path)) {
+        let is_walk = command.is(rpc::WorkflowsRun) || command.is(rpc::WorkflowsResume);
+        if is_walk && let Some(id) = self.scope.clone() {
             *command = rpc::WorkflowsResume::command();
             arguments.retain(|name, _| name == "wait");
-            arguments.extend([("id".to_owned(), id), ("retry_epilogue".to_owned(), true.into())]);
+            arguments
+                .extend([("id".to_owned(), id.into()), ("retry_epilogue".to_owned(), true.into())]);
         }
     }
 
     /// Puts a yes into the call, and makes a no the error.
-    pub fn settle(self, is_yes: bool, call: &mut Call) -> Result<()> {
+    pub fn apply_answer(self, is_yes: bool, call: &mut Call) -> Result<()> {
         if !is_yes {
             return Err(self.refusal("The answer was no, so nothing was done."));
         }
@@ -65,6 +69,7 @@ impl Question {
     }
 
     pub fn refusal(self, message: &str) -> Error {
-        Error::new(Reason::ConfirmationRequired, message).detail("permission", self.permission)
+        Error::new(Reason::ConfirmationRequired, message)
+            .detail(details::PERMISSION.key, self.permission)
     }
 }

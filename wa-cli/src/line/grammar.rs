@@ -9,7 +9,7 @@ use wa_common::{Error, Reason, Result};
 use wa_proto::table::Arguments;
 use wa_proto::{Arg, Command, Kind};
 
-use super::flags::{self, Flag};
+use crate::reference::flags::{self, Flag};
 
 pub struct Given(ArgMatches);
 

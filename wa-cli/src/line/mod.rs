@@ -1,6 +1,5 @@
 //! Reads `wa [PROFILE] RESOURCE ACTION [ARGUMENTS]`, with global flags anywhere.
 
-pub mod flags;
 mod grammar;
 pub mod route;
 mod suggest;
@@ -13,13 +12,14 @@ use wa_common::settings::proxy::without_password;
 use wa_common::step::step;
 use wa_common::time::{DURATION_FORMS, parse_duration};
 use wa_common::{Error, OperationId, Paths, ProfileName, Reason, Result};
-use wa_proto::Command;
 use wa_proto::v1::Call;
+use wa_proto::{Command, rpc};
 
 use self::grammar::Given;
 use self::route::Route;
 use crate::console::{Fields, Format, Options};
 use crate::job::Request;
+use crate::reference::flags;
 
 pub enum Line {
     Version,
@@ -181,15 +181,17 @@ fn profile(command: &Command, typed: Option<&str>, paths: &Paths) -> Result<Opti
     let message = format!(
         "Name a profile, as in `wa {example} {}`, or set WA_PROFILE. {}",
         command.path,
-        match profiles.is_empty() {
-            true => "There is none yet.".to_owned(),
-            false => format!("The profiles are: {}.", profiles.join(", ")),
+        if profiles.is_empty() {
+            "There is none yet.".to_owned()
+        } else {
+            format!("The profiles are: {}.", profiles.join(", "))
         }
     );
     let error = Error::new(Reason::ProfileMissing, message).detail("profiles", &profiles);
-    Err(match profiles.is_empty() {
-        true => error.next(step(Some(&example), "setup", &[], "To make one and link it")),
-        false => error,
+    Err(if profiles.is_empty() {
+        error.next(step(Some(&example), rpc::Setup, &[], "To make one and link it"))
+    } else {
+        error
     })
 }
 

@@ -3,8 +3,8 @@
 use wa_common::{Paths, ProfileName};
 use wa_proto::Command;
 
-use super::flags;
 use crate::reference;
+use crate::reference::flags;
 
 #[derive(Default)]
 pub struct Route<'a> {

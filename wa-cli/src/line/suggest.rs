@@ -52,22 +52,9 @@ pub fn unknown(path: &str, stray: Option<&str>) -> Error {
 /// The choice that `word` is a slip of the fingers away from, or the start of.
 fn closest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
-    let scored = choices.into_iter().map(|choice| (distance(&word, choice), choice));
+    let scored = choices.into_iter().map(|choice| (strsim::levenshtein(&word, choice), choice));
     let near = scored.filter(|&(distance, choice)| {
         distance <= choice.len().div_ceil(3).min(2) || (word.len() > 2 && choice.starts_with(&word))
     });
     near.min_by_key(|&(distance, _)| distance).map(|(_, choice)| choice)
-}
-
-/// The fewest insertions, deletions and replacements that turn one word into the other.
-fn distance(word: &str, choice: &str) -> usize {
-    let mut row: Vec<_> = (0..=choice.len()).collect();
-    for (done, typed) in word.bytes().enumerate() {
-        let mut diagonal = std::mem::replace(&mut row[0], done + 1);
-        for (at, meant) in choice.bytes().enumerate() {
-            let best = (diagonal + usize::from(typed != meant)).min(row[at].min(row[at + 1]) + 1);
-            diagonal = std::mem::replace(&mut row[at + 1], best);
-        }
-    }
-    row[choice.len()]
 }

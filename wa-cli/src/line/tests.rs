@@ -96,7 +96,7 @@ fn every_example_is_a_valid_use_of_its_command() {
             let request =
                 invocation(&words.split_terminator('\0').skip(1).collect::<Vec<_>>()).request;
             assert_eq!(request.command.path, command.path, "{example}");
-            let checked = crate::job::input::check_typed(command, request.arguments);
+            let checked = crate::drivers::check_typed(command, request.arguments);
             assert!(checked.is_ok(), "{example}: {checked:?}");
         }
     }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use wa_common::time::parse_duration;
-use wa_common::{Error, OperationId, Reason, Result};
+use wa_common::{Error, OperationId, Reason, Result, details};
 use wa_proto::table::Arguments;
 use wa_proto::v1::{Effect, Lifetime};
 use wa_proto::{Rpc, rpc};
@@ -19,7 +19,7 @@ use super::tools::{DATA_NOTICE, Tool, input_schema};
 use super::{Server, offer};
 use crate::console::{Console, Fields};
 use crate::drivers::{self, catalogue};
-use crate::job::{Job, Question, Request, input};
+use crate::job::{Job, Question, Request};
 use crate::line;
 
 /// The arguments of `wa_read` and `wa_write`.
@@ -72,7 +72,7 @@ impl Server {
         let mut asked = self.request(tool, run)?;
         if let Some((question, is_yes)) = self.consents.redeem(request) {
             question.redirect(&mut asked.0.command, &mut asked.0.arguments);
-            question.settle(is_yes, &mut asked.0.call)?;
+            question.apply_answer(is_yes, &mut asked.0.call)?;
         }
         let refusal = match self.perform(&asked).await {
             Ok(result) => return Ok(result.into()),
@@ -83,7 +83,7 @@ impl Server {
             Answer::Later(response) => Ok(response),
             Answer::Now(question, is_yes) => {
                 question.redirect(&mut asked.0.command, &mut asked.0.arguments);
-                question.settle(is_yes, &mut asked.0.call)?;
+                question.apply_answer(is_yes, &mut asked.0.call)?;
                 self.perform(&asked).await.map(Into::into)
             }
         }
@@ -141,7 +141,7 @@ impl Server {
             let message = format!("`{}` would never end. Give it a `count`.", job.command.path);
             return Err(Error::new(Reason::MissingArgument, message));
         }
-        input::complete(&mut job).await?;
+        drivers::complete_arguments(&mut job).await?;
         let outcome = drivers::run(&mut job).await;
         // The lines that a feed gave before its time ran out are an answer, and hold the cursor.
         let lines = job.console.take_lines();
@@ -155,7 +155,7 @@ impl Server {
 
     fn job_for(&self, request: Request, fields: Option<Fields>) -> Job {
         let console = Console::detached(fields, self.job.console.max_bytes());
-        let mut job = Job::new(request, self.job.paths.clone(), Arc::new(console));
+        let mut job = drivers::job(request, Arc::clone(&self.job.installation), Arc::new(console));
         job.files = self.terms.files.clone();
         job
     }
@@ -167,7 +167,7 @@ impl Server {
             if !offered.iter().any(|it| it.path == command.path) {
                 let message = format!("`{}` is not available to this client.", command.path);
                 return Err(Error::new(Reason::PermissionDenied, message)
-                    .detail("permission", command.key()));
+                    .with(details::PERMISSION, command.key()));
             }
             let mut item = json!(catalogue::info_of(command));
             item["input_schema"] = input_schema(command).into();

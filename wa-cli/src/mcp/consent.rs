@@ -70,7 +70,8 @@ impl Consents {
     /// The reply that a repeated call carries. It counts once, and only for the call that was asked about.
     pub fn redeem(&self, request: &CallToolRequestParams) -> Option<(Question, bool)> {
         let reply = request.input_responses.as_ref()?.get(FIELD)?;
-        let (token, call) = (request.request_state.as_ref()?, identity(request));
+        let token = request.request_state.as_ref()?;
+        let call = identity(request);
         let mut open = self.open();
         let at = open.iter().position(|open| open.token == *token && open.call == call)?;
         Some((

@@ -4,20 +4,14 @@ use std::path::Path;
 
 use serde_json::Value;
 use wa_common::error::quoted;
-use wa_common::{Error, Reason, Result, permissions};
+use wa_common::{Error, Reason, Result, details, permissions};
 use wa_proto::table::Arguments;
-use wa_proto::v1::{Call, Effect};
-use wa_proto::{Arg, Command, Rpc, rpc};
+use wa_proto::v1::{Call, Effect, PathKind};
+use wa_proto::{Arg, Command};
 
 use super::Server;
 use crate::job::Files;
 use crate::reference;
-
-/// An agent may look at what limits it, and never change that.
-const GUARDS: [&str; 4] = ["config", "daemon", "flood", "recipients"];
-
-/// The placeholder of an argument that names a folder.
-const FOLDER: &str = "DIR";
 
 impl Server {
     /// What every call carries. It holds no yes, not even where `wa mcp` was given `--yes`.
@@ -28,7 +22,8 @@ impl Server {
 
     /// The commands that the settings allow at this moment.
     pub(super) fn offered(&self) -> Result<Vec<&'static Command>> {
-        let (settings, call) = (self.job.settings()?, self.call());
+        let settings = self.job.settings()?;
+        let call = self.call();
         let is_allowed = |command| {
             permissions::permit(command, self.job.profile.as_ref(), &call, &settings).is_ok()
         };
@@ -41,15 +36,7 @@ impl Server {
 }
 
 pub fn is_served(command: &Command) -> bool {
-    let is_guard = GUARDS.iter().any(|guard| command.path.split(' ').next() == Some(guard));
-    match is_guard {
-        true => is_read_only(command) && command.path != "daemon logs",
-        // It forgets the recipient list and the holds.
-        false if command.path == rpc::StoreResetJournal::command().path => false,
-        false => {
-            !command.no_profile && !command.has(Effect::Link) && !command.path.starts_with("mcp")
-        }
-    }
+    !command.owner_only && (command.shows_limits || !command.no_profile)
 }
 
 pub fn is_read_only(command: &Command) -> bool {
@@ -59,16 +46,7 @@ pub fn is_read_only(command: &Command) -> bool {
 }
 
 pub fn is_withheld(command: &Command, argument: &str) -> bool {
-    match command.path {
-        // A connection that succeeds lifts the hold of a ban.
-        "doctor" => argument == "online",
-        // Each `--wf-*` flag but one stands for a verb that is a tool of its own.
-        "workflows run" | "workflows resume" => {
-            argument == "wait" || (argument.starts_with("wf_") && argument != "wf_run_id")
-        }
-        // Saving a file is no deletion, so it must not replace one.
-        _ => argument == "overwrite",
-    }
+    command.arg(argument).is_some_and(|arg| arg.owner_only)
 }
 
 /// Refuses what is not served, and confines each path to the roots, whatever the command's driver does.
@@ -81,14 +59,14 @@ pub fn admit(command: &Command, arguments: &mut Arguments, files: &Files) -> Res
             command.path
         );
         return Err(
-            Error::new(Reason::PermissionDenied, message).detail("permission", command.key())
+            Error::new(Reason::PermissionDenied, message).with(details::PERMISSION, command.key())
         );
     }
     let paths = || command.args.iter().filter(|arg| arg.is_path());
     let names_none = !paths().any(|arg| arguments.contains_key(arg.field.name));
     for arg in paths() {
         // Otherwise the default would be the server's working folder.
-        if names_none && arg.placeholder() == FOLDER {
+        if names_none && arg.path == PathKind::Folder {
             arguments.insert(arg.field.name.to_owned(), ".".into());
         }
         let values = match arguments.get_mut(arg.field.name) {
@@ -97,8 +75,8 @@ pub fn admit(command: &Command, arguments: &mut Arguments, files: &Files) -> Res
         };
         for value in values {
             let named = value.as_str().unwrap_or_default();
-            match command.path {
-                "workflows run" => check_workflow_name(named)?,
+            match arg.path {
+                PathKind::Workflow => check_workflow_name(named)?,
                 _ => *value = files.permit(named)?.to_string_lossy().into(),
             }
         }

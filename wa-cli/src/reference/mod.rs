@@ -1,5 +1,6 @@
 //! Describes the commands and their options, for `wa commands`, the help and the manual alike.
 
+pub mod flags;
 pub mod man;
 #[cfg(test)]
 mod page;
@@ -8,7 +9,7 @@ use wa_common::{Exit, Reason, VERSION, preview};
 use wa_proto::v1::{Catalogue, CommandDescription, ExitCode, Lifetime, OptionDescription};
 use wa_proto::{Arg, COMMANDS, Command, Kind};
 
-use crate::line::flags::{self, Flag};
+use self::flags::Flag;
 
 /// Raised when a field of the description changes its meaning or goes away.
 pub const SCHEMA_VERSION: u32 = 1;
@@ -81,10 +82,11 @@ fn usage(command: &Command, options: &[OptionDescription]) -> String {
     words.push(command.path.to_owned());
     let (named, others): (Vec<_>, Vec<_>) =
         options.iter().partition(|option| option.required || option.position.is_some());
-    words.extend(named.into_iter().map(|option| match option.required {
-        true => form(option),
-        false => format!("[{}]", form(option)),
-    }));
+    words.extend(
+        named.into_iter().map(|option| {
+            if option.required { form(option) } else { format!("[{}]", form(option)) }
+        }),
+    );
     words.extend((!others.is_empty()).then(|| "[OPTIONS]".to_owned()));
     words.join(" ")
 }

@@ -11,7 +11,7 @@ use wa_common::{Error, Reason, Result};
 use wa_proto::v1::Progress;
 
 pub use self::sink::{Existing, Sink};
-pub use self::source::Source;
+pub use self::source::InputFile;
 use crate::job::Job;
 
 /// The name that stands for stdin or stdout.
@@ -19,7 +19,7 @@ pub const STREAM: &str = "-";
 
 /// Moves the progress bar, and keeps a long command's time from running out.
 fn moved(job: &Job, label: &str, done: u64, total: Option<u64>) {
-    job.clock.progressed();
+    job.limit.progressed();
     job.console.progress(&Progress { label: label.to_owned(), done, total, bytes: true });
 }
 
@@ -34,8 +34,8 @@ pub fn make_folder(job: &Job, path: &Path) -> Result<PathBuf> {
 
 /// Nothing is read from or written to the device's keys, or to what sets a caller's limits.
 fn refuse_state(job: &Job, real: &Path) -> Result<()> {
-    let config = job.paths.config.canonicalize().unwrap_or_else(|_| job.paths.config.clone());
-    let own = [job.paths.state.clone(), config.join("config.toml"), config.join("workflows")];
+    let config = job.paths().config.canonicalize().unwrap_or_else(|_| job.paths().config.clone());
+    let own = [job.paths().state.clone(), config.join("config.toml"), config.join("workflows")];
     let is_in = |own: &Path| real.starts_with(own);
     if own.iter().any(|own| is_in(own) || own.canonicalize().is_ok_and(|own| is_in(&own))) {
         return Err(own_file(real));

@@ -50,7 +50,7 @@ impl Sink {
     /// A slow reader, such as a pager, does not use up the command's time.
     pub async fn write(&mut self, job: &Job, bytes: &[u8]) -> Result<()> {
         let (file, path) = match self {
-            Self::Stdout => return job.clock.paused(job.console.write(bytes)).await,
+            Self::Stdout => return job.limit.paused(job.console.write(bytes)).await,
             Self::Special(file, path) => (file, path),
             Self::Draft(draft, path, _) => (draft.as_file_mut(), path),
         };

@@ -6,21 +6,19 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use indicatif::HumanBytes;
-use prost::Message;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
+use wa_client::Daemon;
 use wa_common::{Error, Reason, Result};
-use wa_proto::v1::{UploadAnswer, UploadRequest};
+use wa_proto::v1::UploadAnswer;
 
 use super::{STREAM, file_error, moved, named, own_file, refuse_state};
-use crate::daemon::{self, Daemon};
 use crate::job::Job;
 
-const METHOD: &str = "/wa.v1.Files/Upload";
 const CHUNK_BYTES: u64 = 256 << 10;
 
-pub struct Source {
+pub struct InputFile {
     reader: Box<dyn AsyncRead + Send + Unpin>,
     path: PathBuf,
     /// Not known of a pipe.
@@ -28,7 +26,7 @@ pub struct Source {
     max_bytes: u64,
 }
 
-impl Source {
+impl InputFile {
     /// Opens `name`, or stdin for `-`. A file that is too large is refused before any of it is sent.
     pub async fn open(job: &Job, name: &str, max_bytes: u64) -> Result<Self> {
         let path = PathBuf::from(name);
@@ -57,35 +55,32 @@ impl Source {
 
     /// Hands the bytes to the daemon, for the job's command. The answer's token stands for them.
     pub async fn upload(mut self, job: &Job, daemon: &Daemon) -> Result<UploadAnswer> {
-        let (frames, queued) = mpsc::channel(2);
-        let (call, command) = (Some(daemon::call(job)?), job.command.path.to_owned());
-        let mut frame = UploadRequest { call, command, data: Vec::new() };
+        let (chunks, queued) = mpsc::channel(2);
         let send = async move {
             let mut done = 0;
             loop {
-                let mut chunk = (&mut self.reader).take(CHUNK_BYTES);
-                let read = chunk.read_to_end(&mut frame.data).await;
+                let mut chunk = Vec::new();
+                let read = (&mut self.reader).take(CHUNK_BYTES).read_to_end(&mut chunk).await;
                 let count = read.map_err(|cause| file_error(&self.path, "read", &cause))? as u64;
                 done += count;
                 self.check_size(done)?;
                 // If the daemon has stopped listening, its answer says why.
-                let sent = frames.send(std::mem::take(&mut frame).encode_to_vec()).await;
-                if sent.is_err() || count < CHUNK_BYTES {
+                if chunks.send(chunk).await.is_err() || count < CHUNK_BYTES {
                     return Ok(());
                 }
                 moved(job, "Reading", done, self.size);
             }
         };
-        let answer =
-            async { daemon.stream(job, METHOD, ReceiverStream::new(queued)).await?.last().await };
-        daemon::typed(tokio::try_join!(biased; send, answer)?.1)
+        let answer = daemon.upload(job.command, ReceiverStream::new(queued));
+        Ok(tokio::try_join!(biased; send, answer)?.1)
     }
 
     fn check_size(&self, size: u64) -> Result<()> {
         if size <= self.max_bytes {
             return Ok(());
         }
-        let (name, limit) = (named(&self.path), HumanBytes(self.max_bytes));
+        let name = named(&self.path);
+        let limit = HumanBytes(self.max_bytes);
         let message = format!("{name} is larger than the limit of {limit}. Use a smaller file.");
         Err(Error::new(Reason::InputTooLarge, message).detail("limit", self.max_bytes))
     }
@@ -94,7 +89,7 @@ impl Source {
 /// Whether a hard link leads into a profile's folder.
 fn is_profile_file(job: &Job, file: &Metadata) -> bool {
     let folders =
-        job.paths.profiles().into_iter().flat_map(|it| fs::read_dir(job.paths.profile(&it)));
+        job.paths().profiles().into_iter().flat_map(|it| fs::read_dir(job.paths().profile(&it)));
     let mut own = folders.flatten().flatten().flat_map(|entry| entry.metadata());
     own.any(|own| (own.dev(), own.ino()) == (file.dev(), file.ino()))
 }

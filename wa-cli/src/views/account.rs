@@ -27,7 +27,8 @@ pub fn one(screen: &mut Screen, account: &Account) {
 pub fn list(screen: &mut Screen, accounts: &[Account]) {
     let row = |account: &Account| {
         let Account { profile, messages, .. } = account;
-        let (name, reason) = (account.name().into(), account.reason().into());
+        let name = account.name().into();
+        let reason = account.reason().into();
         vec![
             profile.into(),
             connection(account),

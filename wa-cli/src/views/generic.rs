@@ -41,7 +41,8 @@ pub fn rows(screen: &mut Screen, of: &Type, items: &[Value]) {
 
 /// The fields that are set, and then each list of objects as a table of its own.
 pub fn object(screen: &mut Screen, of: &Type, item: &Value) {
-    let (mut pairs, mut tables) = (Vec::new(), Vec::new());
+    let mut pairs = Vec::new();
+    let mut tables = Vec::new();
     gather(screen, "", of, item, &mut pairs, &mut tables);
     screen.pairs(0, &pairs);
     for (name, of, items) in &tables {

@@ -79,7 +79,9 @@ fn usage(screen: &mut Screen, form: &str) {
 
 fn examples(screen: &mut Screen, examples: &[&str]) {
     heading(screen, "Examples");
-    examples.iter().for_each(|example| screen.line(["  ", example]));
+    for example in examples.iter() {
+        screen.line(["  ", example]);
+    }
 }
 
 fn options(screen: &mut Screen, title: &str, options: &[OptionDescription]) {

@@ -109,7 +109,8 @@ fn entry(screen: &mut Screen, message: &Message, context: &str, quoted: Option<&
     let sender = sender.with(truncate(&one_line(sender.text()), room));
     let mut header = vec![Style::Dim.on(time), sender];
     for part in [context.to_owned(), marks(message), format!("  {}", message.id)] {
-        let (part, used) = (Style::Dim.on(part), header.iter().map(Span::width).sum::<usize>());
+        let part = Style::Dim.on(part);
+        let used = header.iter().map(Span::width).sum::<usize>();
         header.extend((used + part.width() <= screen.columns()).then_some(part));
     }
     screen.line(header);
@@ -119,7 +120,9 @@ fn entry(screen: &mut Screen, message: &Message, context: &str, quoted: Option<&
             quoted.map_or(format!("↪ {id}"), |it| format!("↪ {}: {}", it.sender_name, it.text()));
         detail(screen, Style::Dim.on(truncate(&one_line(&quote), room)));
     }
-    contents(message).iter().for_each(|content| detail(screen, Style::Warning.on(content)));
+    for content in contents(message).iter() {
+        detail(screen, Style::Warning.on(content));
+    }
     if let Some(text) =
         message.shown_text().filter(|text| !text.is_empty() && message.poll.is_none())
     {
@@ -143,10 +146,10 @@ fn detail(screen: &mut Screen, text: Span) {
 }
 
 fn sender(message: &Message) -> Span {
-    match message.outgoing {
-        true => Style::Good.on("You"),
-        false => Style::Person(message.sender_id.bytes().fold(0, u8::wrapping_add))
-            .on(&message.sender_name),
+    if message.outgoing {
+        Style::Good.on("You")
+    } else {
+        Style::Person(message.sender_id.bytes().fold(0, u8::wrapping_add)).on(&message.sender_name)
     }
 }
 
@@ -196,7 +199,8 @@ fn attachment(file: &Attachment) -> String {
 
 fn event(event: &ChatEvent) -> String {
     let people: Vec<_> = event.people.iter().map(|person| person.name.as_str()).collect();
-    let (people, value) = (people.join(", "), event.value());
+    let people = people.join(", ");
+    let value = event.value();
     match event.kind() {
         ChatEventKind::Created => joined(["created the group", value]),
         ChatEventKind::Added => format!("added {people}"),

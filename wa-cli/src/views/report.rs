@@ -1,7 +1,7 @@
 //! Errors, and the notes that follow an answer.
 
-use serde_json::Value;
-use wa_common::Error;
+use wa_common::details::Candidate;
+use wa_common::{Error, details};
 use wa_proto::v1::{Notes, Step};
 
 use super::screen::{Screen, Span, Style};
@@ -11,9 +11,10 @@ use super::table::{Fit, table};
 pub fn error(screen: &mut Screen, error: &Error, stack: Option<&[String]>) {
     let next = error.step();
     screen.paragraph(&[Style::Bad.on("error: ")], without_step(error.message(), next.as_ref()));
-    if let Some(candidates) = error.details().get("candidates").and_then(Value::as_array) {
-        let cell = |chat: &Value, key| Span::from(chat[key].as_str().unwrap_or_default());
-        let row = |chat| vec![cell(chat, "id"), cell(chat, "title"), cell(chat, "kind")];
+    if let Some(candidates) = error.get(details::CANDIDATES) {
+        let row = |chat: &Candidate| {
+            vec![Span::from(&chat.id), Span::from(&chat.title), Span::from(&chat.kind)]
+        };
         let columns = [("ID", Fit::Whole), ("NAME", Fit::Text), ("KIND", Fit::Whole)];
         table(screen, &columns, &candidates.iter().map(row).collect::<Vec<_>>());
     }
@@ -23,7 +24,9 @@ pub fn error(screen: &mut Screen, error: &Error, stack: Option<&[String]>) {
     if let Some(stack) = stack {
         screen.line([Style::Dim.on("reason: "), error.reason().into()]);
         for (label, lines) in [("cause: ", error.failure().causes.as_slice()), ("while: ", stack)] {
-            lines.iter().for_each(|line| screen.paragraph(&[Style::Dim.on(label)], line));
+            for line in lines.iter() {
+                screen.paragraph(&[Style::Dim.on(label)], line);
+            }
         }
     }
 }
@@ -34,7 +37,9 @@ pub fn notes(screen: &mut Screen, notes: &Notes) {
             &[Style::Warning.on("note: ")],
             without_step(&missing.why, missing.step.as_ref()),
         );
-        missing.step.iter().for_each(|next| step(screen, 0, next));
+        if let Some(next) = &missing.step {
+            step(screen, 0, next);
+        }
     }
     let is_told =
         |next: &&Step| notes.missing.iter().any(|missing| missing.step.as_ref() == Some(next));
@@ -43,7 +48,8 @@ pub fn notes(screen: &mut Screen, notes: &Notes) {
 
 /// A command is never wrapped, so that it can be copied.
 pub fn step(screen: &mut Screen, indent: usize, step: &Step) {
-    let (margin, why) = (Span::from(" ".repeat(indent)), Style::Dim.on(format!("{}: ", step.why)));
+    let margin = Span::from(" ".repeat(indent));
+    let why = Style::Dim.on(format!("{}: ", step.why));
     let command = Style::Command.on(&step.command);
     if indent + why.width() + command.width() <= screen.columns() {
         return screen.line([margin, why, command]);

@@ -179,7 +179,8 @@ impl Screen {
 
     /// A local time, with as much of its date as today's reader needs.
     pub fn when(&self, time: Timestamp) -> String {
-        let (time, now) = (self.local(time), self.now());
+        let time = self.local(time);
+        let now = self.now();
         let format = match (time.date() == now.date(), time.year() == now.year()) {
             (true, _) => "%H:%M",
             (false, true) => "%b %d %H:%M",
@@ -190,7 +191,8 @@ impl Screen {
 
     /// The name of the local day that a time falls on.
     pub fn day(&self, time: Timestamp) -> String {
-        let (time, today) = (self.local(time), self.now().date());
+        let time = self.local(time);
+        let today = self.now().date();
         match time.date() {
             date if date == today => "Today".to_owned(),
             date if Some(date) == today.yesterday().ok() => "Yesterday".to_owned(),

@@ -43,13 +43,14 @@ pub fn check(screen: &mut Screen, check: &StoreCheck) {
 }
 
 pub fn saved(screen: &mut Screen, saved: &SavedArchive) {
-    let (messages, size) = (counted(saved.messages, "message"), HumanBytes(saved.bytes));
+    let messages = counted(saved.messages, "message");
+    let size = HumanBytes(saved.bytes);
     done(screen, format!("Wrote {messages} ({size}) to {}", saved.path()));
 }
 
 pub fn imported(screen: &mut Screen, result: &Imported) {
-    let (messages, span) =
-        (counted(result.imported, "message"), span(screen, result.first_at, result.last_at));
+    let messages = counted(result.imported, "message");
+    let span = span(screen, result.first_at, result.last_at);
     let skipped = match result.skipped {
         0 => String::new(),
         count => format!(" It had {} already.", HumanCount(count)),

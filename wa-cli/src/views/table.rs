@@ -40,7 +40,8 @@ pub fn table(screen: &mut Screen, columns: &[(&str, Fit)], rows: &[Vec<Span>]) {
 
     let headings: Vec<_> = columns.iter().map(|(heading, _)| Style::Dim.on(heading)).collect();
     for row in [&headings].into_iter().chain(rows) {
-        let (mut line, mut owed) = (Vec::new(), 0);
+        let mut line = Vec::new();
+        let mut owed = 0;
         for &(at, natural) in &shown {
             let room = if is_text(at) { natural.min(cap) } else { natural };
             let cell = row[at].with(truncate(&one_line(row[at].text()), room));

@@ -47,7 +47,8 @@ pub fn truncate(text: &str, columns: usize) -> String {
 pub fn wrap(text: &str, columns: usize) -> Vec<String> {
     let mut lines = Vec::new();
     for paragraph in text.split('\n') {
-        let (mut line, mut used) = (String::new(), 0);
+        let mut line = String::new();
+        let mut used = 0;
         for word in paragraph.split_inclusive(' ') {
             let needed = width(word.trim_end_matches(' '));
             for (index, grapheme) in word.graphemes(true).enumerate() {

@@ -100,7 +100,9 @@ pub fn tool_call(screen: &mut Screen, call: &ToolCall) {
     ]);
     value(screen, "  ", "with", call.inputs.as_ref());
     value(screen, "  ", "gave", call.result.as_ref());
-    call.error.iter().for_each(|error| labelled(screen, "  ", "failed", &error.message));
+    if let Some(error) = &call.error {
+        labelled(screen, "  ", "failed", &error.message);
+    }
 }
 
 /// The answer of `gate-tool`, which a person called in order to read it.

@@ -12,7 +12,9 @@ use super::{chats, messages};
 
 pub fn message(screen: &mut Screen, write: &MessageWrite) {
     done(screen, write.replayed, &write.operation_id);
-    write.message.iter().for_each(|message| messages::one(screen, message));
+    if let Some(message) = &write.message {
+        messages::one(screen, message);
+    }
 }
 
 pub fn chat(screen: &mut Screen, write: &ChatWrite) {

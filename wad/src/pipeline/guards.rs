@@ -1,45 +1,11 @@
-//! The guards that follow from a command's effects.
-
-use std::time::Duration;
+//! The guards of a write that concern its targets.
 
 use wa_common::{Error, Reason, Result};
+use wa_proto::rpc;
 use wa_proto::v1::Effect;
-
-use super::Context;
-use crate::archive::resolve::Target;
-use crate::outbox::HoldKind;
-use crate::profile::Profile;
-
-/// Runs a handler. A write has its own order of guards, and its own idea of a deadline.
-pub async fn around<T>(cx: &Context, handler: impl Future<Output = Result<T>>) -> Result<T> {
-    let outcome = if cx.command.is_write() {
-        handler.await
-    } else {
-        cx.decision.confirm(cx.command, &cx.call, "")?;
-        let paced = async {
-            if cx.command.has(Effect::RemoteRead) {
-                pace(cx, &*cx.profile()?).await?;
-            }
-            handler.await
-        };
-        cx.bounded(paced).await
-    };
-    outcome.map_err(|error| match error.step() {
-        None if error.is(Reason::ChatNotFound) => {
-            error.next(cx.step("chats list", &[], "To see the chats and their ids"))
-        }
-        _ => error,
-    })
-}
-
-pub async fn pace(cx: &Context, profile: &Profile) -> Result<()> {
-    let patience = cx.time_left().unwrap_or(Duration::MAX);
-    let wait = profile.outbox.take_turn(cx.limits().requests_per_minute, patience)?;
-    if !wait.is_zero() {
-        tokio::time::sleep(wait).await;
-    }
-    Ok(())
-}
+use wad_archive::resolve::Target;
+use wad_outbox::HoldKind;
+use wad_profile::{Context, Profile};
 
 pub fn recipients(cx: &Context, profile: &Profile, targets: &[Target]) -> Result<()> {
     let recipients = profile.outbox.recipients()?;
@@ -52,7 +18,7 @@ pub fn recipients(cx: &Context, profile: &Profile, targets: &[Target]) -> Result
                 let message =
                     format!("{} is not on the recipient list, so nothing was sent.", target.id);
                 let add =
-                    cx.step("recipients add", &[target.id.as_str()], "The owner can allow it");
+                    cx.step(rpc::RecipientsAdd, &[target.id.as_str()], "The owner can allow it");
                 let error = Error::new(Reason::RecipientNotListed, message);
                 return Err(error.detail("chat_id", target.id.as_str()).next(add).into());
             }
@@ -83,7 +49,7 @@ pub fn holds(cx: &Context, profile: &Profile, targets: &[Target]) -> Result<()> 
             HoldKind::Reachout => is_counted && reaches_a_stranger(profile, targets)?,
         };
         if applies {
-            return Err(hold.error().next(cx.step("flood show", &[], "To see the hold")));
+            return Err(hold.error().next(cx.step(rpc::FloodShow, &[], "To see the hold")));
         }
     }
     Ok(())
@@ -93,7 +59,7 @@ fn reaches_a_stranger(profile: &Profile, targets: &[Target]) -> Result<bool> {
     profile.archive.read(|reader| {
         for target in targets.iter().filter(|target| target.id.is_person()) {
             match target.party {
-                Some(no) if no == crate::archive::tables::ME || reader.has_written(no)? => {}
+                Some(no) if no == wad_archive::tables::ME || reader.has_written(no)? => {}
                 _ => return Ok(true),
             }
         }

@@ -1,42 +1,26 @@
 //! The one path that every request takes: validate, permit, the guards of its effects, the
 //! handler, the run record. A handler checks no permission.
 
-mod attempt;
-mod context;
+mod dispatch;
 mod guards;
-pub mod paging;
 mod write;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Instant;
 
-pub use attempt::Attempt;
 use bytes::Bytes;
-pub use context::{Caller, Context};
 use futures::FutureExt;
 use futures::future::BoxFuture;
-pub use guards::pace;
 use jiff::Timestamp;
 use prost::Message;
-use serde_json::Value;
 use wa_common::{Error, Reason, Result, RunId, arguments};
 use wa_proto::table::Arguments;
-use wa_proto::v1::{Call, Meta};
-use wa_proto::{Answer, Command, Request, Rpc, rpc};
-pub use write::{Done, Repeat, Write};
-
-use crate::daemon::Daemon;
-use crate::outbox::Run;
-
-/// What a command does once it is admitted. A write implements [`Write`] instead.
-pub trait Handler: Rpc {
-    /// The request has its defaults. The future is dropped at the caller's deadline.
-    fn handle(
-        cx: &Arc<Context>,
-        request: Self::Request,
-    ) -> impl Future<Output = Result<Self::Response>> + Send;
-}
+use wa_proto::v1::{Call, Effect, Meta, Notes};
+use wa_proto::{Command, Noted, rpc};
+use wad_commands::Entry;
+use wad_outbox::Run;
+use wad_profile::{Caller, Context, Daemon};
 
 /// Runs an encoded request, and returns the encoded answer.
 pub fn run(
@@ -45,59 +29,70 @@ pub fn run(
     request: Bytes,
     caller: Caller,
 ) -> BoxFuture<'static, Result<Bytes>> {
-    macro_rules! dispatch {
-        ($($name:ident)*) => {
-            $(if std::ptr::eq(command, rpc::$name::command()) {
-                return serve::<rpc::$name>(daemon, request, caller).boxed();
-            })*
-        };
-    }
-    wa_proto::served_rpcs!(dispatch);
-    let message = format!("`{}` runs in wa itself, not in the daemon.", command.path);
-    futures::future::err(Error::new(Reason::UnknownCommand, message)).boxed()
+    serve(daemon, command, request, caller).boxed()
 }
 
-/// Runs a command from within the daemon, under all the rules, and returns its JSON envelope.
-pub async fn invoke(
+async fn serve(
     daemon: Arc<Daemon>,
     command: &'static Command,
-    arguments: Arguments,
-    call: Call,
-    caller: Caller,
-) -> Result<Value> {
-    let request = (command.encode)(arguments, call).map_err(|cause| {
-        Error::new(Reason::InvalidValue, format!("An argument has the wrong type: {cause}."))
-    })?;
-    (command.decode)(&run(daemon, command, request.into(), caller).await?).map_err(Error::bug)
-}
-
-async fn serve<H: Handler>(daemon: Arc<Daemon>, request: Bytes, caller: Caller) -> Result<Bytes> {
-    let mut request = H::Request::decode(request).map_err(|cause| {
-        Error::new(Reason::InvalidValue, format!("The request cannot be decoded: {cause}."))
-    })?;
-    let call = std::mem::take(request.call_mut());
-    let arguments = arguments::of_request(H::command(), &request)?;
-    let given: Vec<_> = arguments.keys().cloned().collect();
-    let mut record = Record::begin(&daemon, H::command(), &call);
+    request: Bytes,
+    mut caller: Caller,
+) -> Result<Bytes> {
+    let Some(entry) = wad_commands::entry(command) else {
+        let message = format!("`{}` runs in wa itself, not in the daemon.", command.path);
+        return Err(Error::new(Reason::UnknownCommand, message));
+    };
+    let (call, given) = arguments::of_request(command, &request)?;
+    if caller.fence.is_none() {
+        caller.fence = call.ticket.clone().map(wad_workflow::store::fence);
+    }
+    let mut record = Record::begin(&daemon, command, &call);
     let outcome = async {
-        let cx = Context::admit(daemon, H::command(), call, arguments, caller)?;
+        let request = with_defaults(command, &given, request)?;
+        let cx = Context::admit(daemon, command, call, given, caller)?;
         record.run.operation_id = cx.operation_id.as_ref().map(ToString::to_string);
-        // Merged in, because a request may have fields that are no arguments.
-        let defaults = cx.arguments.iter().filter(|(name, _)| !given.contains(name));
-        let defaults = defaults.map(|(name, value)| (name.clone(), value.clone())).collect();
-        let defaults: H::Request =
-            serde_json::from_value(Value::Object(defaults)).map_err(Error::bug)?;
-        request.merge(defaults.encode_to_vec().as_slice()).map_err(Error::bug)?;
-        let mut answer = guards::around(&cx, H::handle(&cx, request)).await?;
-        *answer.notes_mut() = cx.take_notes();
-        Ok(answer)
+        let answer = handle(&cx, entry, request).await.map_err(|error| with_way_on(&cx, error))?;
+        Ok((answer, cx.take_notes()))
     };
     let outcome = AssertUnwindSafe(outcome).catch_unwind().await;
     let outcome = outcome.unwrap_or_else(|_| Err(Error::bug("a handler panicked")));
     let meta = record.finish(outcome.as_ref().err());
-    let mut answer: H::Response = outcome?;
-    answer.notes_mut().meta = Some(meta);
-    Ok(answer.encode_to_vec().into())
+    let (mut answer, notes) = outcome?;
+    // Protobuf reads messages that follow each other as one.
+    answer.extend(Noted { notes: Some(Notes { meta: Some(meta), ..notes }) }.encode_to_vec());
+    Ok(answer.into())
+}
+
+/// Appends them, because a request may have fields that are no arguments.
+fn with_defaults(command: &Command, given: &Arguments, request: Bytes) -> Result<Bytes> {
+    let mut defaults = Arguments::new();
+    arguments::fill_defaults(command, &mut defaults)?;
+    defaults.retain(|name, _| !given.contains_key(name));
+    if defaults.is_empty() {
+        return Ok(request);
+    }
+    let defaults = (command.encode)(defaults, Call::default()).map_err(Error::bug)?;
+    Ok([&request[..], &defaults].concat().into())
+}
+
+async fn handle(cx: &Arc<Context>, entry: Entry, request: Bytes) -> Result<Vec<u8>> {
+    match entry {
+        Entry::Write(decode) => write::run(cx, decode(request)?).await,
+        Entry::Handler(handler) => {
+            cx.decision.confirm(cx.command, &cx.call, "")?;
+            if cx.command.has(Effect::RemoteRead) {
+                cx.deadline.bounded(cx.pace()).await?;
+            }
+            cx.deadline.bounded(handler(cx, request)).await
+        }
+    }
+}
+
+fn with_way_on(cx: &Context, error: Error) -> Error {
+    if error.is(Reason::ChatNotFound) && error.step().is_none() {
+        return error.next(cx.step(rpc::ChatsList, &[], "To see the chats and their ids"));
+    }
+    error
 }
 
 /// A run that is under way.
@@ -111,7 +106,8 @@ struct Record {
 impl Record {
     fn begin(daemon: &Arc<Daemon>, command: &Command, call: &Call) -> Self {
         let now = Timestamp::now();
-        let (id, command) = (RunId::generate(now).to_string(), command.path.to_owned());
+        let id = RunId::generate(now).to_string();
+        let command = command.path.to_owned();
         Self {
             daemon: Arc::clone(daemon),
             profile: call.profile.clone(),

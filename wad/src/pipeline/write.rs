@@ -6,116 +6,53 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::FutureExt;
-use futures::future::BoxFuture;
-use serde_json::json;
 use sha2::{Digest, Sha256};
+use wa_common::details::Candidate;
 use wa_common::error::{quoted, shorten};
-use wa_common::{Error, Exit, OperationId, Reason, Result, arguments, preview};
-use wa_proto::Rpc;
+use wa_common::{Error, OperationId, Reason, Result, arguments, details, preview};
+use wa_proto::rpc;
 use wa_proto::table::Arguments;
 use wa_proto::v1::Effect;
+use wad_archive::ids::{ChatId, MessageId, Server};
+use wad_archive::resolve::Target;
+use wad_archive::store::disk;
+use wad_archive::tables::ME;
+use wad_commands::{AnyWrite, Done, Perform, Performed, Repeat};
+use wad_engine::Attempt;
+use wad_outbox::{Binding, Operation, Reservation};
+use wad_profile::{Context, Profile, drafts};
 
-use super::{Attempt, Context, Handler, guards};
-use crate::archive::resolve::Target;
-use crate::archive::tables::ME;
-use crate::engine;
-use crate::ids::{ChatId, MessageId, Server};
-use crate::outbox::{Binding, Operation, Reservation, settle};
-use crate::profile::Profile;
-use crate::store::disk;
+use super::dispatch::Journalled;
+use super::guards;
 
 /// How long a repeat waits for an attempt at the same operation to end.
 const QUEUE_WAIT: Duration = Duration::from_secs(5);
-/// How long past the deadline a dispatched write may take to record its own outcome.
-const LAST_WORD: Duration = Duration::from_millis(50);
 /// How soon an outcome that the disk did not take is offered again.
 const RECORD_AGAIN_AFTER: Duration = Duration::from_millis(500);
 
-/// What makes it safe, or not, to repeat a write whose outcome is unknown.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Repeat {
-    /// It is a message, and goes out under the same id.
-    SameMessageId,
-    /// Doing it twice is the same as doing it once.
-    Harmless,
-    /// It stays unknown until the caller takes a new operation id.
-    Never,
+/// Returns the encoded answer.
+pub async fn run(cx: &Arc<Context>, write: Arc<dyn AnyWrite>) -> Result<Vec<u8>> {
+    let done = run_in_task(cx, Arc::clone(&write)).await?;
+    let id = done.operation.id.clone();
+    write.answer(cx, done).await.map_err(|error| {
+        error.detail("operation_id", id).detail("outcome", "sent").unsafe_to_retry()
+    })
 }
 
-/// A command that changes something in WhatsApp.
-pub trait Write: Rpc {
-    type Plan: Send + 'static;
-    const REPEAT: Repeat;
-
-    /// Checks the request against the archive and WhatsApp's limits. It changes nothing, and a
-    /// target may still be a number that has not been looked up.
-    fn prepare(cx: &Context, request: &Self::Request, targets: &[Target]) -> Result<Self::Plan>;
-
-    /// [`Write::REPEAT`], for a command that is a message only with some arguments.
-    fn repeat(_request: &Self::Request) -> Repeat {
-        Self::REPEAT
-    }
-
-    /// How many slots of the hourly limit it takes, if it is counted.
-    fn cost(_request: &Self::Request) -> u32 {
-        1
-    }
-
-    /// Does the write through the engine. What it returns is journalled as the operation's memo,
-    /// so it holds ids and codes, never text.
-    fn perform(attempt: &Attempt, plan: Self::Plan)
-    -> impl Future<Output = Result<Vec<u8>>> + Send;
-
-    /// The answer, the first time and in a replay.
-    fn answer(
-        cx: &Context,
-        request: Self::Request,
-        done: Done,
-    ) -> impl Future<Output = Result<Self::Response>> + Send;
-}
-
-/// A write that WhatsApp confirmed.
-pub struct Done {
-    pub operation: Operation,
-    pub targets: Vec<Target>,
-    /// It had succeeded before, and nothing was sent now.
-    pub replayed: bool,
-}
-
-type Perform = Box<dyn for<'a> FnOnce(&'a Attempt) -> BoxFuture<'a, Result<Vec<u8>>> + Send>;
-type Prepare = Box<dyn FnOnce(&Context, &[Target]) -> Result<Perform> + Send>;
-
-impl<W: Write> Handler for W {
-    async fn handle(cx: &Arc<Context>, request: W::Request) -> Result<W::Response> {
-        let cost = if cx.command.has(Effect::Counted) { W::cost(&request) } else { 0 };
-        let given = request.clone();
-        let prepare: Prepare = Box::new(move |cx, targets| {
-            let plan = W::prepare(cx, &given, targets)?;
-            Ok(Box::new(move |attempt| W::perform(attempt, plan).boxed()))
-        });
-        let done = write(cx, W::repeat(&request), cost, prepare).await?;
-        let id = done.operation.id.clone();
-        let answer = W::answer(cx, request, done).await;
-        answer.map_err(|error| {
-            error.detail("operation_id", id).detail("outcome", "sent").unsafe_to_retry()
-        })
-    }
-}
-
-/// Runs the write in a task of its own, which outlives the caller's patience once it has left.
-async fn write(cx: &Arc<Context>, repeat: Repeat, cost: u32, prepare: Prepare) -> Result<Done> {
+/// The task outlives the caller's patience once the write has left.
+async fn run_in_task(cx: &Arc<Context>, write: Arc<dyn AnyWrite>) -> Result<Done> {
+    let repeat = write.repeat();
     let id = cx.operation_id.clone().ok_or_else(|| Error::bug("a write has no operation id"))?;
     let profile = cx.profile()?;
     let dispatched = Arc::new(AtomicBool::new(false));
-    let job = Job {
+    let job = WriteJob {
         cx: Arc::clone(cx),
         profile: Arc::clone(&profile),
         id: id.clone(),
-        repeat,
-        cost,
+        write,
         dispatched: Arc::clone(&dispatched),
     };
-    let task = cx.daemon.tasks.spawn(job.run(prepare));
+    let task = cx.daemon.tasks.spawn(job.run());
     // The operation, if it may have happened and the journal has no outcome for it.
     let unsettled = || match profile.outbox.operation(id.as_str()) {
         Ok(known) => known.filter(Operation::is_in_doubt),
@@ -124,22 +61,13 @@ async fn write(cx: &Arc<Context>, repeat: Repeat, cost: u32, prepare: Prepare) -
         }
         Err(_) => None,
     };
-    let overdue = async {
-        cx.deadline_passed().await;
-        // What has not left by now never will, and its task is about to say so.
-        loop {
-            tokio::time::sleep(LAST_WORD).await;
-            if unsettled().is_some() {
-                let silence =
-                    || Error::new(Reason::OutcomeUnknown, "WhatsApp had not answered in time.");
-                return profile.outbox.store().trouble().unwrap_or_else(silence);
-            }
-        }
-    };
     let outcome = tokio::select! {
         biased;
         outcome = task => outcome.unwrap_or_else(|panic| Err(Error::bug(panic))),
-        unknown = overdue => Err(unknown),
+        () = cx.deadline.overdue(|| unsettled().is_some()) => {
+            let silence = Error::new(Reason::OutcomeUnknown, "WhatsApp had not answered in time.");
+            Err(profile.outbox.store().trouble().unwrap_or(silence))
+        }
     };
     outcome.map_err(|error| {
         let error = error.detail("operation_id", id.as_str());
@@ -153,42 +81,45 @@ async fn write(cx: &Arc<Context>, repeat: Repeat, cost: u32, prepare: Prepare) -
 }
 
 /// While an attempt may have worked, no failure may read as "nothing was sent".
-fn in_doubt(cx: &Context, error: Error, operation: &Operation, repeat: Repeat) -> Error {
-    let error = match error.exit() {
-        Exit::Confirmation => return error.detail("outcome", "outcome_unknown").unsafe_to_retry(),
-        Exit::OutcomeUnknown => error,
-        _ => {
-            let message =
-                format!("The write may have happened, and this try failed ({}).", error.reason());
-            let unknown =
-                Error::new(Reason::OutcomeUnknown, message).detail("cause", error.reason());
-            unknown.detail("operation_id", &operation.id).caused_by(error)
-        }
-    };
+fn in_doubt(cx: &Context, mut error: Error, operation: &Operation, repeat: Repeat) -> Error {
+    if error.is_any(Reason::AWAITING_CONSENT) {
+        return error.detail("outcome", "outcome_unknown").unsafe_to_retry();
+    }
+    if !error.is_any(Reason::IN_DOUBT) {
+        let message =
+            format!("The write may have happened, and this try failed ({}).", error.reason());
+        error = Error::new(Reason::OutcomeUnknown, message)
+            .detail("cause", error.reason())
+            .detail("operation_id", &operation.id)
+            .caused_by(error);
+    }
     let advice = match repeat {
         Repeat::Never => "Look at the result before you use a new operation id. To see the journal",
         _ => "A repeat with the same --operation-id is safe. To see whether it has settled",
     };
-    let error = error.next(cx.step("sends show", &[&operation.id], advice));
-    operation.message_id.iter().fold(error, |error, id| error.detail("message_id", id))
+    let error = error.next(cx.step(rpc::SendsShow, &[&operation.id], advice));
+    match &operation.message_id {
+        Some(id) => error.detail("message_id", id),
+        None => error,
+    }
 }
 
-struct Job {
+struct WriteJob {
     cx: Arc<Context>,
     profile: Arc<Profile>,
     id: OperationId,
-    repeat: Repeat,
-    cost: u32,
+    write: Arc<dyn AnyWrite>,
     dispatched: Arc<AtomicBool>,
 }
 
-impl Job {
-    async fn run(self, prepare: Prepare) -> Result<Done> {
-        let (cx, profile) = (&*self.cx, &*self.profile);
+impl WriteJob {
+    async fn run(self) -> Result<Done> {
+        let cx = &*self.cx;
+        let profile = &*self.profile;
         let claim = tokio::time::timeout(QUEUE_WAIT, profile.outbox.claim(&self.id));
         let busy =
             |_| Error::new(Reason::QueueBusy, "This operation is still under way. Try again.");
-        let _claim = cx.bounded(claim.map(|claim| claim.map_err(busy))).await?;
+        let _claim = cx.deadline.bounded(claim.map(|claim| claim.map_err(busy))).await?;
         let mut targets = self.resolve().await?;
         let mut binding = self.binding(&targets)?;
         if let Some(earlier) = profile.outbox.operation(self.id.as_str())? {
@@ -198,7 +129,7 @@ impl Job {
                 profile.archive.flush().await.ok();
                 return Ok(Done { operation: earlier, targets, replayed: true });
             }
-            if earlier.is_in_doubt() && self.repeat == Repeat::Never {
+            if earlier.is_in_doubt() && self.write.repeat() == Repeat::Never {
                 let message = "An earlier try may have worked, and a second could do harm.";
                 return Err(Error::new(Reason::OutcomeUnknown, message));
             }
@@ -207,33 +138,29 @@ impl Job {
             profile.outbox.fail(binding, &error, false).err().unwrap_or(error)
         };
         guards::recipients(cx, profile, &targets).map_err(|error| refused(&binding, error))?;
-        let perform = prepare(cx, &targets)?;
-        let reserved = cx.bounded(self.clear_and_reserve(&mut targets, &mut binding)).await;
+        let perform = self.write.prepare(cx, &targets)?;
+        let reserved =
+            cx.deadline.bounded(self.clear_and_reserve(&mut targets, &mut binding)).await;
         let operation = reserved.map_err(|error| refused(&binding, error))?;
         if operation.is_sent() {
             // A receipt settled it while this repeat waited.
             let operation = profile.outbox.succeed(&self.id, operation.memo)?;
             return Ok(Done { operation, targets, replayed: true });
         }
-        let attempt = Attempt {
-            cx: Arc::clone(&self.cx),
-            profile: Arc::clone(&self.profile),
-            targets,
-            operation: self.id.clone(),
-            message_id: operation.message_id.as_deref().map(MessageId::new),
-            dispatched: Arc::clone(&self.dispatched),
-        };
-        let outcome = AssertUnwindSafe(try_once(&attempt, perform)).catch_unwind().await;
+        let message_id = operation.message_id.as_deref().map(MessageId::new);
+        let attempt = self.attempt(targets, message_id);
+        let outcome = AssertUnwindSafe(self.try_once(&attempt, perform)).catch_unwind().await;
         let outcome = outcome.unwrap_or_else(|_| Err(Error::bug("a write panicked")));
-        let operation = self.conclude(&attempt, &binding, outcome).await?;
+        let operation = self.record_outcome(&attempt, &binding, outcome).await?;
         Ok(Done { operation, targets: attempt.targets, replayed: false })
     }
 
     async fn resolve(&self) -> Result<Vec<Target>> {
-        let (cx, archive) = (&self.cx, &self.profile.archive);
+        let cx = &self.cx;
+        let archive = &self.profile.archive;
         if archive.read(|reader| Ok(reader.account()?.is_none()))? {
             // The archive has yet to hear whose it is, if the profile is linked at all.
-            cx.bounded(cx.session()).await?;
+            cx.deadline.bounded(cx.session()).await?;
         }
         let named = preview::targets(cx.command, &cx.arguments);
         archive.read(|reader| named.map(|text| reader.resolve_target(text)).collect())
@@ -258,22 +185,28 @@ impl Job {
             kind: command.key(),
             chats: targets.iter().map(|target| target.id.clone()).collect(),
             fingerprint: Sha256::digest(salted).to_vec(),
-            message_id: (self.repeat == Repeat::SameMessageId).then(engine::new_message_id),
+            message_id: (self.write.repeat() == Repeat::SameMessageId)
+                .then(wad_engine::new_message_id),
         })
     }
 
     fn check_same(&self, earlier: &Operation, now: &Binding) -> Result<()> {
         let same_chats = self.profile.archive.read(|reader| {
-            let mut pairs = earlier.chats.iter().zip(&now.chats);
-            pairs.try_fold(earlier.chats.len() == now.chats.len(), |same, (then, now)| {
-                Ok(same && reader.is_same(&ChatId::stored(then), now)?)
-            })
+            for (then, now) in earlier.chats.iter().zip(&now.chats) {
+                if !reader.is_same(&ChatId::stored(then), now)? {
+                    return Ok(false);
+                }
+            }
+            Ok(earlier.chats.len() == now.chats.len())
         })?;
-        let difference = match () {
-            () if earlier.kind != now.kind => "command",
-            () if !same_chats => "chat",
-            () if earlier.fingerprint != now.fingerprint => "content",
-            () => return Ok(()),
+        let difference = if earlier.kind != now.kind {
+            "command"
+        } else if !same_chats {
+            "chat"
+        } else if earlier.fingerprint != now.fingerprint {
+            "content"
+        } else {
+            return Ok(());
         };
         let message = format!(
             "The operation id {} already names a write with another {difference}. Nothing was sent. \
@@ -288,18 +221,22 @@ impl Job {
         targets: &mut [Target],
         binding: &mut Binding,
     ) -> Result<Operation> {
-        let (cx, profile) = (&*self.cx, &*self.profile);
+        let cx = &*self.cx;
+        let profile = &*self.profile;
         guards::confirm(cx, targets)?;
         guards::holds(cx, profile, targets)?;
-        guards::pace(cx, profile).await?;
+        cx.pace().await?;
         self.look_up_numbers(targets, binding).await?;
-        let (sends_per_hour, fence) = (cx.limits().sends_per_hour, cx.caller.fence.as_ref());
-        profile.outbox.reserve(&Reservation { binding, cost: self.cost, sends_per_hour, fence })
+        let sends_per_hour = cx.limits().sends_per_hour;
+        let fence = cx.caller.fence.as_ref();
+        let cost = if cx.command.has(Effect::Counted) { self.write.cost() } else { 0 };
+        profile.outbox.reserve(&Reservation { binding, cost, sends_per_hour, fence })
     }
 
     /// A number goes to whoever WhatsApp says has it now.
     async fn look_up_numbers(&self, targets: &mut [Target], binding: &mut Binding) -> Result<()> {
-        let (cx, profile) = (&*self.cx, &*self.profile);
+        let cx = &*self.cx;
+        let profile = &*self.profile;
         // What may have reached one person is never repeated to another.
         if profile.outbox.operation(self.id.as_str())?.is_some_and(|it| it.is_in_doubt()) {
             return Ok(());
@@ -318,24 +255,84 @@ impl Job {
                     "The number has gone from {} to {}, and nothing was sent. Give the id that you mean.",
                     before.id, target.id
                 );
-                let candidates = [before, target.clone()].map(|it| json!({ "id": it.id.as_str(), "title": shorten(&it.title, 48), "kind": "private" }));
-                return Err(
-                    Error::new(Reason::ChatAmbiguous, message).detail("candidates", candidates)
-                );
+                let candidates = [before, target.clone()].map(|it| Candidate {
+                    id: it.id.to_string(),
+                    title: shorten(&it.title, 48),
+                    kind: "private".to_owned(),
+                });
+                return Err(Error::new(Reason::ChatAmbiguous, message)
+                    .with(details::CANDIDATES, candidates));
             }
         }
         Ok(())
     }
 
-    /// Records the outcome, and waits until the archive shows it.
-    async fn conclude(
+    fn attempt(&self, targets: Vec<Target>, message_id: Option<MessageId>) -> Attempt {
+        let dispatcher = Journalled {
+            cx: Arc::clone(&self.cx),
+            profile: Arc::clone(&self.profile),
+            targets: targets.clone(),
+            operation: self.id.clone(),
+            message_id: message_id.clone(),
+            dispatched: Arc::clone(&self.dispatched),
+        };
+        Attempt {
+            engine: self.profile.engine.clone(),
+            targets,
+            message_id,
+            transfer: self.cx.transfer(),
+            dispatcher: Arc::new(dispatcher),
+        }
+    }
+
+    /// Returns the operation's memo.
+    async fn try_once(&self, attempt: &Attempt, perform: Perform) -> Result<Vec<u8>> {
+        let mut performing = perform(attempt);
+        let performed = tokio::select! {
+            biased;
+            outcome = &mut performing => outcome?,
+            end = self.cx.deadline.ended() => {
+                // Dropping the attempt makes sure that nothing is sent later.
+                if !attempt.dispatcher.is_dispatched() {
+                    return Err(self.why_unsent(end));
+                }
+                performing.await?
+            }
+        };
+        match performed {
+            Performed::Sent(ack) => {
+                if let Err(error) =
+                    drafts::publish(&self.profile.archive, attempt.message_id()?, ack.time)
+                {
+                    tracing::error!(
+                        reason = error.reason(),
+                        "a sent message is not in the archive yet"
+                    );
+                }
+                Ok(Vec::new())
+            }
+            Performed::Changed => Ok(Vec::new()),
+            Performed::WithMemo(memo) => Ok(memo),
+        }
+    }
+
+    /// Offline until the time is up is a network error.
+    fn why_unsent(&self, end: Error) -> Error {
+        match self.profile.engine.status().problem(&self.profile.name) {
+            Some(offline) if end.is(Reason::TimedOut) => offline,
+            _ => end,
+        }
+    }
+
+    /// Also waits until the archive shows it.
+    async fn record_outcome(
         &self,
         attempt: &Attempt,
         binding: &Binding,
         outcome: Result<Vec<u8>>,
     ) -> Result<Operation> {
         let outbox = &self.profile.outbox;
-        let was_dispatched = attempt.is_dispatched();
+        let was_dispatched = attempt.dispatcher.is_dispatched();
         let mut hold = None;
         let operation = match &outcome {
             Ok(memo) => self.record(|| outbox.succeed(&self.id, memo.clone())).await?,
@@ -375,21 +372,11 @@ impl Job {
             if operation.is_sent() {
                 archive.flush().await?;
             }
-            settle::resolve_draft(archive, id, Some(operation))?;
+            drafts::resolve(archive, id, Some(operation))?;
         }
         if operation.is_sent() {
             archive.flush().await?;
         }
         Ok(())
-    }
-}
-
-/// Before dispatch, the end of the request drops the attempt, so that nothing is sent later.
-async fn try_once(attempt: &Attempt, perform: Perform) -> Result<Vec<u8>> {
-    let mut performing = perform(attempt);
-    tokio::select! {
-        biased;
-        outcome = &mut performing => outcome,
-        end = attempt.cx.ended() => if attempt.is_dispatched() { performing.await } else { Err(end) },
     }
 }

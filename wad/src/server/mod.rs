@@ -12,8 +12,9 @@ use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
 use wa_common::{Error, Paths, Result};
+use wad_profile::{Daemon, Hooks};
 
-use crate::daemon::Daemon;
+use crate::pipeline;
 
 /// How long a stop waits for requests to end. They have been told to.
 const DRAIN: Duration = Duration::from_secs(5);
@@ -27,7 +28,10 @@ pub async fn serve(paths: Paths) -> Result<()> {
         Some(listener) => (listener, None),
         None => socket::bind(&paths).map(|(listener, file)| (listener, Some(file)))?,
     };
-    let daemon = Daemon::new(paths);
+    let daemon = Daemon::new(
+        paths,
+        Hooks { run: pipeline::run, start_workers: wad_commands::start_workers },
+    );
     tracing::info!(version = wa_common::VERSION, pid = std::process::id(), "wad started");
 
     let opening = Arc::clone(&daemon);
@@ -48,10 +52,12 @@ pub async fn serve(paths: Paths) -> Result<()> {
     daemon.stopping.cancel();
     drop(socket_file);
     daemon.tasks.close();
-    drop(tokio::time::timeout(DRAIN, daemon.tasks.wait()).await);
+    if tokio::time::timeout(DRAIN, daemon.tasks.wait()).await.is_err() {
+        tracing::warn!("some requests did not end in time");
+    }
     // A client that has stopped reading must not keep the daemon alive.
     let last_answers = tokio::time::timeout(Duration::from_millis(500), server);
-    drop(tokio::join!(last_answers, daemon.close()));
+    let (_delivered, ()) = tokio::join!(last_answers, daemon.close());
     tracing::info!("wad stopped");
     Ok(())
 }

@@ -17,11 +17,11 @@ use tonic::{Request, Response, Status};
 use wa_common::Error;
 use wa_proto::codec::{Encoded, MAX_REQUEST_BYTES};
 use wa_proto::{COMMANDS, Command};
+use wad_profile::{Caller, Daemon};
 
 use super::standard;
 use super::upload::{self, Upload};
-use crate::daemon::Daemon;
-use crate::pipeline::{self, Caller};
+use crate::pipeline;
 
 /// How far a handler may run ahead of a slow reader.
 const FRAMES_AHEAD: usize = 8;

@@ -12,6 +12,7 @@ use tokio::net::{UnixListener, UnixStream};
 use wa_common::paths::create_private;
 use wa_common::step::step;
 use wa_common::{Error, Paths, Reason, Result};
+use wa_proto::rpc;
 
 /// A client takes the lock for an instant, to see whether a daemon runs.
 const LOCK_TRIES: u32 = 20;
@@ -22,7 +23,8 @@ pub struct SocketFile(PathBuf);
 
 impl Drop for SocketFile {
     fn drop(&mut self) {
-        drop(fs::remove_file(&self.0));
+        // One that stays is replaced by the next daemon.
+        fs::remove_file(&self.0).ok();
     }
 }
 
@@ -39,14 +41,20 @@ pub async fn lock_instance(paths: &Paths) -> Result<File> {
         }
     }
     let message = format!("Another daemon already serves {}.", paths.state.display());
-    Err(Error::new(Reason::DeviceInUse, message).next(step(None, "daemon stop", &[], "To stop it")))
+    Err(Error::new(Reason::DeviceInUse, message).next(step(
+        None,
+        rpc::DaemonStop,
+        &[],
+        "To stop it",
+    )))
 }
 
 /// Binds the socket. The caller holds the lock, so any file in its place is a dead daemon's.
 pub fn bind(paths: &Paths) -> Result<(UnixListener, SocketFile)> {
     let path = paths.socket();
     path.parent().map_or(Ok(()), create_private)?;
-    drop(fs::remove_file(&path));
+    // There is usually none. If one stays, binding says so.
+    fs::remove_file(&path).ok();
     let listener = UnixListener::bind(&path).map_err(|cause| unusable(&path, &cause))?;
     let private = fs::set_permissions(&path, Permissions::from_mode(0o600));
     private.map_err(|cause| unusable(&path, &cause))?;

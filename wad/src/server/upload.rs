@@ -14,10 +14,9 @@ use tonic::{Request, Response, Status, Streaming};
 use wa_common::{Error, ProfileName, Reason, Result, permissions};
 use wa_proto::Command;
 use wa_proto::v1::{UploadAnswer, UploadRequest};
-
-use crate::daemon::Daemon;
-use crate::spool::check_free_space;
-use crate::store::disk::disk_error;
+use wad_archive::spool::check_free_space;
+use wad_archive::store::disk::disk_error;
+use wad_profile::Daemon;
 
 pub const METHOD: &str = "/wa.v1.Files/Upload";
 
@@ -49,11 +48,15 @@ async fn spool(daemon: &Daemon, mut frames: Streaming<Bytes>) -> Result<UploadAn
     let command =
         command.ok_or_else(|| invalid("The first frame must name the file's command."))?;
     let call = frame.call.take().unwrap_or_default();
-    let (name, settings) = (ProfileName::parse(&call.profile)?, daemon.settings.current()?);
+    let name = ProfileName::parse(&call.profile)?;
+    let settings = daemon.settings.current()?;
     permissions::permit(command, Some(&name), &call, &settings)?;
-    let (spool, folder) = (daemon.spool(&name)?, daemon.paths.profile(&name));
+    let spool = daemon.spool(&name)?;
+    let folder = daemon.paths.profile(&name);
 
-    let (mut file, mut hash, mut size) = (spool.scratch()?, Sha256::new(), 0);
+    let mut file = spool.scratch()?;
+    let mut hash = Sha256::new();
+    let mut size = 0;
     loop {
         check_free_space(&folder, settings.of(Some(name.as_str())).min_free_megabytes)?;
         let written = block_in_place(|| {

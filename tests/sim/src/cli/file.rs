@@ -5,9 +5,10 @@ use std::io::{Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use wa_common::media::{MAX_FILE_BYTES, type_of_name};
 use wa_sim::control::{Attachment, Form, UPLOAD_PATH};
 
+/// WhatsApp's limit on a file.
+const MAX_FILE_BYTES: u64 = 2_000_000_000;
 /// Past these sizes `wa` sends a file as a document.
 const MAX_PHOTO_BYTES: u64 = 16_000_000;
 const MAX_PLAYABLE_BYTES: u64 = 100_000_000;
@@ -58,14 +59,14 @@ pub fn upload(path: &Path, caption: Option<String>, voice: bool, hd: bool) -> Re
 /// By the first bytes. The name only gives a document its type, and tells M4A from MP4.
 fn recognise(start: &[u8], name: &str) -> (Form, &'static str) {
     const MP4_BRANDS: [&[u8]; 6] = [b"iso", b"mp4", b"avc1", b"M4V", b"M4A", b"dash"];
-    let named = type_of_name(name).unwrap_or(UNKNOWN);
+    let named = mime_guess::from_path(name).first_raw().unwrap_or(UNKNOWN);
     match start {
         [0xff, 0xd8, 0xff, ..] => (Form::Photo, "image/jpeg"),
         [0x89, b'P', b'N', b'G', ..] => (Form::Photo, "image/png"),
         [_, _, _, _, b'f', b't', b'y', b'p', brand @ ..]
             if MP4_BRANDS.iter().any(|known| brand.starts_with(known)) =>
         {
-            if brand.starts_with(b"M4A") || named == "audio/mp4" {
+            if brand.starts_with(b"M4A") || named.starts_with("audio/") {
                 (Form::Audio, "audio/mp4")
             } else {
                 (Form::Video, "video/mp4")

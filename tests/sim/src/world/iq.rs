@@ -19,9 +19,16 @@ use crate::stanza::{BuilderExt, NodeExt, leaf, node, now, parent, server_jid};
 const TOKEN_SWITCHES: [u32; 3] = [10518, 11261, 11262];
 
 /// The server says no to a well-formed request. Unlike other errors, that is not a problem.
-#[derive(Debug, thiserror::Error)]
-#[error("refused with code {0}")]
+#[derive(Debug)]
 pub struct Refusal(pub u16);
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "refused with code {}", self.0)
+    }
+}
+
+impl std::error::Error for Refusal {}
 
 impl World {
     pub(super) fn handle_iq(

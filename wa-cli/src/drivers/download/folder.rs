@@ -33,7 +33,8 @@ impl Folder {
     /// The first of `name`, `name (2)`, … that is free or holds this very file.
     pub fn spot(&self, job: &Job, item: &Download) -> Spot {
         let (stem, ending) = name(item);
-        let (mut path, mut number) = (self.0.join(format!("{stem}{ending}")), 1);
+        let mut path = self.0.join(format!("{stem}{ending}"));
+        let mut number = 1;
         while let Ok(taken) = path.symlink_metadata() {
             if taken.is_file() && holds(job, &path, item) {
                 return Spot::Held(path);
@@ -50,10 +51,11 @@ pub fn holds(job: &Job, path: &Path, item: &Download) -> bool {
     let fits =
         path.metadata().is_ok_and(|it| it.is_file() && size.is_none_or(|size| size == it.len()));
     let Some(mut file) = fits.then(|| File::open(path).ok()).flatten() else { return false };
-    let (mut hash, mut buffer) = (Sha256::new(), vec![0; 256 << 10]);
+    let mut hash = Sha256::new();
+    let mut buffer = vec![0; 256 << 10];
     while let Ok(count @ 1..) = file.read(&mut buffer) {
         hash.update(&buffer[..count]);
-        job.clock.progressed();
+        job.limit.progressed();
     }
     hex::encode(hash.finalize()) == item.sha256
 }

@@ -4,14 +4,13 @@ mod folder;
 
 use std::path::Path;
 
-use serde_json::json;
+use wa_client::Daemon;
 use wa_common::{Error, Reason, Result};
-use wa_proto::table::Arguments;
-use wa_proto::v1::{Download, DownloadAnswer, DownloadRequest, Missing, Progress};
+use wa_proto::rpc;
+use wa_proto::v1::{Download, DownloadRequest, Missing, Progress};
 
 use self::folder::{Folder, Spot};
 use super::Reply;
-use crate::daemon::{self, Daemon};
 use crate::job::Job;
 use crate::transfer::{Existing, STREAM, Sink};
 
@@ -22,16 +21,21 @@ enum Destination<'a> {
     File(&'a Path),
 }
 
-pub async fn run(job: &Job) -> Result<Reply> {
+pub async fn check(job: &Job) -> Result<()> {
     let request: DownloadRequest = job.request()?;
-    if request.output.is_some() && (request.all || request.id.len() > 1) {
+    if request.output.is_some() && request.id.len() > 1 {
         let message = "--output takes one file. Use --output-dir for several.";
         return Err(Error::new(Reason::ConflictingOptions, message));
     }
-    let daemon = Daemon::reach(job).await?;
-    let mut listing = job.clone();
-    listing.arguments.insert("list".to_owned(), true.into());
-    let mut answer: DownloadAnswer = daemon.ask(&listing).await?;
+    Ok(())
+}
+
+pub async fn run(job: &Job) -> Result<Reply> {
+    check(job).await?;
+    let request: DownloadRequest = job.request()?;
+    let daemon = job.client().reach().await?;
+    let listing = DownloadRequest { list: true, ..request.clone() };
+    let mut answer = daemon.call(rpc::MessagesDownload, listing).await?;
     if request.list || answer.items.is_empty() {
         return Reply::of(&answer);
     }
@@ -61,7 +65,8 @@ pub async fn run(job: &Job) -> Result<Reply> {
         [] => {}
         [first, ..] if !request.all => return Err(first.clone().into()),
         _ => {
-            let (failed, all) = (failures.len(), answer.items.len());
+            let failed = failures.len();
+            let all = answer.items.len();
             let why = format!("{failed} of {all} files could not be fetched; each has an `error`.");
             let missing = Missing { field: "items.path".to_owned(), why, step: None };
             answer.notes.get_or_insert_default().missing.push(missing);
@@ -76,11 +81,12 @@ async fn fetch(
     destination: &Destination<'_>,
     items: &mut [&mut Download],
 ) -> Result<()> {
-    let ids: Vec<_> = items.iter().map(|item| &item.message_id).collect();
-    let arguments = [("chat", json!(items[0].chat_id)), ("id", json!(ids))];
-    let arguments: Arguments =
-        arguments.into_iter().map(|(name, it)| (name.to_owned(), it)).collect();
-    let mut frames = daemon.open(&job.with(job.command, arguments)).await?;
+    let request = DownloadRequest {
+        chat: items[0].chat_id.clone(),
+        id: items.iter().map(|item| item.message_id.clone()).collect(),
+        ..DownloadRequest::default()
+    };
+    let mut frames = daemon.stream(rpc::MessagesDownload, request).await?;
     let cut = || Error::bug("the daemon ended its answer before the last file");
     for item in items {
         // Only now, since an earlier file of this run may have taken the name.
@@ -91,7 +97,7 @@ async fn fetch(
         let total = item.attachment.as_ref().and_then(|file| file.size);
         let mut progress = Progress { label: "Saving".to_owned(), done: 0, total, bytes: true };
         let ended = loop {
-            let frame: DownloadAnswer = daemon::typed(frames.next().await?.ok_or_else(cut)?)?;
+            let frame = frames.next().await?.ok_or_else(cut)?;
             match (frame.ended, &mut sink) {
                 (Some(ended), _) => break ended,
                 (None, Some(sink)) => sink.write(job, &frame.chunk).await?,

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use wa_common::{Error, Reason, Result};
-use wa_proto::v1::{Call, Order, ReportRequest, Ticket};
+use wa_proto::v1::{Call, Order, PathKind, ReportRequest, Ticket};
 use wa_proto::{Command, Span};
 
 use crate::console::Console;
 use crate::drivers;
-use crate::job::{Job, Request, input};
+use crate::job::{Job, Request};
 
 /// The command's write leaves only while the ticket holds.
 pub async fn run(job: &Job, order: &Order, ticket: &Ticket) -> ReportRequest {
@@ -43,10 +43,14 @@ async fn perform(job: &Job, order: &Order, ticket: &Ticket) -> Result<Value> {
         all_pages: false,
         max_input_bytes: job.max_input_bytes,
     };
-    let mut step = Job::new(request, job.paths.clone(), Arc::new(Console::detached(None, None)));
+    let mut step = drivers::job(
+        request,
+        Arc::clone(&job.installation),
+        Arc::new(Console::detached(None, None)),
+    );
     step.files = job.files.clone();
     place_paths(&mut step, Path::new(&order.folder))?;
-    input::complete(&mut step).await?;
+    drivers::complete_arguments(&mut step).await?;
     Ok(drivers::run(&mut step).await?.envelope.unwrap_or_default())
 }
 
@@ -55,7 +59,7 @@ fn place_paths(step: &mut Job, folder: &Path) -> Result<()> {
     let paths = || step.command.args.iter().filter(|arg| arg.is_path());
     if !paths().any(|arg| step.arguments.contains_key(arg.field.name)) {
         // Otherwise files would go to the folder of whoever resumes the scope.
-        let folders = paths().filter(|arg| arg.placeholder() == "DIR");
+        let folders = paths().filter(|arg| arg.path == PathKind::Folder);
         step.arguments.extend(folders.map(|arg| (arg.field.name.to_owned(), ".".into())));
     }
     for arg in paths() {

@@ -6,10 +6,10 @@ use std::process::Stdio;
 use prost::Message;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
+use wa_client::launch;
 use wa_common::{Error, Reason, Result};
 use wa_proto::v1::Failure;
 
-use crate::daemon::launch;
 use crate::job::Job;
 
 pub async fn check(job: &Job) -> Result<()> {
@@ -18,7 +18,7 @@ pub async fn check(job: &Job) -> Result<()> {
         let message = format!("wad could not check the workflow: {cause}. Install it beside wa.");
         Error::new(Reason::DaemonUnavailable, message)
     };
-    let mut wad = Command::new(launch::program()?);
+    let mut wad = Command::new(launch::program(&job.installation)?);
     wad.arg("--check-workflow").env_clear().kill_on_drop(true);
     wad.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut wad = wad.spawn().map_err(|cause| unusable(&cause))?;

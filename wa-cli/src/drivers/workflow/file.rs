@@ -19,7 +19,7 @@ fn is_name(given: &str) -> bool {
 
 /// The file's path and its text.
 pub fn read(job: &Job, given: &str) -> Result<(String, String)> {
-    let folder = job.paths.config.join("workflows");
+    let folder = job.paths().config.join("workflows");
     let path = if is_name(given) {
         folder.join(format!("{given}{EXTENSION}"))
     } else {

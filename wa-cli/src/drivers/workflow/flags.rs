@@ -9,34 +9,17 @@ use wa_proto::{Command, Rpc, rpc};
 use super::file;
 use crate::job::Job;
 
-/// What each mode allows beside itself. Without one, the workflow starts.
-const MODES: [(&str, &[&str]); 3] = [
-    ("wf_resume", &["wf_input", "wf_gate", "wf_retry_epilogue", "wait"]),
-    ("wf_status", &[]),
-    ("wf_show", &[]),
-];
-const STARTING: [&str; 3] = ["input", "wf_run_id", "wait"];
+const MODES: [&str; 3] = ["wf_resume", "wf_status", "wf_show"];
 
 pub fn rewrite(job: &mut Job) -> Result<()> {
-    if job.command.path != rpc::WorkflowsRun::command().path {
+    if !job.command.is(rpc::WorkflowsRun) {
         return Ok(());
     }
     job.arguments.retain(|_, value| *value != false);
     let given = job.arguments.clone();
-    let mode = MODES.into_iter().find(|(mode, _)| given.contains_key(*mode));
-    let (mode, allowed) = mode.unwrap_or(("file", &STARTING));
-    let mut others = given.keys().map(String::as_str).filter(|name| !["file", mode].contains(name));
-    if let Some(stray) = others.find(|name| !allowed.contains(name)) {
-        let flag = |name: &str| format!("--{}", name.replace('_', "-"));
-        let message = match mode {
-            "file" => format!("{} needs --wf-resume. A new scope takes --input.", flag(stray)),
-            _ => format!("{} does not go with {}. Leave one out.", flag(stray), flag(mode)),
-        };
-        return Err(Error::new(Reason::ConflictingOptions, message));
-    }
-    if mode == "file" {
+    let Some(mode) = MODES.into_iter().find(|mode| given.contains_key(*mode)) else {
         return Ok(());
-    }
+    };
 
     let (path, text) = file::read(job, given["file"].as_str().unwrap_or_default())?;
     let workflow = declared_name(&text).ok_or_else(|| {

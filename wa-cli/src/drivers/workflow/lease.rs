@@ -5,20 +5,20 @@ use std::thread;
 use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
+use wa_client::{Client, TimeLimit};
 use wa_common::{Error, Reason, Result};
-use wa_proto::v1::{Lifetime, Ticket};
+use wa_proto::v1::Ticket;
 use wa_proto::{Span, rpc};
 
 use super::about;
-use crate::daemon::Daemon;
-use crate::job::{Clock, Job};
+use crate::job::Job;
 
 const RENEWAL_LIMIT: Duration = Duration::from_secs(30);
 /// How long an interrupted runner tries to tell the daemon, before it lets the lease lapse.
 const RELEASE_LIMIT: Duration = Duration::from_secs(2);
 
 pub struct Lease {
-    job: Job,
+    client: Client,
     /// `None` once the daemon has ended the walk.
     ticket: Option<Ticket>,
 }
@@ -26,9 +26,8 @@ pub struct Lease {
 impl Lease {
     pub fn new(job: &Job, ticket: Ticket) -> Self {
         // The lease outlasts the job's time limit by the moment that it takes to release it.
-        let mut job = job.clone();
-        job.clock = Arc::new(Clock::start(Lifetime::Persistent, None, false));
-        Self { job, ticket: Some(ticket) }
+        let client = Client { limit: Arc::new(TimeLimit::none()), ..job.client() };
+        Self { client, ticket: Some(ticket) }
     }
 
     /// Renews the lease until `work` ends. If the lease is lost, the work is dropped.
@@ -50,8 +49,8 @@ impl Lease {
         loop {
             sleep(ticket.renew_every.map_or(RENEWAL_LIMIT, Span::duration)).await;
             let renewed = async {
-                let Some(daemon) = Daemon::running(&self.job).await? else { return Ok(()) };
-                about::<rpc::WorkflowsRenew>(&daemon, &self.job, &ticket).await
+                let Some(daemon) = self.client.running().await? else { return Ok(()) };
+                daemon.call(rpc::WorkflowsRenew, about(&ticket)).await.map(drop)
             };
             match timeout(RENEWAL_LIMIT, renewed).await {
                 Ok(Err(error)) if error.is(Reason::LeaseLost) => return error,
@@ -71,8 +70,8 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let Some(ticket) = self.ticket.take() else { return };
         let release = async {
-            let daemon = Daemon::running(&self.job).await.ok()??;
-            about::<rpc::WorkflowsRelease>(&daemon, &self.job, &ticket).await.ok()
+            let daemon = self.client.running().await.ok()??;
+            daemon.call(rpc::WorkflowsRelease, about(&ticket)).await.ok()
         };
         // The runtime that drops this cannot wait for anything, so another one does.
         thread::scope(|scope| {

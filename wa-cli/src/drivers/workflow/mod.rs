@@ -11,20 +11,18 @@ mod program;
 
 use std::time::Duration;
 
-use futures::stream;
-use prost::Message;
-use wa_common::{Error, Exit, Reason, Result};
+use wa_client::{Answers, ScopeStage};
+use wa_common::{Error, Exit, Reason, Result, details};
+use wa_proto::rpc;
 use wa_proto::v1::{
-    Call, Order, ReportRequest, ResumeScopeRequest, RunWorkflowRequest, ScopeState,
-    ScopeSummaryAnswer, Ticket, TicketRequest, ToolCallAnswer, WalkAnswer,
+    Order, ReportRequest, ResumeScopeRequest, RunWorkflowRequest, ScopeState, Ticket,
+    TicketRequest, WalkAnswer,
 };
-use wa_proto::{Request, Rpc, rpc};
 
 pub use self::dry_run::check;
 use self::lease::Lease;
 use super::Reply;
-use crate::daemon::{self, Daemon, Frames};
-use crate::job::{Job, ScopeStage};
+use crate::job::Job;
 
 /// How often a runner that waits looks for a daemon that has stopped.
 const POLL: Duration = Duration::from_millis(100);
@@ -40,7 +38,7 @@ fn run_request(job: &Job) -> Result<RunWorkflowRequest> {
 pub async fn run(job: &Job) -> Result<Reply> {
     let request = run_request(job)?;
     let wait = request.wait;
-    let frames = send::<rpc::WorkflowsRun>(&Daemon::reach(job).await?, job, request).await?;
+    let frames = job.client().reach().await?.stream(rpc::WorkflowsRun, request).await?;
     conclude(job, frames, wait).await
 }
 
@@ -52,19 +50,17 @@ pub async fn resume(job: &Job) -> Result<Reply> {
 
 pub async fn gate_tool(job: &Job) -> Result<Reply> {
     // The daemon gives a tool's command its own time limit.
-    let daemon = Daemon::reach(job).await?;
-    let mut answer: ToolCallAnswer = job.clock.paused(daemon.ask(job)).await?;
+    let daemon = job.client().reach().await?;
+    let mut answer = job.limit.paused(daemon.call(rpc::WorkflowsGateTool, job.request()?)).await?;
     if let Some(order) = answer.order.take() {
         let ticket = answer.ticket.unwrap_or_default();
-        let report = job.clock.paused(carry_out(job, &order, &ticket)).await;
-        let frames =
-            send::<rpc::WorkflowsReportTool>(&Daemon::reach(job).await?, job, report).await?;
-        answer = daemon::typed(frames.last().await?)?;
+        let report = job.limit.paused(carry_out(job, &order, &ticket)).await;
+        answer = job.client().reach().await?.call(rpc::WorkflowsReportTool, report).await?;
     }
     Reply::of(&answer)
 }
 
-async fn conclude(job: &Job, frames: Frames, wait: bool) -> Result<Reply> {
+async fn conclude(job: &Job, frames: Answers<WalkAnswer>, wait: bool) -> Result<Reply> {
     let mut answer = walk(job, frames).await?;
     while wait && is_blocked(&answer) {
         let ticket = answer.ticket.clone().unwrap_or_default();
@@ -85,9 +81,8 @@ fn is_blocked(answer: &WalkAnswer) -> bool {
 }
 
 /// Follows a walk that the daemon has been asked for, up to where it stops.
-async fn walk(job: &Job, mut frames: Frames) -> Result<WalkAnswer> {
+async fn walk(job: &Job, mut frames: Answers<WalkAnswer>) -> Result<WalkAnswer> {
     let first = frames.next().await?.ok_or_else(|| Error::bug("a walk has no frames"))?;
-    let first: WalkAnswer = daemon::typed(first)?;
     let Some(ticket) = first.ticket.clone().filter(|_| first.item.is_none()) else {
         return Ok(first);
     };
@@ -95,21 +90,22 @@ async fn walk(job: &Job, mut frames: Frames) -> Result<WalkAnswer> {
     let lease = Lease::new(job, ticket.clone());
     let steps = async {
         loop {
-            let mut answer: WalkAnswer = daemon::typed(frames.last().await?)?;
+            let mut answer = frames.last().await?;
             let Some(order) = answer.order.take() else { return Ok(answer) };
             let report = carry_out(job, &order, &ticket).await;
             // The daemon may have been restarted while the program ran.
-            frames = send::<rpc::WorkflowsReport>(&Daemon::reach(job).await?, job, report).await?;
+            frames = job.client().reach().await?.stream(rpc::WorkflowsReport, report).await?;
         }
     };
     // A step has its own time limit, and the renewals notice a daemon that hangs.
-    job.clock.paused(lease.during(steps)).await.map_err(|error| naming(job, &ticket, error))
+    job.limit.paused(lease.during(steps)).await.map_err(|error| naming(job, &ticket, error))
 }
 
 async fn carry_out(job: &Job, order: &Order, ticket: &Ticket) -> ReportRequest {
-    let report = match order.command.is_empty() {
-        true => program::run(job, order).await,
-        false => command::run(job, order, ticket).await,
+    let report = if order.command.is_empty() {
+        program::run(job, order).await
+    } else {
+        command::run(job, order, ticket).await
     };
     ReportRequest { ticket: Some(ticket.clone()), ..report }
 }
@@ -120,14 +116,14 @@ async fn wait_and_walk(job: &Job, ticket: &Ticket) -> Result<WalkAnswer> {
         job.trail.follow(&ticket.id, ScopeStage::Waiting);
         let waited = async {
             // Whoever stopped the daemon meant to, so it is not started from here.
-            let Some(daemon) = Daemon::running(job).await? else { return Ok(false) };
-            match about::<rpc::WorkflowsAwait>(&daemon, job, ticket).await {
+            let Some(daemon) = job.client().running().await? else { return Ok(false) };
+            match daemon.call(rpc::WorkflowsAwait, about(ticket)).await {
                 Err(error) if error.is(Reason::DaemonUnavailable) => Ok(false),
-                outcome => outcome.map(|()| true),
+                outcome => outcome.map(|_| true),
             }
         };
-        if !job.clock.paused(waited).await? {
-            job.clock.paused(tokio::time::sleep(POLL)).await;
+        if !job.limit.paused(waited).await? {
+            job.limit.paused(tokio::time::sleep(POLL)).await;
             continue;
         }
         let request = ResumeScopeRequest { id: Some(ticket.id.clone()), ..Default::default() };
@@ -142,34 +138,21 @@ async fn wait_and_walk(job: &Job, ticket: &Ticket) -> Result<WalkAnswer> {
 fn naming(job: &Job, ticket: &Ticket, error: Error) -> Error {
     // A step that ran out of time names its own way on.
     if error.is(Reason::TimedOut) && error.step().is_none() {
-        if job.clock.is_given() {
+        if job.limit.is_given() {
             return job.trail.timed_out(error);
         }
         return job.trail.cut_short(error);
     }
-    error.detail("id", &ticket.id).unsafe_to_retry()
+    error.with(details::SCOPE_ID, &ticket.id).unsafe_to_retry()
 }
 
-async fn send_resume(job: &Job, request: ResumeScopeRequest) -> Result<Frames> {
+async fn send_resume(job: &Job, request: ResumeScopeRequest) -> Result<Answers<WalkAnswer>> {
     let request = ResumeScopeRequest { runner: runner_name(), ..request };
-    send::<rpc::WorkflowsResume>(&Daemon::reach(job).await?, job, request).await
+    job.client().reach().await?.stream(rpc::WorkflowsResume, request).await
 }
 
-async fn about<R>(daemon: &Daemon, job: &Job, ticket: &Ticket) -> Result<()>
-where
-    R: Rpc<Request = TicketRequest, Response = ScopeSummaryAnswer>,
-{
-    let request = TicketRequest { call: None, ticket: Some(ticket.clone()) };
-    send::<R>(daemon, job, request).await?.last().await.map(drop)
-}
-
-/// Sends a request that has fields beyond its arguments.
-async fn send<R: Rpc>(daemon: &Daemon, job: &Job, mut request: R::Request) -> Result<Frames> {
-    let arguments = wa_common::arguments::of_request(R::command(), &request)?;
-    *request.call_mut() = Call { uses: arguments.keys().cloned().collect(), ..daemon::call(job)? };
-    let job = job.with(R::command(), arguments);
-    job.trail.submit(job.command, &job.call);
-    daemon.stream(&job, job.command.method, stream::iter([request.encode_to_vec()])).await
+fn about(ticket: &Ticket) -> TicketRequest {
+    TicketRequest { call: None, ticket: Some(ticket.clone()) }
 }
 
 fn runner_name() -> String {

@@ -64,7 +64,9 @@ async fn finish(
     stderr: &mut Vec<u8>,
 ) -> Result<(u32, String)> {
     let child = &mut group.0;
-    let (stdin, stdout, errors) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let stdin = child.stdin.take();
+    let stdout = child.stdout.take();
+    let errors = child.stderr.take();
     let unreadable = |cause| failed(format!("The end of {name} could not be awaited: {cause}."));
     let feed = async {
         // A program need not read its input.

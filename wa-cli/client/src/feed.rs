@@ -1,0 +1,90 @@
+//! Follows the feed, and goes on from its last position when the daemon comes back.
+
+use std::time::Duration;
+
+use wa_common::{Reason, Result};
+use wa_proto::rpc;
+use wa_proto::v1::{Change, ChangeAnswer, WatchRequest};
+
+use crate::{Answers, Client, Daemon};
+
+const POLL: Duration = Duration::from_millis(100);
+
+pub struct Feed {
+    client: Client,
+    /// With `after` and `count` kept up to date, so that it can be sent again at any moment.
+    request: WatchRequest,
+    daemon: Option<Daemon>,
+    frames: Option<Answers<ChangeAnswer>>,
+    /// The position behind the change that was given last.
+    given: Option<String>,
+    has_told_of_stop: bool,
+}
+
+pub enum FeedEvent {
+    Change(Box<Change>),
+    /// The next call waits for the daemon, and loses no line.
+    DaemonStopped,
+}
+
+impl Feed {
+    pub async fn open(client: Client, request: WatchRequest) -> Result<Self> {
+        let daemon = Some(client.reach().await?);
+        Ok(Self { client, request, daemon, frames: None, given: None, has_told_of_stop: false })
+    }
+
+    /// Where to go on from. A change counts as read once the next is asked for.
+    pub fn position(&self) -> Option<&str> {
+        self.request.after.as_deref()
+    }
+
+    /// `None` once the request's `count` is reached.
+    pub async fn next(&mut self) -> Result<Option<FeedEvent>> {
+        if let Some(position) = self.given.take() {
+            self.request.after = Some(position);
+        }
+        while self.request.count != Some(0) {
+            match self.next_frame().await {
+                Ok(None) => break,
+                Ok(Some(ChangeAnswer { item: Some(change), .. })) => {
+                    self.request.count = self.request.count.map(|left| left - 1);
+                    self.given = Some(change.cursor.clone());
+                    return Ok(Some(FeedEvent::Change(Box::new(change))));
+                }
+                Ok(Some(ChangeAnswer { position, .. })) => self.request.after = Some(position),
+                Err(error) if error.is(Reason::DaemonUnavailable) => {
+                    self.frames = None;
+                    if !std::mem::replace(&mut self.has_told_of_stop, true) {
+                        return Ok(Some(FeedEvent::DaemonStopped));
+                    }
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(None)
+    }
+
+    async fn next_frame(&mut self) -> Result<Option<ChangeAnswer>> {
+        let frames = match &mut self.frames {
+            Some(frames) => frames,
+            None => {
+                let daemon = self.daemon().await?;
+                self.frames.insert(daemon.stream(rpc::Watch, self.request.clone()).await?)
+            }
+        };
+        let frame = frames.next().await?;
+        self.has_told_of_stop = false;
+        Ok(frame)
+    }
+
+    /// Whoever stopped the daemon meant to, so it is not started again from here.
+    async fn daemon(&mut self) -> Result<Daemon> {
+        loop {
+            if let Some(daemon) = self.daemon.take() {
+                return Ok(daemon);
+            }
+            tokio::time::sleep(POLL).await;
+            self.daemon = self.client.running().await?;
+        }
+    }
+}

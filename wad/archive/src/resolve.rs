@@ -1,0 +1,228 @@
+//! Finds the chat or person that an argument means: an id, a phone number, `me` or a name.
+
+use std::rc::Rc;
+
+use redb::ReadableTable;
+use wa_common::details::Candidate;
+use wa_common::error::{quoted, shorten};
+use wa_common::{Error, Reason, details};
+use wa_proto::Named;
+use wa_proto::v1::ChatKind;
+
+use super::names::{Names, fold};
+use super::reader::Reader;
+use super::records::Party;
+use super::tables::{NAMES, NOBODY, PartyNo, STATUS};
+use crate::ids::{ChatId, Server};
+use crate::store::{Abort, TxResult};
+
+/// Error details must fit gRPC's trailers.
+const MAX_CANDIDATES: usize = 10;
+
+/// A chat or person that a write reaches.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub id: ChatId,
+    pub title: String,
+    /// `None` for an id or number that the archive does not know.
+    pub party: Option<PartyNo>,
+}
+
+impl Target {
+    pub fn of(party: &Party) -> Self {
+        let known = Some(party.no).filter(|&no| no != NOBODY);
+        Self { id: party.chat_id(), title: party.name(), party: known }
+    }
+}
+
+/// How well a name fits, from worst to best.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    None,
+    Part,
+    Words,
+    Whole,
+}
+
+fn fit<const N: usize>(names: [&str; N], query: &str) -> Fit {
+    let one = |name: &str| {
+        let is_edge = |rest: Option<char>| rest.is_none_or(|c| c == ' ');
+        let fits = name.match_indices(query).map(|(start, _)| {
+            let before = &name[..start];
+            let after = &name[start + query.len()..];
+            match (is_edge(before.chars().next_back()), is_edge(after.chars().next())) {
+                _ if name == query => Fit::Whole,
+                (true, true) => Fit::Words,
+                _ => Fit::Part,
+            }
+        });
+        fits.max().unwrap_or(Fit::None)
+    };
+    if query.is_empty() {
+        return Fit::None;
+    }
+    names.into_iter().map(one).max().unwrap_or(Fit::None)
+}
+
+struct Match {
+    party: Rc<Party>,
+    /// By a name that the account's owner gave.
+    given: Fit,
+    /// By a name that someone else chose.
+    claimed: Fit,
+}
+
+impl Match {
+    fn best(&self) -> Fit {
+        self.given.max(self.claimed)
+    }
+}
+
+impl Reader<'_> {
+    /// The chat that a read means.
+    pub fn resolve_chat(&self, text: &str) -> TxResult<Rc<Party>> {
+        self.resolve(text, false)
+    }
+
+    /// The person that a read means, who may be known only from a group.
+    pub fn resolve_person(&self, text: &str) -> TxResult<Rc<Party>> {
+        self.resolve(text, true)
+    }
+
+    fn resolve(&self, text: &str, only_people: bool) -> TxResult<Rc<Party>> {
+        let exact = self.exact(text)?;
+        if let Some(party) = exact.as_ref().filter(|party| party.no != NOBODY) {
+            return Ok(Rc::clone(party));
+        }
+        let mut matches = self.matches(text, true)?;
+        if only_people {
+            matches.extend(self.matches(text, false)?);
+            matches.retain(|found| found.party.kind() == ChatKind::Private);
+        }
+        // An unknown number is a name only if it is someone's whole name.
+        if exact.is_some() || matches.iter().any(|found| found.best() == Fit::Whole) {
+            matches.retain(|found| found.best() == Fit::Whole);
+        }
+        only(text, &matches)?.ok_or_else(|| not_found(text, "").into())
+    }
+
+    /// The chat that a write means. Other people choose titles and push names, so those count for
+    /// less here. An unknown id or number is a target too.
+    pub fn resolve_target(&self, text: &str) -> TxResult<Target> {
+        let party = match self.exact(text)? {
+            Some(party) => party,
+            None => self.named_for_writing(text)?,
+        };
+        let is_unknown = party.no == NOBODY;
+        match party.chat_id().server() {
+            Server::Status | Server::Other if is_unknown => Err(not_found(text, "").into()),
+            Server::Status | Server::Other => {
+                let way = if party.id.ends_with(ChatId::IMPORTED_CHAT) {
+                    "`store prune --chat CHAT --older-than 0s` removes it"
+                } else {
+                    "Choose another"
+                };
+                let message = format!("The chat {} can only be read. {way}.", party.id);
+                Err(Error::new(Reason::InvalidValue, message).into())
+            }
+            _ => Ok(Target::of(&party)),
+        }
+    }
+
+    fn named_for_writing(&self, text: &str) -> TxResult<Rc<Party>> {
+        let mut matches = self.matches(text, true)?;
+        let near: Vec<_> = matches.iter().map(|found| Rc::clone(&found.party)).collect();
+        for found in matches.iter_mut().filter(|found| found.party.given_name().is_some()) {
+            // Lists never show this name, so it is not what the caller read.
+            found.claimed = Fit::None;
+        }
+        matches.retain(|found| found.best() >= Fit::Words);
+        let is_titled = |found: &Match| found.party.kind() != ChatKind::Private;
+        if !matches.iter().any(is_titled) {
+            // A stranger's name never wins, but the caller may have meant it if it fits better.
+            let best = matches.iter().map(|found| found.given).max().unwrap_or(Fit::None);
+            matches
+                .retain(|found| best > Fit::None && (found.given == best || found.claimed > best));
+        }
+        only(text, &matches)?.ok_or_else(|| {
+            let rule = " A write needs whole words of a name from the address book, an alias or a \
+                        group's title; otherwise give the id.";
+            let error = not_found(text, if near.is_empty() { "" } else { rule });
+            error.with(details::CANDIDATES, candidates(near.iter())).into()
+        })
+    }
+
+    /// What `me`, an id or a number names. One that the archive lacks is a party without a number.
+    fn exact(&self, text: &str) -> TxResult<Option<Rc<Party>>> {
+        let text = text.trim();
+        if text.eq_ignore_ascii_case("me") {
+            return Ok(Some(self.account()?.ok_or_else(|| not_found(text, ""))?));
+        }
+        let Some(id) = ChatId::of_argument(text) else { return Ok(None) };
+        let known = self.party_of(&id)?.filter(|party| party.no != STATUS);
+        // A name can look like an id, as an e-mail address does.
+        let is_name = known.is_none() && id.server() == Server::Other;
+        Ok((!is_name).then(|| known.unwrap_or_else(|| Party::unknown(&id).into())))
+    }
+
+    fn matches(&self, text: &str, familiar: bool) -> TxResult<Vec<Match>> {
+        let query = fold(text);
+        let table = self.tx.open_table(NAMES)?;
+        let mut matches = Vec::new();
+        for entry in table.range((familiar, 0)..=(familiar, PartyNo::MAX))? {
+            let (key, folded) = entry?;
+            if folded.value().contains(&query) {
+                let names = Names::parse(folded.value());
+                let given = fit(names.given, &query);
+                let claimed = fit(names.claimed, &query);
+                matches.push(Match { party: self.party(key.value().1)?, given, claimed });
+            }
+        }
+        matches.retain(|found| found.best() > Fit::None);
+        Ok(matches)
+    }
+
+    /// The people with a given name that contains `text`, each with the name that sorts them.
+    pub fn contacts(&self, text: &str) -> TxResult<Vec<(String, PartyNo)>> {
+        let query = fold(text);
+        let table = self.tx.open_table(NAMES)?;
+        let mut contacts = Vec::new();
+        for entry in table.range((true, 0)..)? {
+            let (key, folded) = entry?;
+            let given =
+                Names::parse(folded.value()).given.into_iter().find(|name| !name.is_empty());
+            let wanted = given.filter(|_| folded.value().contains(&query));
+            contacts.extend(wanted.map(|name| (name.to_owned(), key.value().1)));
+        }
+        contacts.sort();
+        Ok(contacts)
+    }
+}
+
+fn only(text: &str, matches: &[Match]) -> Result<Option<Rc<Party>>, Abort> {
+    if matches.len() < 2 {
+        return Ok(matches.first().map(|found| Rc::clone(&found.party)));
+    }
+    let message = format!(
+        "{} fits {} chats. Repeat the command with one of their ids.",
+        quoted(text),
+        matches.len()
+    );
+    let parties = matches.iter().map(|found| &found.party);
+    Err(Error::new(Reason::ChatAmbiguous, message)
+        .with(details::CANDIDATES, candidates(parties))
+        .into())
+}
+
+fn candidates<'a>(parties: impl Iterator<Item = &'a Rc<Party>>) -> Vec<Candidate> {
+    let describe = |party: &Rc<Party>| Candidate {
+        id: party.id.clone(),
+        title: shorten(&party.name(), 48),
+        kind: party.kind().name().to_owned(),
+    };
+    parties.take(MAX_CANDIDATES).map(describe).collect()
+}
+
+fn not_found(text: &str, rule: &str) -> Error {
+    Error::new(Reason::ChatNotFound, format!("No chat fits {}.{rule}", quoted(text)))
+}

@@ -1,0 +1,185 @@
+//! What the index holds of a message: its terms and tags, and columns to rank and count by.
+
+use std::sync::Arc;
+
+use tantivy::columnar::ColumnValues;
+use tantivy::schema::{
+    FAST, Field, INDEXED, IndexRecordOption, NumericOptions, Schema, TextFieldIndexing, TextOptions,
+};
+use tantivy::tokenizer::{Token, TokenStream, Tokenizer};
+use tantivy::{DocId, SegmentReader, TantivyDocument, Term};
+use wa_proto::v1::MessageKind;
+
+use super::query::Tag;
+use super::words::Words;
+use crate::records::{Content, Row};
+use crate::tables::{ME, PartyNo, Place};
+
+pub const TOKENIZER: &str = "words";
+
+// In the order in which `schema` adds them.
+pub const TEXT: Field = Field::from_field_id(0);
+const KEY: Field = Field::from_field_id(1);
+pub const TAG: Field = Field::from_field_id(2);
+pub const CHAT: Field = Field::from_field_id(3);
+pub const SENDER: Field = Field::from_field_id(4);
+pub const TIME: Field = Field::from_field_id(5);
+const SEQ: Field = Field::from_field_id(6);
+const KIND: Field = Field::from_field_id(7);
+
+pub fn schema() -> Schema {
+    let words = TextFieldIndexing::default()
+        .set_tokenizer(TOKENIZER)
+        .set_index_option(IndexRecordOption::WithFreqsAndPositions);
+    let filter = NumericOptions::default().set_indexed();
+    let mut schema = Schema::builder();
+    schema.add_text_field("text", TextOptions::default().set_indexing_options(words));
+    schema.add_u64_field("key", filter.clone());
+    schema.add_u64_field("tag", filter);
+    schema.add_u64_field("chat", INDEXED | FAST);
+    schema.add_u64_field("sender", INDEXED | FAST);
+    for column in ["time", "seq", "kind"] {
+        schema.add_u64_field(column, FAST);
+    }
+    schema.build()
+}
+
+/// The term that only the row at `place` has.
+pub fn key(place: Place) -> Term {
+    Term::from_field_u64(KEY, key_number(place))
+}
+
+fn key_number(place: Place) -> u64 {
+    u64::from(place.chat) << 32 | u64::from(place.seq)
+}
+
+pub fn document(place: Place, row: &Row) -> TantivyDocument {
+    let mut document =
+        TantivyDocument::with_capacity(128 + texts(&row.content).map(str::len).sum::<usize>());
+    for text in texts(&row.content) {
+        document.add_text(TEXT, text);
+    }
+    document.add_u64(KEY, key_number(place));
+    for tag in tags(row) {
+        document.add_u64(TAG, tag as u64);
+    }
+    let kind = row.content.kind.unsigned_abs();
+    for (column, value) in [
+        (CHAT, place.chat),
+        (SENDER, row.sender),
+        (TIME, place.time),
+        (SEQ, place.seq),
+        (KIND, kind),
+    ] {
+        document.add_u64(column, value.into());
+    }
+    document
+}
+
+/// Everything in a message that can be searched for.
+pub fn texts(content: &Content) -> impl Iterator<Item = &str> {
+    let place = content.location.iter().flat_map(|place| [&place.name, &place.address]).flatten();
+    let labels = content.cards.iter().chain(&content.buttons).map(|it| &it.label);
+    let file_name = content.file.iter().flat_map(|file| &file.name);
+    let all = content.text.iter().chain(file_name).chain(place).chain(labels);
+    all.chain(&content.options).map(String::as_str)
+}
+
+fn tags(row: &Row) -> impl Iterator<Item = Tag> {
+    let content = &row.content;
+    let kind = content.kind();
+    let text = content.text.as_deref().unwrap_or_default();
+    [
+        (Tag::File, content.file.is_some()),
+        (Tag::Image, kind == MessageKind::Image),
+        (Tag::Video, kind == MessageKind::Video),
+        (Tag::Audio, kind == MessageKind::Audio || kind == MessageKind::Voice),
+        (Tag::Voice, kind == MessageKind::Voice),
+        (Tag::Document, kind == MessageKind::Document),
+        (Tag::Sticker, kind == MessageKind::Sticker),
+        (Tag::Link, text.contains("://") || text.contains("www.")),
+        (Tag::Location, kind == MessageKind::Location),
+        (Tag::Contact, kind == MessageKind::Contact),
+        (Tag::Poll, kind == MessageKind::Poll),
+        (Tag::Reaction, row.reactions.iter().any(|reaction| !reaction.emoji.is_empty())),
+        (Tag::Incoming, row.sender != ME),
+        (Tag::Outgoing, row.sender == ME),
+        (Tag::Starred, row.is_starred()),
+        (Tag::Edited, row.edited_at_ms.is_some()),
+        (Tag::Forwarded, content.forwarded),
+        (Tag::Reply, content.reply_to.is_some()),
+        (Tag::Deleted, row.deleted),
+        (Tag::Imported, row.imported),
+    ]
+    .into_iter()
+    .filter_map(|(tag, applies)| applies.then_some(tag))
+}
+
+/// The columns of one segment.
+pub struct Columns([Arc<dyn ColumnValues>; 5]);
+
+impl Columns {
+    pub fn of(segment: &SegmentReader) -> tantivy::Result<Self> {
+        let [chat, sender, time, seq, kind] = [CHAT, SENDER, TIME, SEQ, KIND].map(|field| {
+            segment.fast_fields().column_first_or_default(segment.schema().get_field_name(field))
+        });
+        Ok(Self([chat?, sender?, time?, seq?, kind?]))
+    }
+
+    fn get(&self, field: Field, doc: DocId) -> u32 {
+        self.0[(field.field_id() - CHAT.field_id()) as usize].get_val(doc) as u32
+    }
+
+    pub fn chat(&self, doc: DocId) -> PartyNo {
+        self.get(CHAT, doc)
+    }
+
+    pub fn sender(&self, doc: DocId) -> PartyNo {
+        self.get(SENDER, doc)
+    }
+
+    pub fn time(&self, doc: DocId) -> u32 {
+        self.get(TIME, doc)
+    }
+
+    pub fn seq(&self, doc: DocId) -> u32 {
+        self.get(SEQ, doc)
+    }
+
+    pub fn kind(&self, doc: DocId) -> u32 {
+        self.get(KIND, doc)
+    }
+}
+
+/// [`Words`], as tantivy calls for it.
+#[derive(Clone, Default)]
+pub struct WordTokenizer(Token);
+
+pub struct WordStream<'a> {
+    words: Words<'a>,
+    token: &'a mut Token,
+}
+
+impl Tokenizer for WordTokenizer {
+    type TokenStream<'a> = WordStream<'a>;
+
+    fn token_stream<'a>(&'a mut self, text: &'a str) -> WordStream<'a> {
+        WordStream { words: Words::new(text), token: &mut self.0 }
+    }
+}
+
+impl TokenStream for WordStream<'_> {
+    fn advance(&mut self) -> bool {
+        let Some(spot) = self.words.advance(&mut self.token.text) else { return false };
+        self.token.position = spot.position;
+        true
+    }
+
+    fn token(&self) -> &Token {
+        self.token
+    }
+
+    fn token_mut(&mut self) -> &mut Token {
+        self.token
+    }
+}

@@ -1,0 +1,138 @@
+//! Turns a query into tantivy's terms, and walks over the messages that fit.
+
+use std::collections::HashMap;
+use std::ops::Bound;
+
+use tantivy::query::{
+    AllQuery, BooleanQuery, ConstScoreQuery, EmptyQuery, EnableScoring, InvertedIndexRangeQuery,
+    Occur, PhrasePrefixQuery, PhraseQuery, RangeQuery, TermQuery,
+};
+use tantivy::schema::{Field, IndexRecordOption};
+use tantivy::{DocId, Result, Score, Term};
+
+use super::Snapshot;
+use super::document::{CHAT, Columns, SENDER, TAG, TEXT, TIME};
+use super::query::{Condition, Phrase, Query, Test};
+use crate::Reader;
+use crate::store::TxResult;
+use crate::tables::{PartyNo, key_time};
+
+/// The most words that the end of a phrase, such as `inv-20*`, may stand for.
+const MAX_PREFIX_WORDS: u32 = 10_000;
+
+type Matcher = Box<dyn tantivy::query::Query>;
+
+/// A query whose names have been looked up.
+pub struct Selection {
+    pub query: Query,
+    /// The parties behind each `from:` and `chat:`. Rows may name one that was merged since.
+    pub parties: HashMap<Test, Vec<PartyNo>>,
+}
+
+impl Selection {
+    pub fn resolve(reader: &Reader<'_>, query: Query) -> TxResult<Self> {
+        let mut parties = HashMap::new();
+        for Condition { test, .. } in query.groups.iter().flatten() {
+            let party = match test {
+                Test::From(person) => reader.resolve_person(person)?,
+                Test::Chat(chat) => reader.resolve_chat(chat)?,
+                _ => continue,
+            };
+            parties.insert(test.clone(), [&[party.no], &party.absorbed[..]].concat());
+        }
+        Ok(Self { query, parties })
+    }
+
+    /// Calls `visit` for each message that fits.
+    pub fn for_each(
+        &self,
+        snapshot: &Snapshot,
+        scoring: EnableScoring<'_>,
+        mut visit: impl FnMut(&Columns, DocId, Score),
+    ) -> Result<()> {
+        let weight = self.matcher().weight(scoring)?;
+        for segment in snapshot.segments() {
+            let (segment, columns) = segment?;
+            let mut visit = |doc, score| {
+                if !segment.is_deleted(doc) {
+                    visit(columns, doc, score);
+                }
+            };
+            if scoring.is_scoring_enabled() {
+                weight.for_each(segment, &mut visit)?;
+            } else {
+                let mut visit_all = |docs: &[DocId]| docs.iter().for_each(|&doc| visit(doc, 0.0));
+                weight.for_each_no_score(segment, &mut visit_all)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn matcher(&self) -> Matcher {
+        let clause = |group: &Vec<Condition>| match &group[..] {
+            [only] => self.clause(only),
+            several => {
+                let choices = several.iter().map(|it| all_of(vec![self.clause(it)]));
+                (Occur::Must, Box::new(BooleanQuery::union(choices.collect())) as Matcher)
+            }
+        };
+        all_of(self.query.groups.iter().map(clause).collect())
+    }
+
+    fn clause(&self, condition: &Condition) -> (Occur, Matcher) {
+        let any_party = |field| {
+            let parties = self.parties.get(&condition.test).into_iter().flatten();
+            let parties = parties.map(|&party| number(field, party.into()));
+            unscored(Box::new(BooleanQuery::union(parties.collect())))
+        };
+        let second = |time| Term::from_field_u64(TIME, key_time(time).into());
+        let span = |from, to| unscored(Box::new(RangeQuery::new(from, to)));
+        let matcher = match &condition.test {
+            Test::Text(phrase) => text(phrase),
+            Test::Tag(tag) => unscored(number(TAG, *tag as u64)),
+            Test::From(_) => any_party(SENDER),
+            Test::Chat(_) => any_party(CHAT),
+            Test::After(time) => span(Bound::Included(second(*time)), Bound::Unbounded),
+            Test::Before(time) => span(Bound::Unbounded, Bound::Excluded(second(*time))),
+        };
+        (if condition.negated { Occur::MustNot } else { Occur::Must }, matcher)
+    }
+}
+
+fn all_of(mut clauses: Vec<(Occur, Matcher)>) -> Matcher {
+    // By themselves, exclusions match nothing.
+    if clauses.iter().all(|(occur, _)| *occur == Occur::MustNot) {
+        clauses.push((Occur::Must, unscored(Box::new(AllQuery))));
+    }
+    match <[_; 1]>::try_from(clauses) {
+        Ok([(_, only)]) => only,
+        Err(clauses) => Box::new(BooleanQuery::new(clauses)),
+    }
+}
+
+fn number(field: Field, value: u64) -> Matcher {
+    Box::new(TermQuery::new(Term::from_field_u64(field, value), IndexRecordOption::Basic))
+}
+
+fn unscored(matcher: Matcher) -> Matcher {
+    Box::new(ConstScoreQuery::new(matcher, 0.0))
+}
+
+fn text(phrase: &Phrase) -> Matcher {
+    let term = |text: &str| Term::from_field_text(TEXT, text);
+    let terms = || phrase.terms.iter().map(|(distance, text)| (*distance, term(text))).collect();
+    match (&phrase.terms[..], phrase.is_prefix) {
+        ([], _) => Box::new(EmptyQuery),
+        ([(_, word)], false) => Box::new(TermQuery::new(term(word), IndexRecordOption::WithFreqs)),
+        ([(_, start)], true) => {
+            let end = Bound::Included(term(&format!("{start}{}", char::MAX)));
+            Box::new(InvertedIndexRangeQuery::new(Bound::Included(term(start)), end))
+        }
+        (_, false) => Box::new(PhraseQuery::new_with_offset(terms())),
+        (_, true) => {
+            let mut query = PhrasePrefixQuery::new_with_offset(terms());
+            query.set_max_expansions(MAX_PREFIX_WORDS);
+            Box::new(ConstScoreQuery::new(Box::new(query), 1.0))
+        }
+    }
+}

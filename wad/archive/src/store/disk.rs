@@ -1,0 +1,66 @@
+//! The errors of a disk that fails or is full. Unlike damage, both may pass.
+
+use std::fmt::Display;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use wa_common::{Error, Reason, Result, details};
+
+/// How soon a disk that has failed is tried again.
+pub const RETRY_AFTER: Duration = Duration::from_secs(2);
+
+pub fn is_full(cause: &io::Error) -> bool {
+    use ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+    matches!(cause.kind(), StorageFull | QuotaExceeded | FileTooLarge)
+}
+
+pub fn disk_error(path: &Path, cause: &io::Error) -> Error {
+    if is_full(cause) { disk_full(path) } else { disk_failing(path, cause) }
+}
+
+pub fn disk_full(path: &Path) -> Error {
+    let message = format!("The disk of {} is full. Free some space.", path.display());
+    transient(Reason::StoreFull, message, path)
+}
+
+pub fn disk_failing(path: &Path, cause: &dyn Display) -> Error {
+    let message = format!(
+        "{} cannot be used: {cause}. Check the disk and the file's permissions.",
+        path.display()
+    );
+    transient(Reason::StoreDamaged, message, path)
+}
+
+fn transient(reason: Reason, message: String, path: &Path) -> Error {
+    Error::new(reason, message)
+        .with(details::STORE_PATH, path.to_string_lossy())
+        .retry_after(RETRY_AFTER)
+}
+
+/// Whether the disk is at fault and the file is whole, so that the same work may succeed later.
+pub fn is_transient(error: &Error) -> bool {
+    let is_of_store = error.is(Reason::StoreFull) || error.is(Reason::StoreDamaged);
+    is_of_store && error.stated_wait().is_some()
+}
+
+/// Whether only a new file helps.
+pub fn is_damage(error: &Error) -> bool {
+    error.is(Reason::StoreDamaged) && !is_transient(error)
+}
+
+/// The name under which a damaged file is kept.
+pub fn damaged_name(path: &Path) -> PathBuf {
+    path.with_added_extension(format!("damaged-{}", wad_runtime::clock::now_ms()))
+}
+
+/// Renames a file, durably.
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    let failed = |cause| disk_error(from, &cause);
+    fs::rename(from, to).map_err(failed)?;
+    if let Some(folder) = to.parent() {
+        fs::File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,38 @@
+//! Listing and showing chats.
+
+use std::sync::Arc;
+
+use wa_common::Result;
+use wa_proto::rpc;
+use wa_proto::v1::{self, ChatKind};
+use wad_archive::records::Party;
+use wad_profile::Context;
+
+use crate::Handler;
+use crate::paging::Pager;
+
+impl Handler for rpc::ChatsList {
+    async fn handle(cx: &Arc<Context>, request: v1::ListChatsRequest) -> Result<v1::ChatList> {
+        let pager = Pager::new(request.paging.as_ref())?;
+        let wanted = |party: &Party| {
+            let chat = &party.chat;
+            (!request.unread || chat.unread_count() > 0 || chat.marked_unread.value != 0)
+                && (!request.archived || chat.archived.value != 0)
+                && [ChatKind::Unspecified, party.kind()].contains(&request.kind())
+        };
+        let found = cx.read(|reader| {
+            let chats = reader.chats(pager.after, pager.wanted(), wanted)?.into_iter();
+            chats.map(|(key, party)| Ok((key, reader.chat(&party)?))).collect()
+        })?;
+        let (items, page) = pager.finish(cx, found);
+        Ok(v1::ChatList { items, page, notes: None })
+    }
+}
+
+impl Handler for rpc::ChatsShow {
+    async fn handle(cx: &Arc<Context>, request: v1::ChatRequest) -> Result<v1::ChatAnswer> {
+        let chat = cx.read(|reader| reader.chat(&*reader.resolve_chat(&request.chat)?))?;
+        cx.suggest(cx.step(rpc::MessagesList, &[&chat.id], "To read it"));
+        Ok(v1::ChatAnswer { item: Some(chat), notes: None })
+    }
+}

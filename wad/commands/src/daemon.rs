@@ -1,0 +1,75 @@
+//! The daemon itself, and previews.
+
+use std::sync::Arc;
+
+use jiff::ZonedDateTime;
+use serde_json::Value;
+use wa_common::error::quoted;
+use wa_common::{Error, Reason, Result, arguments, preview};
+use wa_proto::{Command, rpc, v1};
+use wad_profile::Context;
+
+use super::account::visible_profiles;
+use crate::Handler;
+
+fn status(cx: &Context, running: bool) -> v1::DaemonAnswer {
+    let profiles = visible_profiles(cx).into_iter().filter(|_| running);
+    let status = v1::DaemonStatus {
+        running,
+        pid: Some(std::process::id()),
+        version: Some(wa_common::VERSION.to_owned()),
+        socket: cx.daemon.paths.socket().to_string_lossy().into_owned(),
+        profiles: profiles.map(|name| cx.daemon.account(&name)).collect(),
+    };
+    v1::DaemonAnswer { item: Some(status), notes: None }
+}
+
+impl Handler for rpc::DaemonStatus {
+    async fn handle(cx: &Arc<Context>, _: v1::PlainRequest) -> Result<v1::DaemonAnswer> {
+        Ok(status(cx, true))
+    }
+}
+
+impl Handler for rpc::DaemonStop {
+    async fn handle(cx: &Arc<Context>, _: v1::PlainRequest) -> Result<v1::DaemonAnswer> {
+        require_of_any_profile(cx)?;
+        cx.daemon.stopping.cancel();
+        Ok(status(cx, false))
+    }
+}
+
+/// A stop disconnects every profile, so naming none, or one that does not exist, is no way around
+/// their permissions.
+fn require_of_any_profile(cx: &Context) -> Result<()> {
+    let mut outcome = Ok(());
+    for profile in visible_profiles(cx) {
+        match cx.require_of(Some(&profile), cx.command) {
+            Ok(()) => return Ok(()),
+            Err(refusal) => outcome = Err(refusal.detail("profile", profile.as_str())),
+        }
+    }
+    outcome
+}
+
+impl Handler for rpc::Preview {
+    async fn handle(cx: &Arc<Context>, request: v1::PreviewRequest) -> Result<v1::PreviewAnswer> {
+        let command = Command::by_path(&request.command).ok_or_else(|| {
+            let message = format!(
+                "There is no command {}. `wa commands` lists them.",
+                quoted(&request.command)
+            );
+            Error::new(Reason::UnknownCommand, message)
+        })?;
+        let given = match request.arguments.as_ref().map(wa_proto::Json::value) {
+            None => Default::default(),
+            Some(Ok(Value::Object(given))) => given,
+            Some(_) => {
+                return Err(Error::new(Reason::InvalidValue, "`arguments` must be a JSON object."));
+            }
+        };
+        let given = arguments::normalise(command, given, &ZonedDateTime::now())?;
+        let item =
+            preview::preview(command, cx.profile_name.as_ref(), &cx.call, given, &cx.settings)?;
+        Ok(v1::PreviewAnswer { item: Some(item), notes: None })
+    }
+}

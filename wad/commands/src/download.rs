@@ -1,0 +1,142 @@
+//! Streams the files of messages to the caller.
+
+use std::fs::File;
+use std::io::Read;
+use std::sync::Arc;
+
+use tokio::task::block_in_place;
+use wa_common::error::quoted;
+use wa_common::{Error, Reason, Result};
+use wa_proto::v1::MessageKind;
+use wa_proto::{rpc, v1};
+use wad_archive::Reader;
+use wad_archive::ids::ChatId;
+use wad_archive::records::Row;
+use wad_archive::store::TxResult;
+use wad_archive::tables::{Place, STATUS};
+use wad_engine::{MediaPointer, StoredMessage};
+use wad_profile::Context;
+
+use crate::Handler;
+
+const CHUNK_BYTES: u64 = 256 << 10;
+
+/// Any other failure would be the next file's too, such as a full disk or a silent phone.
+const OF_ONE_FILE: &[Reason] = &[
+    Reason::NoFile,
+    Reason::NotOnPhone,
+    Reason::PhoneCannotDecrypt,
+    Reason::PhoneFailed,
+    Reason::PhoneUnreadable,
+    Reason::ReuploadFailed,
+    Reason::MediaHostFailed,
+    Reason::MediaDamaged,
+    Reason::ProviderRefused,
+    Reason::InvalidResponse,
+    Reason::NotOnWhatsapp,
+];
+
+impl Handler for rpc::MessagesDownload {
+    async fn handle(cx: &Arc<Context>, request: v1::DownloadRequest) -> Result<v1::DownloadAnswer> {
+        let mut items = Vec::new();
+        for (place, mut item) in cx.read(|reader| select(reader, &request))? {
+            if !request.list && item.error.is_none() {
+                match fetch(cx, place).await {
+                    Ok(file) => stream(cx, file).await?,
+                    Err(error) if error.is_any(OF_ONE_FILE) => {
+                        item.error = Some(error.failure().clone())
+                    }
+                    Err(error) => return Err(error),
+                }
+                cx.emit(&v1::DownloadAnswer { ended: Some(item.clone()), ..Default::default() })
+                    .await;
+            }
+            items.push(item);
+        }
+        let page =
+            v1::Page { limit: items.len().try_into().unwrap_or(u32::MAX), ..Default::default() };
+        Ok(v1::DownloadAnswer { items, page: Some(page), ..Default::default() })
+    }
+}
+
+fn select(
+    reader: &Reader<'_>,
+    request: &v1::DownloadRequest,
+) -> TxResult<Vec<(Place, v1::Download)>> {
+    let is_status = request.chat == ChatId::status().as_str();
+    let chat =
+        if is_status { reader.party(STATUS)? } else { reader.resolve_chat(&request.chat)? };
+    let mut found = Vec::new();
+    for id in &request.id {
+        let (place, row) = reader.find(&chat, id)?;
+        let error = no_file(&row);
+        found.push(describe(reader, place, row)?.ok_or(error)?);
+    }
+    if request.all {
+        for entry in reader.rows(Place::all_in(chat.no))? {
+            let (place, row) = entry?;
+            if row.content.file.is_some() {
+                found.extend(describe(reader, place, row)?);
+            }
+        }
+    }
+    Ok(found)
+}
+
+fn describe(
+    reader: &Reader<'_>,
+    place: Place,
+    row: Row,
+) -> TxResult<Option<(Place, v1::Download)>> {
+    let message = StoredMessage::load(reader, place, row)?;
+    let Some(file) = MediaPointer::of(&message) else { return Ok(None) };
+    // A sender chooses the id, and can take another message's or one that no argument can spell.
+    let id = message.row.id.trim();
+    let named = reader.rows_with_id(place.chat, id)?.first().map(|(found, _)| *found);
+    let unnamed = (id.is_empty() || named != Some(place)).then(|| {
+        let problem = "The message has no id of its own to fetch its file by. Use the phone.";
+        Error::new(Reason::NoFile, problem).failure().clone()
+    });
+    let mut shown = reader.message(place, message.row)?;
+    let download = v1::Download {
+        attachment: shown.attachments.pop(),
+        message_id: shown.id,
+        chat_id: shown.chat_id,
+        sha256: hex::encode(file.sha256()),
+        error: unnamed,
+        ..Default::default()
+    };
+    Ok(Some((place, download)))
+}
+
+fn no_file(row: &Row) -> Error {
+    let why = match row.content.kind() {
+        _ if row.deleted => "was deleted",
+        _ if row.imported => "was imported, and the archive holds no imported files",
+        MessageKind::ViewOnce => "opens once, and on the phone only",
+        _ => "has no file. `messages download --all --list` shows those that have one",
+    };
+    Error::new(Reason::NoFile, format!("The message {} {why}.", quoted(&row.id)))
+}
+
+async fn fetch(cx: &Arc<Context>, place: Place) -> Result<File> {
+    let session = cx.session().await?;
+    let message = cx.profile()?.archive.read(|reader| {
+        reader.row(place)?.map(|row| StoredMessage::load(reader, place, row)).transpose()
+    })?;
+    let found = message.and_then(|message| Some((MediaPointer::of(&message)?, message)));
+    let gone = || Error::new(Reason::NoFile, "The message was deleted a moment ago.");
+    let (file, message) = found.ok_or_else(gone)?;
+    session.download(&cx.transfer(), &message, file).await
+}
+
+async fn stream(cx: &Context, file: File) -> Result<()> {
+    loop {
+        let mut chunk = Vec::with_capacity(CHUNK_BYTES as usize);
+        block_in_place(|| (&file).take(CHUNK_BYTES).read_to_end(&mut chunk)).map_err(Error::bug)?;
+        if chunk.is_empty() {
+            return Ok(());
+        }
+        cx.emit(&v1::DownloadAnswer { chunk, ..Default::default() }).await;
+    }
+}

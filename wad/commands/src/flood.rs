@@ -1,0 +1,40 @@
+//! The limits on writing, and the holds.
+
+use std::sync::Arc;
+
+use wa_common::Result;
+use wa_proto::{rpc, v1};
+use wad_outbox::{Hold, HoldKind};
+use wad_profile::Context;
+
+use crate::Handler;
+
+fn limits(cx: &Context) -> Result<v1::LimitsAnswer> {
+    let outbox = &cx.profile()?.outbox;
+    let limits = v1::Limits {
+        sends_per_hour: cx.limits().sends_per_hour,
+        sends_last_hour: outbox.sends_last_hour()?,
+        requests_per_minute: cx.limits().requests_per_minute,
+        recipients_enabled: outbox.recipients()?.0.is_some(),
+        holds: outbox.holds()?.iter().map(Hold::shown).collect(),
+    };
+    Ok(v1::LimitsAnswer { item: Some(limits), notes: None })
+}
+
+impl Handler for rpc::FloodShow {
+    async fn handle(cx: &Arc<Context>, _: v1::PlainRequest) -> Result<v1::LimitsAnswer> {
+        limits(cx)
+    }
+}
+
+impl Handler for rpc::FloodClear {
+    async fn handle(cx: &Arc<Context>, _: v1::PlainRequest) -> Result<v1::LimitsAnswer> {
+        let profile = cx.profile()?;
+        let was_held = !profile.outbox.holds()?.is_empty();
+        profile.outbox.lift(&HoldKind::ALL)?;
+        if was_held {
+            profile.engine.resume().await?;
+        }
+        limits(cx)
+    }
+}

@@ -1,0 +1,203 @@
+//! The journal of writes. Each step of a write is durable before the next begins.
+
+use std::ops::Bound;
+use std::sync::Arc;
+
+use prost::Message;
+use redb::{ReadableTable, TableDefinition, WriteTransaction};
+use wa_common::{Error, OperationId, Result, locked};
+use wa_proto::v1::{Delivery, Outcome};
+use wad_archive::ids::MessageId;
+use wad_archive::store::{Abort, TxResult, decoded};
+use wad_runtime::clock::now_ms;
+
+use super::operation::{Binding, Operation};
+use super::{Now, Outbox, hourly};
+
+pub const OPERATIONS: TableDefinition<&str, &[u8]> = TableDefinition::new("operations");
+const BY_SEQ: TableDefinition<u64, &str> = TableDefinition::new("operations_by_seq");
+const BY_MESSAGE: TableDefinition<&str, &str> = TableDefinition::new("operations_by_message");
+/// Operations with an attempt under way.
+const OPEN: TableDefinition<&str, ()> = TableDefinition::new("open_operations");
+
+/// A caller's own condition, checked in the transactions that reserve and dispatch its write.
+pub type Fence = Arc<dyn Fn(&WriteTransaction) -> TxResult<()> + Send + Sync>;
+
+pub struct Reservation<'a> {
+    pub binding: &'a Binding,
+    /// How many slots of the hourly limit it takes.
+    pub cost: u32,
+    pub sends_per_hour: u32,
+    pub fence: Option<&'a Fence>,
+}
+
+pub(super) fn prepare(tx: &WriteTransaction) -> TxResult<()> {
+    tx.open_table(OPERATIONS)?;
+    tx.open_table(BY_SEQ)?;
+    tx.open_table(BY_MESSAGE)?;
+    tx.open_table(OPEN)?;
+    Ok(())
+}
+
+impl Outbox {
+    pub fn operation(&self, id: &str) -> Result<Option<Operation>> {
+        self.store.read(|tx| decoded(tx.open_table(OPERATIONS)?.get(id)?))
+    }
+
+    /// The write that made this message, if this daemon made it.
+    pub fn operation_of(&self, message: &MessageId) -> Result<Option<Operation>> {
+        self.store.read(|tx| match tx.open_table(BY_MESSAGE)?.get(message.as_str())? {
+            Some(id) => decoded(tx.open_table(OPERATIONS)?.get(id.value())?),
+            None => Ok(None),
+        })
+    }
+
+    /// Up to `most` operations before the place `before`, newest first.
+    pub fn operations(
+        &self,
+        before: Option<u64>,
+        outcome: Option<Outcome>,
+        most: usize,
+    ) -> Result<Vec<Operation>> {
+        self.store.read(|tx| {
+            let order = tx.open_table(BY_SEQ)?;
+            let operations = tx.open_table(OPERATIONS)?;
+            let earlier = (Bound::Unbounded, before.map_or(Bound::Unbounded, Bound::Excluded));
+            let mut found = Vec::new();
+            for entry in order.range(earlier)?.rev() {
+                let operation = decoded::<Operation>(operations.get(entry?.1.value())?)?;
+                found
+                    .extend(operation.filter(|it| outcome.is_none_or(|only| only == it.outcome())));
+                if found.len() == most {
+                    break;
+                }
+            }
+            Ok(found)
+        })
+    }
+
+    /// Binds the operation and takes its slots of the hourly limit, in one transaction.
+    pub fn reserve(&self, reservation: &Reservation<'_>) -> Result<Operation> {
+        self.store.write(|tx| {
+            reservation.fence.map_or(Ok(()), |fence| fence(tx))?;
+            let mut operation = load_or_bind(tx, reservation.binding)?;
+            if !operation.is_in_doubt() {
+                operation.chats =
+                    reservation.binding.chats.iter().map(|id| id.to_string()).collect();
+            }
+            operation.reserve();
+            let now = Now::mark(tx)?;
+            let Reservation { cost, sends_per_hour, .. } = *reservation;
+            hourly::take(tx, &mut operation, cost, sends_per_hour, now.steady_ms())?;
+            self.pace.save(tx, &now)?;
+            tx.open_table(OPEN)?.insert(operation.id.as_str(), ())?;
+            save(tx, operation)
+        })
+    }
+
+    /// Records that the write is about to leave.
+    pub fn dispatch(&self, id: &OperationId, fence: Option<&Fence>) -> Result<()> {
+        self.store.write(|tx| {
+            fence.map_or(Ok(()), |fence| fence(tx))?;
+            let mut operation = load(tx, id.as_str())?;
+            operation.dispatch();
+            save(tx, operation).map(drop)
+        })
+    }
+
+    /// Records that the server confirmed the write.
+    pub fn succeed(&self, id: &OperationId, memo: Vec<u8>) -> Result<Operation> {
+        self.store.write(|tx| {
+            let mut operation = Operation { memo, ..load(tx, id.as_str())? };
+            operation.confirm(Delivery::Accepted);
+            close(tx, operation)
+        })
+    }
+
+    /// Records an attempt that ended in `error`. A receipt may have settled it meanwhile.
+    pub fn fail(&self, binding: &Binding, error: &Error, dispatched: bool) -> Result<Operation> {
+        self.store.write(|tx| {
+            let mut operation = load_or_bind(tx, binding)?;
+            operation.fail(error, dispatched);
+            close(tx, operation)
+        })
+    }
+
+    /// Records late news of a message: a receipt or an echo, or the server's no. Returns its
+    /// operation if that changed.
+    pub fn settle(
+        &self,
+        message: &MessageId,
+        news: &Result<Delivery>,
+    ) -> Result<Option<Operation>> {
+        let apply = |operation: &mut Operation| match news {
+            Ok(delivery) if operation.attempts > 0 => operation.confirm(*delivery),
+            Err(error) if operation.outcome() == Outcome::OutcomeUnknown => {
+                operation.fail(error, true)
+            }
+            _ => {}
+        };
+        let Some(known) = self.operation_of(message)? else { return Ok(None) };
+        let mut changed = known.clone();
+        apply(&mut changed);
+        if changed == known {
+            return Ok(None);
+        }
+        let operation = self.store.write(|tx| {
+            let mut operation = load(tx, &known.id)?;
+            apply(&mut operation);
+            hourly::release_unless_spent(tx, &mut operation)?;
+            save(tx, operation)
+        })?;
+        self.progress.send_replace(());
+        Ok(Some(operation))
+    }
+
+    /// Ends the attempts that nobody is at. What was dispatched is unknown and the rest failed.
+    /// Nothing is sent again.
+    pub(super) fn close_interrupted(&self, tx: &WriteTransaction) -> TxResult<()> {
+        let mut interrupted = Vec::new();
+        for entry in tx.open_table(OPEN)?.iter()? {
+            let id = entry?.0.value().to_owned();
+            if !locked(&self.under_way).contains(&id) {
+                interrupted.push(id);
+            }
+        }
+        for id in interrupted {
+            let mut operation = load(tx, &id)?;
+            operation.interrupt();
+            close(tx, operation)?;
+        }
+        Ok(())
+    }
+}
+
+fn load(tx: &WriteTransaction, id: &str) -> TxResult<Operation> {
+    let operation = decoded(tx.open_table(OPERATIONS)?.get(id)?)?;
+    operation.ok_or_else(|| Abort::Corrupt("an operation is missing".into()))
+}
+
+fn load_or_bind(tx: &WriteTransaction, binding: &Binding) -> TxResult<Operation> {
+    if let Some(known) = decoded(tx.open_table(OPERATIONS)?.get(binding.id.as_str())?)? {
+        return Ok(known);
+    }
+    let mut order = tx.open_table(BY_SEQ)?;
+    let seq = order.last()?.map_or(1, |(last, _)| last.value() + 1);
+    order.insert(seq, binding.id.as_str())?;
+    if let Some(message) = &binding.message_id {
+        tx.open_table(BY_MESSAGE)?.insert(message.as_str(), binding.id.as_str())?;
+    }
+    Ok(Operation::new(binding, seq, now_ms()))
+}
+
+fn close(tx: &WriteTransaction, mut operation: Operation) -> TxResult<Operation> {
+    tx.open_table(OPEN)?.remove(operation.id.as_str())?;
+    hourly::release_unless_spent(tx, &mut operation)?;
+    save(tx, operation)
+}
+
+fn save(tx: &WriteTransaction, operation: Operation) -> TxResult<Operation> {
+    let encoded = operation.encode_to_vec();
+    tx.open_table(OPERATIONS)?.insert(operation.id.as_str(), encoded.as_slice())?;
+    Ok(operation)
+}

@@ -1,0 +1,134 @@
+//! One profile: its stores, its connection, and the workers that keep them in step.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+use wa_common::paths::create_private;
+use wa_common::settings::{ProfileSettings, SettingsFile};
+use wa_common::{Paths, ProfileName, Result};
+use wa_proto::v1;
+use wad_archive::Archive;
+use wad_archive::search::Search;
+use wad_archive::spool::Spool;
+use wad_engine::{Engine, Status, Wiring};
+use wad_outbox::Outbox;
+use wad_runtime::{Clock, Workers};
+
+use crate::cursor;
+use crate::receipts::Receipts;
+use crate::upkeep::{Housekeeping, Recovery};
+
+pub const ARCHIVE_FILE: &str = "archive.redb";
+
+pub struct Profile {
+    pub name: ProfileName,
+    pub folder: PathBuf,
+    pub archive: Arc<Archive>,
+    pub outbox: Arc<Outbox>,
+    pub engine: Engine,
+    pub search: Search,
+    pub spool: Arc<Spool>,
+    pub workers: Workers,
+    settings: Arc<SettingsFile>,
+}
+
+impl Profile {
+    /// Opens the stores, and connects if the profile is linked.
+    pub fn open(
+        paths: &Paths,
+        name: ProfileName,
+        settings: Arc<SettingsFile>,
+        spool: Arc<Spool>,
+    ) -> Result<Arc<Self>> {
+        let folder = paths.profile(&name);
+        create_private(&folder)?;
+        let outbox = Arc::new(Outbox::open(&folder.join("journal.redb"))?);
+        let workers = Workers::new(name.clone(), Clock::Machine);
+        let archive = Archive::open(&folder.join(ARCHIVE_FILE), wad_engine::unseal, &workers)?;
+        let search = Search::start(Arc::clone(&archive), folder.join("index"), &workers);
+        workers.start(Recovery::after_first_try(Arc::clone(&outbox), Arc::clone(&archive)));
+        let (notices, heard) = mpsc::unbounded_channel();
+        workers.start(Receipts::new(heard, Arc::clone(&outbox), Arc::clone(&archive)));
+        let wiring = Wiring {
+            profile: name.clone(),
+            folder: folder.clone(),
+            archive: Arc::clone(&archive),
+            spool: Arc::clone(&spool),
+            settings: Arc::clone(&settings),
+            notices,
+        };
+        let engine = Engine::start(wiring, &workers);
+        let profile = Arc::new(Self {
+            name,
+            folder,
+            archive,
+            outbox,
+            engine,
+            search,
+            spool,
+            workers,
+            settings,
+        });
+        profile.workers.start(Housekeeping(Arc::clone(&profile)));
+        Ok(profile)
+    }
+
+    pub fn settings(&self) -> Result<ProfileSettings> {
+        self.settings.of(&self.name)
+    }
+
+    pub fn store_runs(&self) -> Result<()> {
+        let days = self.settings().map_or(u32::MAX, |settings| settings.keep_runs_for_days);
+        self.outbox.store_runs(days)
+    }
+
+    pub fn account(&self) -> Result<v1::Account> {
+        let status = self.engine.status();
+        let problem = status.problem(&self.name);
+        self.archive.read(|reader| {
+            let me = reader.account()?;
+            let header = reader.header()?;
+            let history = header.history;
+            Ok(v1::Account {
+                profile: self.name.to_string(),
+                linked: self.engine.is_linked(),
+                id: me.as_ref().map(|me| me.id.clone()),
+                phone: me.as_ref().and_then(|me| me.phone().map(str::to_owned)),
+                name: me.as_ref().and_then(|me| me.push_name.text().map(str::to_owned)),
+                connection: match status {
+                    Status::Unlinked => v1::Connection::Unlinked,
+                    Status::Linking => v1::Connection::Linking,
+                    Status::Connecting => v1::Connection::Connecting,
+                    Status::Connected(_) => v1::Connection::Connected,
+                    Status::Offline(_) => v1::Connection::Offline,
+                    Status::Stopped(_) => v1::Connection::Stopped,
+                }
+                .into(),
+                reason: problem.as_ref().map(|error| error.reason().to_owned()),
+                problem: problem.as_ref().map(|error| error.message().to_owned()),
+                history: Some(v1::History {
+                    chunks: history.stored,
+                    pending: history.pending,
+                    lost: history.lost,
+                    messages: history.messages,
+                    progress: history.percent(),
+                }),
+                contacts: header.contacts,
+                messages: reader.row_count()?,
+            })
+        })
+    }
+
+    /// Has the feed kept for the stored cursors. To be called after one has begun or moved.
+    pub fn keep_feed_for_cursors(&self) -> Result<()> {
+        cursor::keep_feed(&self.outbox, &self.archive)
+    }
+
+    /// Disconnects, and stores all that is still in memory.
+    pub async fn close(&self) {
+        self.workers.stop().await;
+        self.archive.store().close();
+        self.outbox.store().close();
+    }
+}

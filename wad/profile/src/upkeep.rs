@@ -1,0 +1,100 @@
+//! The workers that look after a profile's stores.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use wa_common::{Error, Result};
+use wad_archive::Archive;
+use wad_archive::store::disk::{self, RETRY_AFTER};
+use wad_outbox::Outbox;
+use wad_runtime::{Supervision, Worker};
+
+use crate::{Profile, cursor, drafts};
+
+const HOUSEKEEPING_EVERY: Duration = Duration::from_secs(30);
+
+/// Stores the run records, and drops the uploads that no command took.
+pub struct Housekeeping(pub Arc<Profile>);
+
+impl Worker for Housekeeping {
+    fn name(&self) -> &str {
+        "housekeeping"
+    }
+
+    async fn run(&mut self, supervision: &Supervision) -> Result<()> {
+        loop {
+            supervision.clock.sleep(HOUSEKEEPING_EVERY).await;
+            self.0.spool.sweep();
+            supervision.set_failure(self.0.store_runs().err());
+        }
+    }
+
+    async fn clean_up(&mut self) {
+        if let Err(error) = self.0.store_runs() {
+            tracing::error!(profile = %self.0.name, "not everything was stored: {error}");
+        }
+    }
+}
+
+/// Finishes what a kill or a failed write left undone, in each store that works again.
+pub struct Recovery {
+    outbox: Arc<Outbox>,
+    archive: Arc<Archive>,
+    archive_trouble: watch::Receiver<Option<Error>>,
+    journal_trouble: watch::Receiver<Option<Error>>,
+    is_due: bool,
+}
+
+impl Recovery {
+    /// The first try is made at once, so that it comes before any request or message.
+    pub fn after_first_try(outbox: Arc<Outbox>, archive: Arc<Archive>) -> Self {
+        let mut recovery = Self {
+            archive_trouble: archive.store().watch_trouble(),
+            journal_trouble: outbox.store().watch_trouble(),
+            is_due: false,
+            outbox,
+            archive,
+        };
+        if recovery.recover_archive().is_err() || recovery.outbox.store().trouble().is_some() {
+            recovery.archive_trouble.mark_changed();
+        }
+        recovery
+    }
+
+    fn recover_archive(&self) -> Result<()> {
+        self.archive.retry_set_aside()?;
+        drafts::recover(&self.outbox, &self.archive)?;
+        cursor::keep_feed(&self.outbox, &self.archive)
+    }
+}
+
+impl Worker for Recovery {
+    fn name(&self) -> &str {
+        "recovery"
+    }
+
+    async fn run(&mut self, supervision: &Supervision) -> Result<()> {
+        loop {
+            if !self.is_due {
+                tokio::select! {
+                    _ = self.archive_trouble.changed() => {}
+                    _ = self.journal_trouble.changed() => {}
+                }
+                supervision.clock.sleep(RETRY_AFTER).await;
+                self.is_due = true;
+            }
+            self.archive_trouble.mark_unchanged();
+            self.journal_trouble.mark_unchanged();
+            let journal = self.outbox.recover();
+            let archive = self.archive.probe().await.and_then(|()| self.recover_archive());
+            for outcome in [journal, archive] {
+                // Trying again does not help a damaged file, and `doctor` reports that by itself.
+                if outcome.as_ref().is_err_and(disk::is_transient) {
+                    return outcome;
+                }
+            }
+            self.is_due = false;
+        }
+    }
+}

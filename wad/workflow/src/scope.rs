@@ -1,0 +1,464 @@
+//! One run of a workflow: what is known of it, the state derived from that, and who may write to it.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use wa_common::error::{quoted, shorten};
+use wa_common::{Error, Reason, Result};
+use wa_proto::Named;
+use wa_proto::v1::{Failure, ScopeState, Ticket};
+
+use super::definition::{Definition, EPILOGUE};
+use super::gate::{Amendment, DOUBT_SUFFIX, Gate};
+use super::limits;
+use super::schema::Fields;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scope {
+    pub id: String,
+    pub workflow: String,
+    /// Random, so that nothing of a purged scope applies to a new one with its id.
+    pub incarnation: String,
+    pub created_at: Timestamp,
+    pub folder: String,
+    pub input: Fields,
+    pub status: Status,
+    pub generation: u64,
+    pub lease: Option<Lease>,
+    pub steps: Vec<Step>,
+    pub calls: Vec<Call>,
+    pub fault: Option<Fault>,
+    pub result: Option<Recorded>,
+    /// The commands through which the text of messages may have come into it.
+    pub read_through: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// Without a lease, it was reclaimed.
+    Running,
+    Blocked,
+    Completed,
+    Stalled,
+    Failed,
+    Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lease {
+    pub runner: String,
+    pub expires_at: Timestamp,
+}
+
+/// What one node, or the epilogue, has done.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Step {
+    pub name: String,
+    pub attempts: u32,
+    pub inputs: Option<Value>,
+    /// Names its write, or the question of its gate, in the journal.
+    pub operation: Option<String>,
+    /// What the journal says of `operation` now.
+    pub write: Write,
+    /// Set from the start of an attempt that must not be repeated blindly, until its end is known.
+    pub risk: Option<Risk>,
+    /// A gate's own; with `risk`, the one that asks whether the attempt took effect.
+    pub gate: Option<Gate>,
+    pub result: Option<Recorded>,
+    /// Set when the walk passes it.
+    pub chose: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Risk {
+    /// The lease's holder is at it.
+    UnderWay,
+    /// Nobody will report its end.
+    Orphaned,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Write {
+    pub fate: Fate,
+    pub chat_id: Option<String>,
+    pub message_id: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Fate {
+    #[default]
+    NeverLeft,
+    Unknown,
+    Sent,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recorded {
+    pub value: Value,
+    pub at: Timestamp,
+}
+
+/// A failure that outlives its runner.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault {
+    pub step: String,
+    pub failure: Failure,
+    pub exit_code: u32,
+}
+
+/// One call of a gate's tool.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    pub number: u32,
+    pub gate: String,
+    pub tool: String,
+    pub action: String,
+    pub inputs: Value,
+    pub at: Timestamp,
+    pub result: Option<Value>,
+    pub failure: Option<Failure>,
+}
+
+fn random_word() -> String {
+    hex::encode(rand::random::<[u8; 8]>())
+}
+
+pub fn is_name(name: &str, max_bytes: usize) -> bool {
+    name.len() <= max_bytes
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c))
+}
+
+/// The scope and the step that an operation id was made for.
+pub fn owner_of(operation: &str) -> Option<(&str, &str)> {
+    let (id, rest) = operation.strip_prefix("wf:")?.split_once(':')?;
+    Some((id, rest.split_once(':')?.0))
+}
+
+impl Step {
+    pub fn is_in_doubt(&self) -> bool {
+        self.risk == Some(Risk::Orphaned)
+            && (self.operation.is_none() || self.write.fate == Fate::Unknown)
+    }
+
+    /// Its gate, while an answer to it still matters.
+    pub fn open_gate(&self) -> Option<&Gate> {
+        let is_open = self.result.is_none() && (self.risk.is_none() || self.is_in_doubt());
+        self.gate.as_ref().filter(|_| is_open)
+    }
+
+    pub fn pending_gate(&self) -> Option<&Gate> {
+        self.open_gate().filter(|gate| gate.answer.is_none())
+    }
+
+    /// Forgets an attempt whose end is known.
+    pub fn forget_attempt(&mut self) {
+        if self.risk.take().is_some() {
+            self.gate = None;
+        }
+    }
+}
+
+impl Fault {
+    pub fn error(&self) -> Error {
+        Failure { exit_code: self.exit_code, ..self.failure.clone() }.into()
+    }
+}
+
+impl Scope {
+    pub fn new(
+        id: Option<&str>,
+        workflow: &str,
+        input: Fields,
+        folder: &str,
+        now: Timestamp,
+    ) -> Result<Self> {
+        let incarnation = random_word();
+        let id = id.map_or_else(|| format!("{workflow}-{}", &incarnation[..8]), str::to_owned);
+        if !is_name(&id, limits::ID_BYTES) {
+            let message = format!(
+                "{} cannot name a scope. Use up to {} letters, digits, `.`, `-` and `_`, and start with a letter or digit.",
+                quoted(&id),
+                limits::ID_BYTES
+            );
+            return Err(Error::new(Reason::InvalidValue, message));
+        }
+        Ok(Self {
+            id,
+            workflow: workflow.to_owned(),
+            incarnation,
+            created_at: now,
+            folder: folder.to_owned(),
+            input,
+            status: Status::Running,
+            generation: 0,
+            lease: None,
+            steps: Vec::new(),
+            calls: Vec::new(),
+            fault: None,
+            result: None,
+            read_through: BTreeSet::new(),
+        })
+    }
+
+    pub fn state(&self, now: Timestamp) -> ScopeState {
+        match (self.status, &self.lease) {
+            (Status::Completed, _) => ScopeState::Completed,
+            (Status::Stalled, _) => ScopeState::Stalled,
+            (Status::Failed, _) => ScopeState::Failed,
+            (Status::Cancelled, _) => ScopeState::Cancelled,
+            (_, Some(lease)) if lease.expires_at > now => ScopeState::Running,
+            (_, Some(_)) => ScopeState::Abandoned,
+            (_, None) if self.can_advance() => ScopeState::Ready,
+            (_, None) => ScopeState::Waiting,
+        }
+    }
+
+    fn can_advance(&self) -> bool {
+        let is_unblocked = |step: &Step| {
+            step.risk.is_some() || step.open_gate().is_some_and(|gate| gate.answer.is_some())
+        };
+        !self.has_open_doubt()
+            && (self.status == Status::Running || self.steps.iter().any(is_unblocked))
+    }
+
+    /// A doubt stops every path, not only its own.
+    pub fn has_open_doubt(&self) -> bool {
+        self.steps.iter().any(|step| step.is_in_doubt() && step.pending_gate().is_some())
+    }
+
+    /// The gates that need an answer, each with its step.
+    pub fn pending(&self) -> impl Iterator<Item = (&Step, &Gate)> {
+        let steps = self.steps.iter().filter(|_| self.status != Status::Cancelled);
+        steps.filter_map(|step| Some((step, step.pending_gate()?)))
+    }
+
+    pub fn pending_names(&self) -> Vec<String> {
+        self.pending().map(|(_, gate)| gate.name.clone()).collect()
+    }
+
+    pub fn step(&self, name: &str) -> Option<&Step> {
+        self.steps.iter().find(|step| step.name == name)
+    }
+
+    /// The record of a step, which is made if there is none.
+    pub fn step_mut(&mut self, name: &str) -> &mut Step {
+        let place = self.steps.iter().position(|step| step.name == name).unwrap_or_else(|| {
+            self.steps.push(Step { name: name.to_owned(), ..Step::default() });
+            self.steps.len() - 1
+        });
+        &mut self.steps[place]
+    }
+
+    /// The id under which a step writes.
+    pub fn operation_for(&self, step: &str) -> String {
+        format!("wf:{}:{step}:{}", self.id, self.incarnation)
+    }
+
+    /// An id that nobody can foresee, and so nobody can take first for a message of their own.
+    pub fn fresh_operation(&self, step: &str) -> String {
+        format!("wf:{}:{step}:{}", self.id, random_word())
+    }
+
+    /// When anything was last recorded as a result.
+    pub fn newest_result(&self) -> Option<Timestamp> {
+        let results = self.steps.iter().filter_map(|step| step.result.as_ref()).chain(&self.result);
+        results.map(|result| result.at).max()
+    }
+
+    /// A gate that the walk has come to, and its step.
+    pub fn reached(&self, name: &str, definition: &Definition) -> Result<(&Step, &Gate)> {
+        let doubted =
+            name.strip_suffix(DOUBT_SUFFIX).filter(|step| definition.action(step).is_some());
+        if doubted.is_none() && definition.question(name).is_none() {
+            let message = format!("`{}` has no gate {}.", self.workflow, quoted(name));
+            return Err(self.about_gates(Reason::GateNotFound, &message));
+        }
+        match self.step(doubted.unwrap_or(name)) {
+            Some(step @ Step { gate: Some(gate), .. })
+                if step.risk.is_none() || step.is_in_doubt() =>
+            {
+                Ok((step, gate))
+            }
+            Some(step) if step.result.is_some() => Err(passed(name)),
+            _ => {
+                Err(self
+                    .about_gates(Reason::GateNotWaiting, &format!("The walk is not at `{name}`.")))
+            }
+        }
+    }
+
+    pub fn amend(
+        &mut self,
+        gate: &str,
+        definition: &Definition,
+        amendment: &Amendment,
+    ) -> Result<()> {
+        self.refuse_cancelled()?;
+        let step = self.reached(gate, definition)?.0.name.clone();
+        match self.step_mut(&step) {
+            Step { gate: Some(open), result: None, .. } => open.amend(amendment),
+            _ => Err(passed(gate)),
+        }
+    }
+
+    /// The one gate that needs an answer.
+    pub fn only_pending(&self) -> Result<String> {
+        self.refuse_cancelled()?;
+        match self.pending_names().as_slice() {
+            [only] => Ok(only.clone()),
+            [] => Err(self.about_gates(Reason::GateNotWaiting, "The input has nowhere to go.")),
+            _ => Err(self
+                .about_gates(Reason::WorkflowAmbiguous, "Name the gate that the input answers.")),
+        }
+    }
+
+    /// An error that goes on to say which gates are pending.
+    pub fn about_gates(&self, reason: Reason, problem: &str) -> Error {
+        let pending = self.pending_names();
+        let message = match pending.as_slice() {
+            [] => format!("{problem} No gate of {} needs an answer.", self.id),
+            names => format!("{problem} {} waits at {}.", self.id, names.join(" and ")),
+        };
+        Error::new(reason, message).detail("gates", pending.iter().take(20).collect::<Vec<_>>())
+    }
+
+    pub fn refuse_cancelled(&self) -> Result<()> {
+        if self.status != Status::Cancelled {
+            return Ok(());
+        }
+        let message = format!("{} was cancelled, which is final. Start a new scope.", self.id);
+        Err(Error::new(Reason::WorkflowCancelled, message))
+    }
+
+    /// Refuses a scope that is cancelled, or that a runner holds or held.
+    pub fn refuse_taken(&self, now: Timestamp) -> Result<()> {
+        self.refuse_cancelled()?;
+        let (id, Some(Lease { runner, expires_at })) = (&self.id, &self.lease) else {
+            return Ok(());
+        };
+        let (reason, message) = if *expires_at > now {
+            (
+                Reason::LeaseHeld,
+                format!("{id} is being walked by {runner}. Wait for it, or cancel the scope."),
+            )
+        } else {
+            let message = format!(
+                "{id} is abandoned: {runner} let its lease lapse, and may still be at work."
+            );
+            (Reason::WorkflowAbandoned, message)
+        };
+        Err(Error::new(reason, message).detail("runner", runner).detail("expires_at", expires_at))
+    }
+
+    pub fn claim(&mut self, runner: &str, length: Duration, now: Timestamp) -> Result<()> {
+        self.refuse_taken(now)?;
+        self.generation += 1;
+        self.status = Status::Running;
+        self.fault = None;
+        self.lease = Some(Lease {
+            runner: shorten(if runner.is_empty() { "a runner" } else { runner }, 80),
+            expires_at: now,
+        });
+        self.renew(length, now);
+        Ok(())
+    }
+
+    pub fn renew(&mut self, length: Duration, now: Timestamp) {
+        if let Some(lease) = &mut self.lease {
+            lease.expires_at = now.checked_add(length).unwrap_or(Timestamp::MAX);
+        }
+    }
+
+    /// Whether nothing but a renewal of the lease lies between `earlier` and this.
+    pub fn is_renewal_of(&self, earlier: &Self) -> bool {
+        let mut renewed = earlier.clone();
+        if let (Some(old), Some(new)) = (&mut renewed.lease, &self.lease) {
+            old.expires_at = new.expires_at;
+        }
+        renewed == *self
+    }
+
+    /// Refuses a runner whose claim is not the current one. No clock is involved.
+    pub fn fence(&self, ticket: &Ticket) -> Result<()> {
+        let is_same = self.incarnation == ticket.incarnation;
+        if is_same && self.generation == ticket.generation && self.lease.is_some() {
+            return Ok(());
+        }
+        Err(lease_lost(
+            &self.id,
+            if is_same && self.status == Status::Cancelled { "cancelled" } else { "reclaimed" },
+        ))
+    }
+
+    /// Ends the holder's turn. What it had under way is now for the journal or a person to settle.
+    pub fn stop(&mut self, status: Status) {
+        self.status = status;
+        self.lease = None;
+        for risk in self.steps.iter_mut().filter_map(|step| step.risk.as_mut()) {
+            *risk = Risk::Orphaned;
+        }
+    }
+
+    pub fn fail(&mut self, step: &str, error: &Error) {
+        self.step_mut(step);
+        let failure = error.failure().clone();
+        self.fault = Some(Fault { step: step.to_owned(), exit_code: failure.exit_code, failure });
+        self.stop(if step == EPILOGUE { Status::Stalled } else { Status::Failed });
+    }
+
+    pub fn reclaim(&mut self, now: Timestamp) -> Result<()> {
+        let state = self.state(now);
+        if state != ScopeState::Abandoned {
+            self.refuse_taken(now)?;
+            let message = format!(
+                "{} is {}, and no runner holds it, so there is nothing to reclaim.",
+                self.id,
+                state.name()
+            );
+            return Err(
+                Error::new(Reason::WorkflowNotAbandoned, message).detail("state", state.name())
+            );
+        }
+        self.release();
+        Ok(())
+    }
+
+    /// Frees the scope for the next runner, and shuts the last one out.
+    pub fn release(&mut self) {
+        self.generation += 1;
+        self.stop(Status::Running);
+    }
+
+    pub fn cancel(&mut self) -> Result<()> {
+        match self.status {
+            Status::Cancelled => {}
+            Status::Completed => {
+                let message = format!("{} has completed, so there is nothing to cancel.", self.id);
+                return Err(Error::new(Reason::WorkflowCompleted, message));
+            }
+            _ => {
+                self.generation += 1;
+                self.stop(Status::Cancelled);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `how` is what happened to the scope, such as "cancelled".
+pub fn lease_lost(id: &str, how: &str) -> Error {
+    let message = format!(
+        "{id} was {how} while this runner walked it, so the runner stops and records nothing more."
+    );
+    Error::new(Reason::LeaseLost, message)
+}
+
+fn passed(gate: &str) -> Error {
+    let message = format!(
+        "The walk has passed `{gate}`, and later results rest on it. To answer differently, start a new scope."
+    );
+    Error::new(Reason::GatePassed, message).detail("gate", gate)
+}
