@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use rmcp::RoleServer;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock};
-use rmcp::service::RequestContext;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use wa_common::time::parse_duration;
 use wa_common::{Error, OperationId, Reason, Result, details};
+use wa_mcp::Context;
 use wa_proto::table::Arguments;
 use wa_proto::v1::{Effect, Lifetime};
 use wa_proto::{Rpc, rpc};
@@ -46,7 +45,7 @@ impl Server {
         &self,
         tool: Tool,
         request: CallToolRequestParams,
-        context: &RequestContext<RoleServer>,
+        context: &Context,
     ) -> CallToolResponse {
         // A client checks structured content against the tool's schema, which an error does not fit.
         self.try_respond(tool, &request, context).await.unwrap_or_else(|error| {
@@ -59,7 +58,7 @@ impl Server {
         &self,
         tool: Tool,
         request: &CallToolRequestParams,
-        context: &RequestContext<RoleServer>,
+        context: &Context,
     ) -> Result<CallToolResponse> {
         let given = request.arguments.clone().unwrap_or_default();
         let run = match tool {

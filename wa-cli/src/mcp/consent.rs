@@ -3,15 +3,14 @@
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rmcp::RoleServer;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, ElicitRequest, ElicitRequestParams, ElicitResult,
     ElicitationAction, InputRequest, InputRequiredResult, ProtocolVersion,
 };
-use rmcp::service::RequestContext;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wa_common::{Error, OperationId, Result};
+use wa_mcp::Context;
 
 use crate::job::Question;
 use crate::views::is_hazard;
@@ -44,7 +43,7 @@ impl Consents {
         &self,
         question: Question,
         request: &CallToolRequestParams,
-        context: &RequestContext<RoleServer>,
+        context: &Context,
     ) -> Result<Answer> {
         let elicitation = context.client_capabilities().and_then(|client| client.elicitation);
         if !elicitation.is_some_and(|modes| modes.supports_form()) {
@@ -56,8 +55,8 @@ impl Consents {
         let form = form(&question, request)?;
         if context.protocol_version().is_none_or(|version| version < ProtocolVersion::V_2026_07_28)
         {
-            let reply = context.peer.create_elicitation(form).await;
-            return Ok(Answer::Now(question, reply.is_ok_and(|reply| is_yes(&reply))));
+            let reply = wa_mcp::elicit(context, form).await;
+            return Ok(Answer::Now(question, reply.is_some_and(|reply| is_yes(&reply))));
         }
         let token = OperationId::generate().to_string();
         let mut open = self.open();

@@ -8,13 +8,11 @@ mod consent;
 mod offer;
 mod tools;
 
-use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig,
-};
-use rmcp::service::{RequestContext, ServerInitializeError};
-use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use wa_common::{Error, Reason, Result, VERSION};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use rmcp::model::{self, CallToolRequestParams, CallToolResponse};
+use wa_common::Result;
+use wa_mcp::Context;
 
 use self::consent::Consents;
 use self::tools::Tool;
@@ -40,44 +38,26 @@ pub async fn serve(job: &Job) -> Result<Reply> {
     if job.console.is_interactive() {
         job.console.say("This serves an MCP client on stdin. `mcp config` prints its entry, and Ctrl-C ends this.");
     }
-    match server.serve(rmcp::transport::stdio()).await {
-        Ok(running) => running.waiting().await.map(|_| Reply::PRINTED).map_err(Error::bug),
-        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(Reply::PRINTED),
-        Err(cause) => {
-            Err(Error::new(Reason::InputInvalid, "stdin did not open an MCP session.")
-                .caused_by(cause))
-        }
-    }
+    wa_mcp::serve_stdio(Box::new(server)).await?;
+    Ok(Reply::PRINTED)
 }
 
-impl ServerHandler for Server {
-    fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("wa", VERSION))
-            .with_instructions(INSTRUCTIONS)
+impl wa_mcp::Tools for Server {
+    fn instructions(&self) -> &'static str {
+        INSTRUCTIONS
     }
 
-    async fn list_tools(
-        &self,
-        _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
-    ) -> Result<ListToolsResult, ErrorData> {
-        let offered =
-            self.offered().map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
-        let tools = Tool::all().filter_map(|tool| tool.definition(&offered));
-        Ok(ListToolsResult::with_all_items(tools.collect()))
+    fn list(&self) -> Result<Vec<model::Tool>> {
+        let offered = self.offered()?;
+        Ok(Tool::all().filter_map(|tool| tool.definition(&offered)).collect())
     }
 
-    async fn call_tool(
-        &self,
+    fn call<'a>(
+        &'a self,
         request: CallToolRequestParams,
-        context: RequestContext<RoleServer>,
-    ) -> Result<CallToolResponse, ErrorData> {
-        let tool = Tool::all().find(|tool| tool.name() == request.name);
-        let tool = tool.ok_or_else(|| ErrorData::invalid_params("There is no such tool.", None))?;
-        tokio::select! {
-            response = self.respond(tool, request, &context) => Ok(response),
-            () = context.ct.cancelled() => Err(ErrorData::internal_error("The call was cancelled.", None)),
-        }
+        context: &'a Context,
+    ) -> Option<BoxFuture<'a, CallToolResponse>> {
+        let tool = Tool::all().find(|tool| tool.name() == request.name)?;
+        Some(self.respond(tool, request, context).boxed())
     }
 }
