@@ -40,7 +40,8 @@ pub fn normalise(command: &Command, given: Arguments, now: &ZonedDateTime) -> Re
         let arg = command.arg(&name).ok_or_else(|| unknown(command, &name))?;
         arguments.insert(name, typed_argument(command, arg, value, now)?);
     }
-    check(command, &arguments)?;
+    check_each(command, &arguments)?;
+    rules::check(command, &arguments)?;
     Ok(arguments)
 }
 
@@ -91,8 +92,8 @@ pub fn fill_defaults(command: &Command, arguments: &mut Arguments) -> Result<()>
     Ok(())
 }
 
-/// Checks arguments that are already in their JSON form.
-pub fn check(command: &Command, arguments: &Arguments) -> Result<()> {
+/// Checks arguments that are already in their JSON form, but not the [`rules`] between them.
+pub fn check_each(command: &Command, arguments: &Arguments) -> Result<()> {
     for arg in command.args {
         match arguments.get(arg.field.name) {
             Some(value) => check_argument(arg, value)?,
@@ -104,7 +105,7 @@ pub fn check(command: &Command, arguments: &Arguments) -> Result<()> {
             None => {}
         }
     }
-    rules::check(command, arguments)
+    Ok(())
 }
 
 fn check_argument(arg: &Arg, value: &Value) -> Result<()> {

@@ -4,8 +4,10 @@
 pub const MAX_FILE_BYTES: u64 = 2_000_000_000;
 
 /// Where phones use another type or extension than the registries' first choice.
-const AS_PHONES_HAVE_IT: [(&str, &str); 9] = [
+const AS_PHONES_HAVE_IT: [(&str, &str); 10] = [
     ("3gp", "video/3gpp"),
+    ("aac", "audio/aac"),
+    ("amr", "audio/amr"),
     ("flac", "audio/flac"),
     ("jpg", "image/jpeg"),
     ("m4a", "audio/mp4"),
@@ -13,7 +15,6 @@ const AS_PHONES_HAVE_IT: [(&str, &str); 9] = [
     ("mp3", "audio/mpeg"),
     ("ogg", "audio/ogg"),
     ("vcf", "text/vcard"),
-    ("aac", "audio/aac"),
 ];
 
 pub fn type_of_name(name: &str) -> Option<&'static str> {

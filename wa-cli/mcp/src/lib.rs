@@ -6,8 +6,9 @@
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, ElicitRequestParams, ElicitResult, Implementation,
-    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    CallToolRequestParams, CallToolResponse, ClientResult, ElicitRequest, ElicitRequestParams,
+    ElicitResult, Implementation, ListToolsResult, PaginatedRequestParams, ServerCapabilities,
+    ServerConfig, ServerRequest, Tool,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -36,7 +37,15 @@ pub fn serve_stdio(tools: Box<dyn Tools>) -> BoxFuture<'static, Result<()>> {
 
 /// Shows the person behind the client a form. `None` if no reply comes.
 pub fn elicit(context: &Context, form: ElicitRequestParams) -> BoxFuture<'_, Option<ElicitResult>> {
-    context.peer.create_elicitation(form).map(Result::ok).boxed()
+    // rmcp's own method for this comes with a URL parser, and twenty crates of Unicode tables.
+    let request = ServerRequest::ElicitRequest(ElicitRequest::new(form));
+    let reply = async {
+        match context.peer.send_request(request).await {
+            Ok(ClientResult::ElicitResult(result)) => Some(result),
+            _ => None,
+        }
+    };
+    reply.boxed()
 }
 
 async fn run_session(session: Session) -> Result<()> {

@@ -15,13 +15,13 @@ pub fn to_format_2(tx: &WriteTransaction) -> TxResult<()> {
     name_the_cursor(tx)
 }
 
+/// The old row stays, unread: a migration takes nothing out of a store.
 fn name_the_cursor(tx: &WriteTransaction) -> TxResult<()> {
     let old = TableDefinition::<(), &str>::new("answers_cursor");
     let new = TableDefinition::<&str, (&str, Option<i64>)>::new("feed_cursors");
     if let Some(position) = tx.open_table(old)?.get(())? {
         tx.open_table(new)?.insert("answers", (position.value(), None))?;
     }
-    tx.delete_table(old)?;
     Ok(())
 }
 

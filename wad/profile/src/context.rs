@@ -11,7 +11,9 @@ use wa_common::error::quoted;
 use wa_common::permissions::{self, Decision};
 use wa_common::settings::ProfileSettings;
 use wa_common::step::step;
-use wa_common::{Error, OperationId, ProfileName, Reason, Result, Settings, arguments, locked};
+use wa_common::{
+    Error, OperationId, ProfileName, Reason, Result, Settings, arguments, locked, rules,
+};
 use wa_proto::table::Arguments;
 use wa_proto::v1::{Call, Missing, Notes, Progress, Step};
 use wa_proto::{Answer, Command, Noted, Rpc, rpc};
@@ -66,8 +68,7 @@ impl Context {
             let restart = step(None, rpc::DaemonRestart, &[], "To run the installed version");
             return Err(Error::new(Reason::DaemonOutdated, message).next(restart));
         }
-        arguments::check(command, &arguments)?;
-        arguments::fill_defaults(command, &mut arguments)?;
+        arguments::check_each(command, &arguments)?;
         let named = Some(call.profile.as_str()).filter(|name| !name.is_empty());
         let profile_name = named.map(ProfileName::parse).transpose()?;
         if profile_name.is_none() && !command.no_profile {
@@ -87,8 +88,12 @@ impl Context {
         };
         let deadline =
             Deadline::start(command, &call, caller.gone.clone(), daemon.stopping.clone());
+        let decision = permissions::permit(command, profile_name.as_ref(), &call, &settings)?;
+        // A caller who may not run the command is not asked to mend its arguments first.
+        rules::check(command, &arguments)?;
+        arguments::fill_defaults(command, &mut arguments)?;
         Ok(Arc::new(Self {
-            decision: permissions::permit(command, profile_name.as_ref(), &call, &settings)?,
+            decision,
             operation_id: operation_id.transpose()?,
             deadline,
             notes: Mutex::default(),
