@@ -44,7 +44,17 @@ impl Feed {
             self.request.after = Some(position);
         }
         while self.request.count != Some(0) {
-            match self.next_frame().await {
+            let frame = match &mut self.frames {
+                Some(frames) => frames.next().await,
+                None => {
+                    let daemon = self.daemon().await?;
+                    self.first_frame(daemon).await
+                }
+            };
+            if frame.is_ok() {
+                self.has_told_of_stop = false;
+            }
+            match frame {
                 Ok(None) => break,
                 Ok(Some(ChangeAnswer { item: Some(change), .. })) => {
                     self.request.count = self.request.count.map(|left| left - 1);
@@ -64,17 +74,9 @@ impl Feed {
         Ok(None)
     }
 
-    async fn next_frame(&mut self) -> Result<Option<ChangeAnswer>> {
-        let frames = match &mut self.frames {
-            Some(frames) => frames,
-            None => {
-                let daemon = self.daemon().await?;
-                self.frames.insert(daemon.stream(rpc::Watch, self.request.clone()).await?)
-            }
-        };
-        let frame = frames.next().await?;
-        self.has_told_of_stop = false;
-        Ok(frame)
+    async fn first_frame(&mut self, daemon: Daemon) -> Result<Option<ChangeAnswer>> {
+        let frames = daemon.stream(rpc::Watch, self.request.clone()).await?;
+        self.frames.insert(frames).next().await
     }
 
     /// Whoever stopped the daemon meant to, so it is not started again from here.

@@ -31,7 +31,7 @@ use wa_proto::rpc;
 use wad_archive::store::{Layout, Store, TxResult, disk};
 
 static LAYOUT: Layout = Layout {
-    migrations: &[migrations::to_format_2],
+    migrations: &[migrations::to_format_2, migrations::to_format_3],
     prepare,
     cache_bytes: 4 << 20,
     // One changed byte in an operation id would have its message sent again.

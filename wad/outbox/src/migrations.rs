@@ -7,16 +7,14 @@ use wa_common::Error;
 use wad_archive::store::TxResult;
 use wad_runtime::clock::now_ms;
 
-/// Times are the journal's own, a scope says whether it holds the text of messages, and cursors
-/// in the feed have names.
+/// Times are the journal's own, and a scope says whether it holds the text of messages.
 pub fn to_format_2(tx: &WriteTransaction) -> TxResult<()> {
     bring_back_from_the_future(tx, now_ms())?;
-    mark_scopes(tx)?;
-    name_the_cursor(tx)
+    mark_scopes(tx)
 }
 
-/// The old row stays, unread: a migration takes nothing out of a store.
-fn name_the_cursor(tx: &WriteTransaction) -> TxResult<()> {
+/// Cursors in the feed have names. The old row stays, unread: a migration takes nothing out.
+pub fn to_format_3(tx: &WriteTransaction) -> TxResult<()> {
     let old = TableDefinition::<(), &str>::new("answers_cursor");
     let new = TableDefinition::<&str, (&str, Option<i64>)>::new("feed_cursors");
     if let Some(position) = tx.open_table(old)?.get(())? {
@@ -90,12 +88,13 @@ mod tests {
     use crate::{LAYOUT, Outbox};
 
     static FORMAT_1: Layout = Layout { migrations: &[], ..LAYOUT };
+    static FORMAT_2: Layout = Layout { migrations: &[to_format_2], ..LAYOUT };
 
     #[test]
     fn the_search_for_answers_goes_on_where_it_was() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("journal.redb");
-        let written = Store::new(&path, &FORMAT_1).write(|tx| {
+        let written = Store::new(&path, &FORMAT_2).write(|tx| {
             let table = TableDefinition::<(), &str>::new("answers_cursor");
             tx.open_table(table)?.insert((), "0000002a-17")?;
             Ok(())

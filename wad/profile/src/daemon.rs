@@ -16,6 +16,7 @@ use wa_proto::v1::Call;
 use wa_proto::{Command, v1};
 use wad_archive::spool::Spool;
 use wad_engine::not_linked;
+use wad_runtime::Clock;
 
 use crate::{Caller, Profile};
 
@@ -127,6 +128,7 @@ impl Daemon {
                 name.clone(),
                 Arc::clone(&self.settings),
                 self.spool_of(name),
+                Clock::Machine,
             )?;
             if let Some(daemon) = self.this.upgrade() {
                 (self.hooks.start_workers)(&daemon, &open);

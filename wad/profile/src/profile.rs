@@ -40,11 +40,12 @@ impl Profile {
         name: ProfileName,
         settings: Arc<SettingsFile>,
         spool: Arc<Spool>,
+        clock: Clock,
     ) -> Result<Arc<Self>> {
         let folder = paths.profile(&name);
         create_private(&folder)?;
         let outbox = Arc::new(Outbox::open(&folder.join("journal.redb"))?);
-        let workers = Workers::new(name.clone(), Clock::Machine);
+        let workers = Workers::new(name.clone(), clock);
         let archive = Archive::open(&folder.join(ARCHIVE_FILE), wad_engine::unseal, &workers)?;
         let search = Search::start(Arc::clone(&archive), folder.join("index"), &workers);
         workers.start(Recovery::after_first_try(Arc::clone(&outbox), Arc::clone(&archive)));
@@ -128,6 +129,9 @@ impl Profile {
     /// Disconnects, and stores all that is still in memory.
     pub async fn close(&self) {
         self.workers.stop().await;
+        if let Err(error) = self.store_runs() {
+            tracing::error!(profile = %self.name, "not everything was stored: {error}");
+        }
         self.archive.store().close();
         self.outbox.store().close();
     }

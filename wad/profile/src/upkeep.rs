@@ -29,12 +29,6 @@ impl Worker for Housekeeping {
             supervision.set_failure(self.0.store_runs().err());
         }
     }
-
-    async fn clean_up(&mut self) {
-        if let Err(error) = self.0.store_runs() {
-            tracing::error!(profile = %self.0.name, "not everything was stored: {error}");
-        }
-    }
 }
 
 /// Finishes what a kill or a failed write left undone, in each store that works again.
@@ -96,5 +90,43 @@ impl Worker for Recovery {
             }
             self.is_due = false;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+    use wa_common::settings::SettingsFile;
+    use wa_common::{Paths, ProfileName, RunId};
+    use wad_archive::spool::Spool;
+    use wad_outbox::Run;
+    use wad_runtime::Clock;
+
+    use super::*;
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn runs_are_stored_when_the_clock_has_moved() {
+        let folder = tempfile::tempdir().unwrap();
+        let paths = Paths { state: folder.path().to_owned(), config: folder.path().to_owned() };
+        let settings = Arc::new(SettingsFile::new(paths.settings_file()));
+        let spool = Arc::new(Spool::new(folder.path().to_owned()));
+        let time = watch::Sender::new(Duration::ZERO);
+        let clock = Clock::Manual(time.clone());
+        // It is not linked, so it dials nothing.
+        let name = ProfileName::parse("personal").unwrap();
+        let profile = Profile::open(&paths, name, settings, spool, clock).unwrap();
+
+        profile.outbox.record(Run { id: RunId::prefix(Timestamp::now()), ..Run::default() });
+        assert_eq!(profile.outbox.runs(None, 10), Ok(Vec::new()));
+        let stored = async {
+            while profile.outbox.runs(None, 10).unwrap().is_empty() {
+                time.send_modify(|now| *now += Duration::from_secs(1));
+                tokio::task::yield_now().await;
+            }
+        };
+        // The machine's clock would take twice as long.
+        tokio::time::timeout(HOUSEKEEPING_EVERY / 2, stored).await.unwrap();
+        assert!(*time.borrow() >= HOUSEKEEPING_EVERY);
+        profile.close().await;
     }
 }
