@@ -65,7 +65,12 @@ impl Running {
     /// The next line of stdout, as JSON.
     #[track_caller]
     pub fn line(&self) -> Value {
-        match self.stdout.recv_timeout(PATIENCE) {
+        self.line_within(PATIENCE)
+    }
+
+    #[track_caller]
+    pub fn line_within(&self, patience: Duration) -> Value {
+        match self.stdout.recv_timeout(patience) {
             Ok(line) => json(&line),
             Err(cause) => {
                 panic!("no line ({cause}); stderr: {}", self.stderr.try_iter().collect::<String>())

@@ -9,6 +9,8 @@ use serde_json::Value;
 use wa_tests::{Bed, Running};
 
 pub const NAME: &str = "Baileys";
+/// On a slow machine, its backlog takes several minutes.
+const PATIENCE: Duration = Duration::from_secs(900);
 
 pub struct Baileys {
     pub bed: Bed,
@@ -30,7 +32,7 @@ impl Baileys {
         node.arg(scripts().join("bench.js")).arg(job).arg(self.bed.folder().join("baileys"));
         let start = Instant::now();
         let running = Running::start(node.args(words).env("WA_SIM", self.bed.sim.url()), "");
-        let printed = (running.line(), start.elapsed());
+        let printed = (running.line_within(PATIENCE), start.elapsed());
         assert_eq!(running.finish().code, 0);
         printed
     }
