@@ -26,6 +26,8 @@ fn main() -> Result<()> {
     check::declarations(&api).context("a declaration in proto/wa/v1 is incomplete")?;
 
     let mut config = prost_build::Config::new();
+    // Unlike prost's own, the standard `Debug` is compiled only where it is used.
+    config.skip_debug(["."]).type_attribute(".", "#[derive(Debug)]");
     json::add_attributes(&api, &mut config);
     config.compile_fds(compiler.file_descriptor_set())?;
     fs::write(out.join("table.rs"), table::emit(&api))?;
