@@ -165,15 +165,17 @@ fn field(field: &FieldDescriptor) -> String {
 
 /// Gives the pipeline access to the `Call` of a request and the `Notes` of a response.
 fn envelope(message: &MessageDescriptor) -> String {
+    const TO_BYTES: &str = "fn to_bytes(&self) -> Vec<u8> { prost::Message::encode_to_vec(self) }";
     let accessor = |field: FieldDescriptor| {
-        let (role, kind) = match model::message_name(&field)?.as_str() {
-            "Call" => ("Request", "Call"),
-            "Notes" => ("Answer", "Notes"),
+        let (role, kind, others) = match model::message_name(&field)?.as_str() {
+            "Call" => ("Request", "Call", ""),
+            "Notes" => ("Answer", "Notes", TO_BYTES),
             _ => return None,
         };
         Some(format!(
             "impl {role} for v1::{} {{
                 fn {field}_mut(&mut self) -> &mut v1::{kind} {{ self.{field}.get_or_insert_default() }}
+                {others}
             }}\n",
             message.name(),
             field = field.name(),

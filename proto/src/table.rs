@@ -211,6 +211,8 @@ pub trait Request: Message + Default + Clone + Serialize + DeserializeOwned + 's
 
 pub trait Answer: Message + Default + Serialize + 'static {
     fn notes_mut(&mut self) -> &mut Notes;
+    /// Unlike `encode_to_vec`, this is compiled here, so an unoptimised caller does not slow it.
+    fn to_bytes(&self) -> Vec<u8>;
 }
 
 /// Any response, as far as its notes go.

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures::future::BoxFuture;
 use prost::Message;
 use wa_common::{Error, Result};
-use wa_proto::{Command, rpc};
+use wa_proto::{Answer, Command, rpc};
 use wad_archive::resolve::Target;
 use wad_engine::Attempt;
 use wad_profile::Context;
@@ -51,7 +51,7 @@ pub fn entry(command: &Command) -> Option<Entry> {
 fn handle<H: Handler>(cx: &Arc<Context>, request: Bytes) -> EncodedAnswer<'_> {
     Box::pin(async move {
         let request = H::Request::decode(request).map_err(Error::bug)?;
-        Ok(H::handle(cx, request).await?.encode_to_vec())
+        Ok(H::handle(cx, request).await?.to_bytes())
     })
 }
 
@@ -77,6 +77,6 @@ impl<W: Write> AnyWrite for Requested<W> {
 
     fn answer<'a>(&self, cx: &'a Context, done: Done) -> EncodedAnswer<'a> {
         let request = self.0.clone();
-        Box::pin(async move { Ok(W::answer(cx, request, done).await?.encode_to_vec()) })
+        Box::pin(async move { Ok(W::answer(cx, request, done).await?.to_bytes()) })
     }
 }
