@@ -17,7 +17,7 @@ fn with_a_short_feed() -> Flow {
 }
 
 fn chatter() -> Vec<Post> {
-    (0..20).map(|number| Post::text(BOB, &format!("line {number}"))).collect()
+    (0..20).map(|number| Post::text(BOB, format!("line {number}"))).collect()
 }
 
 fn oldest_line(flow: &Flow) -> Value {

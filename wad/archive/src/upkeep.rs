@@ -95,7 +95,7 @@ impl Archive {
                             pruning.keep_starred && Row::decode(value.value())?.is_starred();
                         doomed.extend((!stays).then(|| Place::from(key.value())));
                         after = Some(key.value());
-                        room = room - 1;
+                        room -= 1;
                     }
                     for &place in &doomed {
                         writer.remove(place)?;

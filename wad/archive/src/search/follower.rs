@@ -143,7 +143,7 @@ impl Follower {
             })?;
             let Some((last, _)) = rows.last() else { break revision };
             after = Bound::Excluded(last.key());
-            done = done + rows.len() as u64;
+            done += rows.len() as u64;
             rows.iter().try_for_each(|(place, row)| index.add(*place, row))?;
             if committed.elapsed() > COMMIT_EVERY {
                 index.commit(None)?;
@@ -182,7 +182,7 @@ impl Follower {
                 apply(archive, index, page, may_be_known)?;
             }
             held = revision;
-            self.untrimmed = self.untrimmed + edits.len();
+            self.untrimmed += edits.len();
             if began.elapsed() > COMMIT_EVERY && scanned.is_none_or(|it| held.includes(it)) {
                 break None;
             }
