@@ -52,13 +52,15 @@ impl Writer<'_> {
     pub(super) fn spelling(&mut self, typed: &ChatId, id: &ChatId) -> TxResult<()> {
         let person = self.enlist(id)?;
         match self.known(typed)? {
-            None => self.assign_id(typed, person)?,
+            None => {
+                self.party_ids.insert(typed.as_str(), person)?;
+            }
             Some(other) if other != person && self.party(other)?.id == typed.as_str() => {
                 self.merge(person, other)?;
             }
             Some(other) if other != person && other != ME => {
                 self.party(other)?.phone_id.take_if(|id| id == typed.as_str());
-                self.assign_id(typed, person)?;
+                self.party_ids.insert(typed.as_str(), person)?;
             }
             Some(_) => {}
         }
@@ -66,7 +68,7 @@ impl Writer<'_> {
     }
 
     fn name_by(&mut self, no: PartyNo, id: &ChatId) -> TxResult<()> {
-        self.assign_id(id, no)?;
+        self.party_ids.insert(id.as_str(), no)?;
         let party = self.party(no)?;
         if id.server() == Server::Phone {
             party.phone_id = Some(id.to_string());
