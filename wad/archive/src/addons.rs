@@ -53,6 +53,10 @@ impl Writer<'_> {
         &self,
         keys: &RangeInclusive<IdKey>,
     ) -> TxResult<Option<(IdKey, Addon)>> {
+        // Every new message asks, and this answer costs no search.
+        if self.waiting.is_empty()? {
+            return Ok(None);
+        }
         let Some((key, value)) = self.waiting.range(keys)?.next().transpose()? else {
             return Ok(None);
         };

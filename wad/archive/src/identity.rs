@@ -52,15 +52,13 @@ impl Writer<'_> {
     pub(super) fn spelling(&mut self, typed: &ChatId, id: &ChatId) -> TxResult<()> {
         let person = self.enlist(id)?;
         match self.known(typed)? {
-            None => {
-                self.party_ids.insert(typed.as_str(), person)?;
-            }
+            None => self.assign_id(typed, person)?,
             Some(other) if other != person && self.party(other)?.id == typed.as_str() => {
                 self.merge(person, other)?;
             }
             Some(other) if other != person && other != ME => {
                 self.party(other)?.phone_id.take_if(|id| id == typed.as_str());
-                self.party_ids.insert(typed.as_str(), person)?;
+                self.assign_id(typed, person)?;
             }
             Some(_) => {}
         }
@@ -68,7 +66,7 @@ impl Writer<'_> {
     }
 
     fn name_by(&mut self, no: PartyNo, id: &ChatId) -> TxResult<()> {
-        self.party_ids.insert(id.as_str(), no)?;
+        self.assign_id(id, no)?;
         let party = self.party(no)?;
         if id.server() == Server::Phone {
             party.phone_id = Some(id.to_string());

@@ -62,7 +62,7 @@ pub const SET_ASIDE: TableDefinition<[u8; 32], Bytes> = TableDefinition::new("se
 pub static LAYOUT: Layout = Layout {
     migrations: &[add_set_aside],
     prepare,
-    cache_bytes: 64 << 20,
+    cache_bytes: 32 << 20,
     verifies_at_opening: false,
     remedy,
 };

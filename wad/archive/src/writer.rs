@@ -29,10 +29,13 @@ pub struct Writer<'tx> {
     pub(super) recount: BTreeSet<PartyNo>,
     /// Parties as they will be stored by `finish`, which spares a rewrite for every message.
     touched: HashMap<PartyNo, Party>,
+    /// The entries of `party_ids` that were asked for, as every message asks for two.
+    numbers: HashMap<ChatId, PartyNo>,
     edits: Edits,
     edit_log: Table<'tx, u64, Bytes>,
     header_table: Table<'tx, (), Bytes>,
     parties: Table<'tx, PartyNo, Bytes>,
+    party_ids: Table<'tx, &'static str, PartyNo>,
     names: Table<'tx, NameKey, &'static str>,
     chat_order: Table<'tx, OrderKey, ()>,
     row_ids: Table<'tx, IdKey, u32>,
@@ -40,7 +43,6 @@ pub struct Writer<'tx> {
     feed: Table<'tx, u64, Bytes>,
     /// Only `put` and `remove` change it.
     pub(super) rows: Table<'tx, PlaceKey, Bytes>,
-    pub(super) party_ids: Table<'tx, &'static str, PartyNo>,
     pub(super) rosters: Table<'tx, PartyNo, Bytes>,
     pub(super) unread: Table<'tx, PlaceKey, ()>,
     pub(super) waiting: Table<'tx, IdKey, Bytes>,
@@ -60,6 +62,7 @@ impl<'tx> Writer<'tx> {
             merged: false,
             recount: BTreeSet::new(),
             touched: HashMap::new(),
+            numbers: HashMap::new(),
             edits: Edits::default(),
             edit_log: tx.open_table(tables::EDITS)?,
             header_table,
@@ -97,8 +100,21 @@ impl<'tx> Writer<'tx> {
     }
 
     pub(super) fn known(&mut self, id: &ChatId) -> TxResult<Option<PartyNo>> {
-        let no = self.party_ids.get(id.as_str())?.map(|no| no.value());
-        no.map(|no| Ok(self.party(no)?.no)).transpose()
+        if let Some(&no) = self.numbers.get(id) {
+            return Ok(Some(self.party(no)?.no));
+        }
+        let Some(no) = self.party_ids.get(id.as_str())?.map(|no| no.value()) else {
+            return Ok(None);
+        };
+        self.numbers.insert(id.clone(), no);
+        Ok(Some(self.party(no)?.no))
+    }
+
+    /// Makes `id` stand for the party `no`.
+    pub(super) fn assign_id(&mut self, id: &ChatId, no: PartyNo) -> TxResult<()> {
+        self.party_ids.insert(id.as_str(), no)?;
+        self.numbers.insert(id.clone(), no);
+        Ok(())
     }
 
     /// The party with this id, which is made if it is new.
@@ -109,7 +125,7 @@ impl<'tx> Writer<'tx> {
         self.header.last_party += 1;
         let no = self.header.last_party;
         self.touched.insert(no, Party { no, ..Party::unknown(id) });
-        self.party_ids.insert(id.as_str(), no)?;
+        self.assign_id(id, no)?;
         Ok(no)
     }
 
