@@ -54,7 +54,7 @@ fn run(options: &Options) -> Result<()> {
         parent.apply();
     }
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    share_one_heap();
+    limit_heaps();
     umask(Mode::S_IRWXG | Mode::S_IRWXO);
     if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
         // Each client is a descriptor. Where the limit cannot be raised, they queue.
@@ -77,10 +77,11 @@ fn run(options: &Options) -> Result<()> {
 }
 
 /// glibc gives threads heaps of their own, and none reuses what another has free. The archive's
-/// writer moves from thread to thread, and would leave a cache's worth of memory in each.
+/// writer moves from thread to thread, and would leave a cache's worth of memory in each. With
+/// only one heap, the threads that take in history spend a fifth of their time on its lock.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[allow(unsafe_code)]
-fn share_one_heap() {
+fn limit_heaps() {
     // SAFETY: it takes two integers, and no other thread runs yet.
-    unsafe { nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1) };
+    unsafe { nix::libc::mallopt(nix::libc::M_ARENA_MAX, 2) };
 }
