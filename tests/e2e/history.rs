@@ -138,3 +138,22 @@ fn a_call_in_the_log_goes_out_if_the_account_made_it() {
     assert_eq!(bed.message("Bob Sample", "OUT")["outgoing"], true);
     assert_eq!(bed.message("Bob Sample", "IN")["outgoing"], false);
 }
+
+/// From the start of a stop, the engine drops a chunk's pointer and still hands over its message.
+#[test]
+fn a_stop_amid_announcements_loses_no_history() {
+    let bed = Bed::linked();
+    let posts = posts(200);
+    for round in posts.chunks(20) {
+        bed.wa(&["daemon", "stop"]).ok();
+        for post in round {
+            bed.sim.push_history(&history::chunk([post.clone()]));
+        }
+        let queued = bed.sim.status().queued;
+        bed.wa(&["daemon", "start"]).ok();
+        bed.sim
+            .wait_until("the login", |sim| sim.status().connected || sim.status().queued < queued);
+    }
+    bed.wa(&["daemon", "restart"]).ok();
+    bed.until(&["chats", "show", &DANA.id()], |it| it["item"]["message_count"] == posts.len());
+}

@@ -103,6 +103,10 @@ impl Running {
 
     /// Lets the engine store and acknowledge what it holds, then ends its tasks.
     pub async fn stop(mut self) {
+        let requests = &self.listener.pointer_requests;
+        requests.close();
+        // One that fails says so itself.
+        tokio::time::timeout(Duration::from_secs(2), requests.wait()).await.ok();
         if tokio::time::timeout(Duration::from_secs(12), self.client.disconnect()).await.is_err() {
             tracing::warn!("the connection did not close in time");
         }

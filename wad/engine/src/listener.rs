@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
+use tokio_util::task::TaskTracker;
 use wa_common::{Error, Result, locked};
 use wa_proto::v1::Delivery;
 use wad_archive::Ticket;
@@ -56,6 +57,8 @@ pub struct Listener {
     /// The account's ids, set once it is known to be the archive's. Nothing is stored before.
     own: OnceLock<Vec<ChatId>>,
     closed: OnceLock<()>,
+    /// Requests for a history chunk's pointer that have yet to leave. Closed before a disconnect.
+    pub pointer_requests: TaskTracker,
 }
 
 impl Listener {
@@ -65,7 +68,15 @@ impl Listener {
         signals: mpsc::UnboundedSender<Signal>,
         drain: mpsc::UnboundedSender<oneshot::Sender<()>>,
     ) -> Self {
-        Self { shared, keys, signals, drain, own: OnceLock::new(), closed: OnceLock::new() }
+        Self {
+            shared,
+            keys,
+            signals,
+            drain,
+            own: OnceLock::new(),
+            closed: OnceLock::new(),
+            pointer_requests: TaskTracker::new(),
+        }
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -150,12 +161,18 @@ impl Listener {
             // After a crash the engine replays a message without its pointer.
             let id = MessageId::new(&inbound.info.id);
             if wiring.archive.read(|reader| reader.chunk(&id))?.is_none_or(|chunk| chunk.lost) {
+                let request =
+                    history::ask_for_pointer(Arc::clone(client), Arc::clone(&inbound.info));
+                // Before the check, so that a stop which begins after it waits for this request.
+                let request = self.pointer_requests.track_future(request);
+                // The engine also drops pointers while it disconnects, when the phone cannot be
+                // asked. Without its ack, the message comes again on the next connection.
+                if self.pointer_requests.is_closed() {
+                    return Err(errors::lost());
+                }
                 self.store(false, vec![Fact::Chunk { id, state: ChunkState::Lost }]);
                 // Not awaited: sending may need a lock that the engine holds around this call.
-                tokio::spawn(history::ask_for_pointer(
-                    Arc::clone(client),
-                    Arc::clone(&inbound.info),
-                ));
+                tokio::spawn(request);
             }
         }
         for ticket in self.store_messages(batch) {
