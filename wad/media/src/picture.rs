@@ -4,7 +4,7 @@ use std::io::BufReader;
 
 use image::codecs::jpeg::JpegEncoder;
 use image::metadata::Orientation;
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, imageops};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 
 use super::{Content, Description, Form, MAX_PHOTO_BYTES};
 
@@ -45,24 +45,9 @@ fn thumbnail(decoder: impl ImageDecoder, orientation: Orientation) -> Option<Vec
         return None;
     }
     let whole = DynamicImage::from_decoder(decoder).ok()?;
-    let mut small = shrink(&whole);
+    let mut small = whole.thumbnail(THUMBNAIL_PIXELS, THUMBNAIL_PIXELS);
     small.apply_orientation(orientation);
     let mut jpeg = Vec::new();
     JpegEncoder::new_with_quality(&mut jpeg, 60).encode_image(&small.into_rgb8()).ok()?;
     Some(jpeg)
-}
-
-/// `image` is built without optimisation, but its generic functions are compiled here, with it.
-fn shrink(whole: &DynamicImage) -> DynamicImage {
-    let longest = f64::from(whole.width().max(whole.height()));
-    let scale = f64::from(THUMBNAIL_PIXELS) / longest;
-    let scaled = |side: u32| (f64::from(side) * scale).round().max(1.0) as u32;
-    let width = scaled(whole.width());
-    let height = scaled(whole.height());
-    match whole {
-        DynamicImage::ImageRgb8(pixels) => imageops::thumbnail(pixels, width, height).into(),
-        DynamicImage::ImageRgba8(pixels) => imageops::thumbnail(pixels, width, height).into(),
-        DynamicImage::ImageLuma8(pixels) => imageops::thumbnail(pixels, width, height).into(),
-        rare => rare.thumbnail_exact(width, height),
-    }
 }
