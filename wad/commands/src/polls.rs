@@ -34,9 +34,7 @@ impl Write for rpc::PollsCreate {
             }
             // A vote names its choices by their text.
             if options[..index].contains(option) {
-                return Err(invalid(format!(
-                    "Option {number} repeats an earlier one. MessageChange it."
-                )));
+                return Err(invalid(format!("Option {number} repeats an earlier one. Change it.")));
             }
         }
         let question = request.question.clone();

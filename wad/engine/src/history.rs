@@ -193,7 +193,7 @@ impl Session {
             return Ok(Some((0, answer)));
         }
         let archive = &self.shared.wiring.archive;
-        // The mappings come last in the chunk. StoredMessage first, they spare a merge for each person.
+        // The mappings come last in the chunk. Stored first, they spare a merge for each person.
         let mut facts = self.teach_engine(blob.clone()).await;
         let mut stream = HistorySyncStream::new(&blob, MAX_DECOMPRESSED);
         let (mut messages, mut storing): (u64, Option<Ticket>) = (0, None);

@@ -190,7 +190,7 @@ impl Context {
     pub async fn emit(&self, frame: &impl Answer) {
         if let Some(frames) = &self.caller.frames {
             // If the caller has gone, the deadline ends the request.
-            frames.send(frame.encode_to_vec().into()).await.ok();
+            frames.send(frame.to_bytes().into()).await.ok();
         }
     }
 
