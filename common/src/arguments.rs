@@ -2,7 +2,7 @@
 //! daemon all apply these, so they agree on what is valid.
 
 use jiff::ZonedDateTime;
-use serde_json::Value;
+use serde_json::{Number, Value};
 use wa_proto::table::Arguments;
 use wa_proto::v1::{Call, Effect};
 use wa_proto::{Arg, Command, Kind, Span};
@@ -125,7 +125,7 @@ fn typed(arg: &Arg, value: Value, now: &ZonedDateTime) -> Result<Value> {
         | (Kind::Text | Kind::Enum(_), Value::String(_))
         | (Kind::Bool, Value::Bool(_))
         | (Kind::Number, Value::Number(_)) => return Ok(value),
-        (Kind::Integer, Value::Number(number)) => number.as_u64().map(Value::from),
+        (Kind::Integer, Value::Number(number)) => whole(number).map(Value::from),
         (Kind::Integer, Value::String(text)) => text.trim().parse::<u64>().ok().map(Value::from),
         (Kind::Bool | Kind::Number | Kind::Json, Value::String(text)) => {
             let parsed = serde_json::from_str::<Value>(text).ok();
@@ -140,6 +140,12 @@ fn typed(arg: &Arg, value: Value, now: &ZonedDateTime) -> Result<Value> {
         _ => None,
     };
     parsed.ok_or_else(|| invalid(arg, &value))
+}
+
+/// JSON has one kind of number, and some programs write every one as `5.0`.
+fn whole(number: &Number) -> Option<u64> {
+    let float = number.as_f64().filter(|float| float.fract() == 0.0 && *float >= 0.0);
+    number.as_u64().or(float.map(|float| float as u64))
 }
 
 fn check_value(arg: &Arg, value: &Value, max_chars: Option<u64>) -> Result<()> {

@@ -3,6 +3,7 @@
 pub mod arguments;
 pub mod details;
 pub mod error;
+pub mod grant;
 pub mod ids;
 pub mod media;
 pub mod paths;

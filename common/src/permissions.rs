@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use wa_proto::table::Arguments;
 use wa_proto::v1::{Call, Effect};
 use wa_proto::{COMMANDS, Command, rpc};
 
@@ -47,7 +48,7 @@ pub fn is_key(key: &str) -> bool {
     COMMANDS.iter().any(|command| covers(key, &command.key()))
 }
 
-fn covers(key: &str, path: &str) -> bool {
+pub(crate) fn covers(key: &str, path: &str) -> bool {
     key == EVERYTHING
         || path.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
@@ -79,6 +80,10 @@ impl Permissions {
         )
     }
 
+    pub fn parse_limits(limits: &[String]) -> Result<Self> {
+        limits.iter().map(|limit| Self::parse_limit(limit)).collect::<Result<_>>().map(Self)
+    }
+
     fn longest(&self, path: &str) -> Option<Decision> {
         let fits = self.0.iter().filter(|(key, _)| covers(key, path));
         let (key, &level) = fits.max_by_key(|(key, _)| key.len())?;
@@ -86,7 +91,7 @@ impl Permissions {
     }
 
     /// What these keys say about the command, if anything.
-    fn applying(&self, command: &Command) -> Option<Decision> {
+    pub fn applying(&self, command: &Command) -> Option<Decision> {
         // Otherwise search, the inbox or an export would be a way around a denied `messages`.
         let shows_messages =
             command.has(Effect::ShowsMessages) && !command.is_beside(rpc::MessagesList);
@@ -143,9 +148,27 @@ impl Decision {
 /// The stricter of what a profile's permissions and the caller's own limits say.
 pub fn decide(command: &Command, of_profile: &Permissions, call: &Call) -> Result<Decision> {
     let own = of_profile.decide(command);
-    let limits = call.permissions.iter().map(|limit| Permissions::parse_limit(limit));
-    let limit = Permissions(limits.collect::<Result<_>>()?).applying(command);
+    let limit = Permissions::parse_limits(&call.permissions)?.applying(command);
     Ok(limit.filter(|limit| limit.level < own.level).unwrap_or(own))
+}
+
+/// Refuses an agent the arguments that are the owner's only, and that the daemon would act on.
+pub fn permit_arguments(command: &Command, arguments: &Arguments, call: &Call) -> Result<()> {
+    for arg in command.args.iter().filter(|arg| arg.owner_only && !arg.client) {
+        if call.agent && arguments.contains_key(arg.field.name) {
+            return Err(owners_only(command, &format!(" {}", arg.label())));
+        }
+    }
+    Ok(())
+}
+
+fn owners_only(command: &Command, argument: &str) -> Error {
+    let message = format!(
+        "`{}{argument}` is for the account's owner alone, who can run it at a terminal without \
+         WA_TOKEN.",
+        command.path
+    );
+    Error::new(Reason::PermissionDenied, message).with(details::PERMISSION, command.key())
 }
 
 /// Checks the profile lock, the profile's permissions and the caller's own limits.
@@ -164,6 +187,10 @@ pub fn permit(
             quoted(lock)
         );
         return Err(Error::new(Reason::ProfileLocked, message).detail("profile_lock", lock));
+    }
+
+    if call.agent && command.owner_only {
+        return Err(owners_only(command, ""));
     }
 
     let begun = command.continues.iter().filter_map(|path| Command::by_path(path));

@@ -6,6 +6,7 @@ use wa_proto::table::Arguments;
 use wa_proto::v1::{Call, Effect, Preview, PreviewPermission, PreviewTarget};
 
 use crate::error::Result;
+use crate::grant::GrantRules;
 use crate::ids::ProfileName;
 use crate::settings::{Settings, proxy};
 use crate::{arguments, permissions};
@@ -17,8 +18,13 @@ pub fn preview(
     call: &Call,
     mut arguments: Arguments,
     settings: &Settings,
+    grant: Option<&GrantRules>,
 ) -> Result<Preview> {
-    let decision = permissions::permit(command, profile, call, settings)?;
+    let mut decision = permissions::permit(command, profile, call, settings)?;
+    permissions::permit_arguments(command, &arguments, call)?;
+    if let Some(grant) = grant {
+        decision = grant.permit(command, decision)?;
+    }
     arguments::fill_defaults(command, &mut arguments)?;
     let targets = targets(command, &arguments)
         .map(|value| PreviewTarget { value: value.to_owned(), resolved: false })

@@ -32,7 +32,7 @@ exits! {
     Internal 1 "internal_error" Internal "A bug in wa."
     Validation 2 "validation_error" InvalidArgument "The command line or its input is wrong."
     Configuration 3 "configuration_error" FailedPrecondition "The settings or a store need fixing."
-    Authentication 4 "authentication_error" Unauthenticated "The profile is not linked to a phone."
+    Authentication 4 "authentication_error" Unauthenticated "The profile is not linked to a phone, or the token does not work."
     Permission 5 "permission_error" PermissionDenied "A permission, or WhatsApp's restriction of the account, forbids it."
     NotFound 6 "not_found" NotFound "Something that the command names does not exist."
     Confirmation 7 "confirmation_required" FailedPrecondition "A person must agree first."
@@ -118,6 +118,8 @@ reasons! {
     OtherAccount "session.other-account" Validation FINAL "The profile belongs to another account."
     PasskeyInvalid "passkey.invalid" Validation FINAL "The text is not the browser's result for this link. Nothing was sent, and the link still waits."
     PasskeyNotRequested "passkey.not-requested" Validation FINAL "No link waits for a passkey."
+    GrantExists "grant.exists" Validation FINAL "A grant of that name exists already."
+    NotViewable "media.not-viewable" Validation FINAL "The file is neither a picture nor a small UTF-8 text."
     StoreNotDamaged "store.not-damaged" Validation FINAL "The journal is sound, so it is not replaced."
     WorkflowInvalid "workflow.invalid" Validation FINAL "The workflow file is wrong, or one of its templates cannot be evaluated."
     WorkflowAmbiguous "workflow.ambiguous" Validation FINAL "Several scopes or gates fit, and none was named."
@@ -142,8 +144,10 @@ reasons! {
     PasskeyRequired "session.passkey-required" Authentication FINAL "WhatsApp asked for the account's passkey, and none was given."
     PasskeyRejected "session.passkey-rejected" Authentication FINAL "WhatsApp did not accept the passkey."
     LoggedOut "device.logged-out" Authentication FINAL "WhatsApp or the phone unlinked the device."
+    GrantInvalid "grant.invalid" Authentication FINAL "The token or the grant is unknown to the profile, or was revoked."
+    GrantExpired "grant.expired" Authentication FINAL "The grant's time is over."
 
-    PermissionDenied "permission.denied" Permission FINAL "The profile's permissions refuse the command."
+    PermissionDenied "permission.denied" Permission FINAL "The profile's permissions, or the caller's grant, refuse the command."
     ProfileLocked "profile.locked" Permission FINAL "`WA_PROFILE_LOCK` names another profile."
     FileDenied "file.denied" Permission FINAL "The file may not be read or written."
     Banned "account.banned" Permission FINAL "WhatsApp banned or locked the account; every write is held."
@@ -158,6 +162,7 @@ reasons! {
     NotOnPhone "media.not-on-phone" NotFound FINAL "Neither WhatsApp nor the phone keeps the file."
     PhoneCannotDecrypt "media.phone-cannot-decrypt" NotFound FINAL "The phone could not read the request for the file."
     OperationNotFound "operation.not-found" NotFound FINAL "The journal holds no such operation."
+    GrantNotFound "grant.not-found" NotFound FINAL "There is no such grant."
     RunNotFound "run.not-found" NotFound FINAL "No such run is recorded."
     WorkflowNotFound "workflow.not-found" NotFound FINAL "There is no such scope or workflow."
     GateNotFound "gate.not-found" NotFound FINAL "The workflow has no such gate."
@@ -217,6 +222,8 @@ impl Reason {
     pub const FROM_GUARDS: &[Self] = &[
         Self::PermissionDenied,
         Self::ProfileLocked,
+        Self::GrantInvalid,
+        Self::GrantExpired,
         Self::FileDenied,
         Self::Banned,
         Self::ReachoutRestricted,

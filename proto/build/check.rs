@@ -47,6 +47,15 @@ fn command(command: &Command) -> Result<()> {
     ensure!(!options.names("effects").is_empty(), "it needs at least one effect");
     ensure!(options.is("hidden") || !options.texts("examples").is_empty(), "it needs an example");
 
+    // Otherwise nothing would hold a grant's write to its chats.
+    let is_write = options.names("effects").iter().any(|name| name == "remote_write");
+    let names_a_chat =
+        command.args().iter().map(Options::arg).any(|arg| arg.is("target") && arg.is("required"));
+    ensure!(
+        !is_write || names_a_chat || options.names("under_grant") != ["unspecified"],
+        "a write needs a required `target` argument, or `under_grant`"
+    );
+
     let (request, response) = (command.method.input(), command.method.output());
     let holds = |message: &MessageDescriptor, name: &str, kind: &str| {
         let field = message.get_field_by_name(name);

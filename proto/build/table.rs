@@ -74,7 +74,7 @@ fn command(command: &Command) -> String {
         "Command {{ path: {path:?}, help: {help:?}, examples: &{examples:?}, effects: &[{effects}],
             lifetime: {lifetime} {switches} method: {method:?}, streams: {streams},
             continues: &{continues:?}, args: &[{args}], result: &types::{result},
-            needs_one_of: &{needs_one_of:?}, mcp_tool: {mcp_tool:?},
+            needs_one_of: &{needs_one_of:?}, mcp_tool: {mcp_tool:?}, under_grant: {under_grant}
             encode: crate::table::encode::<v1::{request}>,
             decode_request: crate::table::decode_request::<v1::{request}>,
             decode: crate::table::decode::<v1::{response}> }},\n",
@@ -85,6 +85,7 @@ fn command(command: &Command) -> String {
         needs_one_of = options.texts("needs_one_of"),
         mcp_tool = options.optional_text("mcp_tool"),
         effects = variants("effects", "Effect"),
+        under_grant = variants("under_grant", "UnderGrant"),
         lifetime = variants("lifetime", "Lifetime"),
         switches = booleans(options, &switches),
         method = format!("/{}/{}", method.parent_service().full_name(), method.name()),

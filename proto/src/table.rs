@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::COMMANDS;
 use crate::names::Names;
-use crate::v1::{Call, Effect, Lifetime, Notes, PathKind};
+use crate::v1::{Call, Effect, Lifetime, Notes, PathKind, UnderGrant};
 
 /// A command's arguments by field name, in their JSON form.
 pub type Arguments = Map<String, Value>;
@@ -28,6 +28,7 @@ pub struct Command {
     pub diagnostic: bool,
     pub owner_only: bool,
     pub shows_limits: bool,
+    pub under_grant: UnderGrant,
     pub takes_format: bool,
     pub needs_one_of: &'static [&'static str],
     pub mcp_tool: Option<&'static str>,
@@ -215,6 +216,21 @@ pub trait Answer: Message + Default + Serialize + 'static {
     fn to_bytes(&self) -> Vec<u8>;
 }
 
+impl Call {
+    /// In `uses`, it stands for `agent`, `grant` and a token. A daemon that ignored them would give
+    /// the caller the owner's rights.
+    pub const USES_AGENT: &str = "call.agent";
+
+    /// What `uses` must be in a request with these arguments.
+    pub fn uses_with(&self, arguments: &Arguments) -> Vec<String> {
+        let mut uses: Vec<_> = arguments.keys().cloned().collect();
+        if self.agent {
+            uses.push(Self::USES_AGENT.to_owned());
+        }
+        uses
+    }
+}
+
 /// Any response, as far as its notes go.
 #[derive(Message)]
 pub struct Noted {
@@ -228,7 +244,7 @@ pub(crate) fn decode_request<R: Request>(bytes: &[u8]) -> serde_json::Result<(Ca
 }
 
 pub(crate) fn encode<R: Request>(arguments: Arguments, call: Call) -> serde_json::Result<Vec<u8>> {
-    let uses = arguments.keys().cloned().collect();
+    let uses = call.uses_with(&arguments);
     let mut request: R = serde_json::from_value(Value::Object(arguments))?;
     *request.call_mut() = Call { uses, ..call };
     Ok(request.encode_to_vec())

@@ -53,6 +53,18 @@ class Grpc(unittest.TestCase):
         self.assertTrue(any(it.Unpack(failure) for it in rpc_status.from_call(raised.exception).details))
         self.assertEqual((raised.exception.code(), failure.reason), (grpc.StatusCode.INVALID_ARGUMENT, "chat.ambiguous"))
 
+    def test_a_bearer_token_confines_the_caller(self) -> None:
+        token = wa("grants", "create", "club", "--read", "Book club")["item"]["token"]
+
+        def status(chat: str, credentials: str) -> grpc.StatusCode:
+            request = messages_pb2.ListMessagesRequest(call={"profile": PROFILE}, chat=chat)
+            stub = messages_pb2_grpc.MessagesStub(self.channel)
+            return stub.List.future(request, metadata=[("authorization", credentials)]).code()
+
+        self.assertEqual(status("Book club", f"Bearer {token}"), grpc.StatusCode.OK)
+        self.assertEqual(status("Bob Sample", f"bearer {token}"), grpc.StatusCode.NOT_FOUND)
+        self.assertEqual(status("Book club", token), grpc.StatusCode.UNAUTHENTICATED)
+
     def test_a_preview_shows_no_text_and_sends_nothing(self) -> None:
         arguments = {"text": '{"chat": "Bob Sample", "text": "only a draft"}'}
         request = daemon_pb2.PreviewRequest(call={"profile": PROFILE}, command="messages send", arguments=arguments)

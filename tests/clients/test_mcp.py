@@ -1,4 +1,4 @@
-"""The official MCP SDK's client against `wa mcp`. It checks each result against the tool's schema."""
+"""The official MCP SDK's client against `wa mcp`."""
 
 import json
 import logging
@@ -23,8 +23,12 @@ def client(*options: str, **settings: Any) -> Client:
     return Client(StdioServerParameters(**entry["mcpServers"][f"wa-{os.environ['WA_PROFILE']}"]), **settings)
 
 
+def answer_of(result: types.CallToolResult) -> Any:
+    return json.loads(result.content[0].text)
+
+
 def reason(result: types.CallToolResult) -> str | None:
-    return json.loads(result.content[0].text)["error"]["reason"] if result.is_error else None
+    return answer_of(result)["error"]["reason"] if result.is_error else None
 
 
 async def send(agent: Client, text: str, chat: str = "Bob Sample", **more: str) -> types.CallToolResult:
@@ -39,9 +43,9 @@ class Mcp(unittest.IsolatedAsyncioTestCase):
                 self.assertTrue(tools["wa_messages_list"].annotations.read_only_hint)
                 self.assertFalse(tools["wa_messages_send"].annotations.read_only_hint)
                 sends = [await send(agent, f"hello {mode}", operation_id=mode) for _ in range(2)]
-                self.assertEqual([it.structured_content["item"]["replayed"] for it in sends], [False, True])
+                self.assertEqual([answer_of(it)["item"]["replayed"] for it in sends], [False, True])
                 listed = await agent.call_tool("wa_messages_list", {"chat": "Bob Sample", "since": "1h"})
-                self.assertEqual(listed.structured_content["items"][-1]["text"], f"hello {mode}")
+                self.assertEqual(answer_of(listed)["items"]["rows"][-1][2:], ["me", f"hello {mode}"])
             self.assertEqual(copies(f"hello {mode}"), 1)
 
     async def test_readonly_hides_and_refuses_writes(self) -> None:
@@ -50,6 +54,13 @@ class Mcp(unittest.IsolatedAsyncioTestCase):
             self.assertTrue(all(tool.annotations.read_only_hint for tool in tools))
             self.assertEqual(reason(await send(agent, "read only")), "permission.denied")
         self.assertEqual(copies("read only"), 0)
+
+    async def test_a_grant_holds_and_the_person_can_still_confirm(self) -> None:
+        wa("grants", "create", "bob", "--write", "Bob Sample", "--permission", "messages.send=ask")
+        async with client("--grant", "bob", elicitation_callback=self.person("granted", "accept", True)) as agent:
+            self.assertEqual(reason(await send(agent, "granted", chat="Alice Example")), "chat.not-found")
+            self.assertEqual(reason(await send(agent, "granted")), None)
+        self.assertEqual(copies("granted"), 1)
 
     async def test_the_recipient_list_holds(self) -> None:
         wa("recipients", "add", "Alice Example")
@@ -84,11 +95,11 @@ class Mcp(unittest.IsolatedAsyncioTestCase):
 
     async def test_a_workflow_goes_through_its_gate(self) -> None:
         async with client() as agent:
-            parked = (await agent.call_tool("run_workflow", {"file": "announce"})).structured_content["item"]
-            await agent.call_tool("answer_gate", {"id": parked["id"], "gate": "approval", "input": {"version": "2.1"}})
+            parked = answer_of(await agent.call_tool("run_workflow", {"file": "announce"}))["item"]
+            await agent.call_tool("answer_gate", {"id": parked["id"], "gate": "approval", "input": '{"version":"2.1"}'})
             self.assertEqual((parked["state"], copies("Released 2.1")), ("waiting", 0))
             resumed = await agent.call_tool("resume_workflow", {"id": parked["id"]})
-            self.assertEqual((resumed.structured_content["item"]["state"], copies("Released 2.1")), ("completed", 1))
+            self.assertEqual((answer_of(resumed)["item"]["state"], copies("Released 2.1")), ("completed", 1))
 
     async def test_an_ask_step_of_a_workflow_needs_the_persons_yes(self) -> None:
         for mode in MODES:
@@ -96,7 +107,7 @@ class Mcp(unittest.IsolatedAsyncioTestCase):
                 version = f"{mode} {confirm}"
                 person = self.person("Bob Sample", "accept", confirm)
                 async with client("--permission=messages=ask", mode=mode, elicitation_callback=person) as agent:
-                    parked = (await agent.call_tool("run_workflow", {"file": "announce"})).structured_content["item"]
+                    parked = answer_of(await agent.call_tool("run_workflow", {"file": "announce"}))["item"]
                     answer = {"id": parked["id"], "input": {"version": version}}
                     refusal = reason(await agent.call_tool("resume_workflow", answer))
                 expected = (None, 1) if confirm else ("confirmation.required", 0)

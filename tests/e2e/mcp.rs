@@ -12,6 +12,8 @@ use wa_tests::{Bed, column};
 pub struct Agent {
     server: Child,
     answers: BufReader<ChildStdout>,
+    /// The server's answer to `initialize`.
+    pub welcome: Value,
 }
 
 impl Agent {
@@ -20,9 +22,13 @@ impl Agent {
         let mut command = bed.command(&["mcp", "--timeout=5m"]);
         let mut server =
             command.args(options).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut agent = Self { answers: BufReader::new(server.stdout.take().unwrap()), server };
+        let mut agent = Self {
+            answers: BufReader::new(server.stdout.take().unwrap()),
+            server,
+            welcome: Value::Null,
+        };
         let client = json!({ "name": "test", "version": "1" });
-        agent.request(
+        agent.welcome = agent.request(
             "initialize",
             json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client }),
         );
@@ -34,7 +40,7 @@ impl Agent {
         self.server.stdin.as_ref().unwrap().write_all(format!("{message}\n").as_bytes()).unwrap();
     }
 
-    fn request(&mut self, method: &str, params: Value) -> Value {
+    pub fn request(&mut self, method: &str, params: Value) -> Value {
         self.write(&json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }));
         let mut line = String::new();
         self.answers.read_line(&mut line).unwrap();

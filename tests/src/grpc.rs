@@ -16,8 +16,14 @@ impl Bed {
     /// Runs `work` on a connection for [`PROFILE`], with every question answered. The daemon must
     /// run.
     pub fn connected<T>(&self, work: impl AsyncFnOnce(Daemon) -> T) -> T {
+        self.connected_as(None, work)
+    }
+
+    /// The same, with a bearer token.
+    pub fn connected_as<T>(&self, token: Option<&str>, work: impl AsyncFnOnce(Daemon) -> T) -> T {
         let call = Call { profile: PROFILE.to_owned(), allow_dangerous: true, ..Call::default() };
         let client = Client::new(Arc::new(Installation::without_start(self.paths.clone())), call);
+        let client = Client { token: token.map(str::to_owned), ..client };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         runtime.block_on(async { work(client.reach().await.expect("the daemon runs")).await })
     }

@@ -8,7 +8,7 @@ use std::{env, future};
 use futures::FutureExt;
 use tokio::signal::unix::{SignalKind, signal};
 use wa_common::{Error, Exit, Paths, Reason, Result, VERSION, preview};
-use wa_proto::v1::{Lifetime, PreviewAnswer};
+use wa_proto::v1::{Lifetime, Missing, Notes, PreviewAnswer};
 use wa_proto::{Rpc, rpc};
 
 use crate::console::{Console, Options};
@@ -103,9 +103,16 @@ async fn perform(mut job: Job, invocation: &Invocation) -> Result<Exit> {
     if invocation.dry_run {
         let Job { command, profile, call, arguments, .. } = &job;
         let settings = job.settings()?;
-        let item = preview::preview(command, profile.as_ref(), call, arguments.clone(), &settings)?;
+        let item =
+            preview::preview(command, profile.as_ref(), call, arguments.clone(), &settings, None)?;
         drivers::of(command).check(&job).await?;
-        let reply = Reply::of(&PreviewAnswer { item: Some(item), notes: None })?;
+        let mut notes = Notes::default();
+        if job.has_grant() {
+            let why = "A dry run does not ask the daemon, so the grant may still refuse it.";
+            let field = "item.permission".to_owned();
+            notes.missing.push(Missing { field, why: why.to_owned(), step: None });
+        }
+        let reply = Reply::of(&PreviewAnswer { item: Some(item), notes: Some(notes) })?;
         return print(&job, rpc::Preview::command(), reply).await;
     }
     // A front end of its own, which runs the drivers in its turn.

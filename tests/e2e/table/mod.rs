@@ -140,7 +140,7 @@ fn readonly_refuses_every_change_over_raw_grpc() {
     assert!(bed.sim.received().is_empty());
 }
 
-fn any_value(arg: &Arg) -> Value {
+pub fn any_value(arg: &Arg) -> Value {
     let least = arg.min.unwrap_or(1).max(1);
     let value = match arg.field.kind {
         Kind::Bool => json!(true),

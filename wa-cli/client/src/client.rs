@@ -48,6 +48,8 @@ pub struct Client {
     pub installation: Arc<Installation>,
     /// What each request says of its caller.
     pub call: Call,
+    /// The token of the grant that it acts under.
+    pub token: Option<String>,
     pub limit: Arc<TimeLimit>,
     pub trail: Arc<Trail>,
     pub on_progress: Arc<dyn Fn(&Progress) + Send + Sync>,
@@ -61,6 +63,7 @@ impl Client {
             limit: Arc::new(TimeLimit::none()),
             trail: Arc::new(Trail::new(ProfileName::parse(&call.profile).ok())),
             on_progress: Arc::new(|_| {}),
+            token: None,
             call,
         }
     }
@@ -103,6 +106,7 @@ impl Client {
             Some(left) if left.is_zero() => Err(self.trail.timed_out(self.limit.error())),
             left => Ok(Call {
                 timeout: left.map(Into::into),
+                agent: self.call.agent || self.token.is_some() || !self.call.grant.is_empty(),
                 timeout_is_default: !self.limit.is_given(),
                 ..self.call.clone()
             }),

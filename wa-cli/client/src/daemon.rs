@@ -6,6 +6,7 @@ use prost::bytes::Bytes;
 use serde_json::Value;
 use tonic::client::Grpc;
 use tonic::codegen::http::uri::PathAndQuery;
+use tonic::metadata::MetadataValue;
 use tonic::transport::Channel;
 use tonic::{Status, Streaming};
 use wa_common::{Error, Reason, Result, arguments};
@@ -81,14 +82,21 @@ impl Daemon {
     ) -> Result<Streaming<Bytes>, Status> {
         let mut grpc = Grpc::new(self.channel.clone()).max_decoding_message_size(usize::MAX);
         grpc.ready().await.map_err(|cause| Status::unavailable(cause.to_string()))?;
-        let requests = tonic::Request::new(requests.map(Bytes::from));
+        let mut requests = tonic::Request::new(requests.map(Bytes::from));
+        if let Some(token) = &self.client.token {
+            // What no header can hold is no token, and the daemon says so of this stand-in.
+            let unusable = MetadataValue::from_static("Bearer");
+            let credentials = format!("Bearer {}", token.trim()).parse().unwrap_or(unusable);
+            requests.metadata_mut().insert("authorization", credentials);
+        }
         Ok(grpc.streaming(requests, PathAndQuery::from_static(method), Encoded).await?.into_inner())
     }
 
     /// It names the arguments in use, so that a daemon that is too old for one refuses.
     fn call_for(&self, command: &Command, request: &[u8]) -> Result<Call> {
         let (_, arguments) = arguments::of_request(command, request)?;
-        Ok(Call { uses: arguments.keys().cloned().collect(), ..self.client.call_now()? })
+        let call = self.client.call_now()?;
+        Ok(Call { uses: call.uses_with(&arguments), ..call })
     }
 
     async fn submit(&self, command: &'static Command, request: Vec<u8>) -> Result<Frames> {

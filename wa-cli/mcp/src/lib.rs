@@ -3,6 +3,8 @@
 //! rmcp's server is generic, and large. Nothing public here is, so it is compiled in this crate
 //! alone, which a release does not optimise.
 
+mod nulls;
+
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use rmcp::model::{
@@ -11,8 +13,11 @@ use rmcp::model::{
     ServerConfig, ServerRequest, Tool,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use wa_common::{Error, Reason, Result, VERSION};
+
+use self::nulls::WithoutNulls;
 
 pub type Context = RequestContext<RoleServer>;
 
@@ -20,7 +25,7 @@ pub trait Tools: Send + Sync {
     /// What the model is told about all of them.
     fn instructions(&self) -> &'static str;
 
-    fn list(&self) -> Result<Vec<Tool>>;
+    fn list(&self) -> BoxFuture<'_, Result<Vec<Tool>>>;
 
     /// `None` if no tool has the name. The future is dropped when the client cancels.
     fn call<'a>(
@@ -49,7 +54,8 @@ pub fn elicit(context: &Context, form: ElicitRequestParams) -> BoxFuture<'_, Opt
 }
 
 async fn run_session(session: Session) -> Result<()> {
-    match session.serve(rmcp::transport::stdio()).await {
+    let (stdin, stdout) = rmcp::transport::stdio();
+    match session.serve(WithoutNulls(AsyncRwTransport::new_server(stdin, stdout))).await {
         Ok(running) => {
             running.waiting().await.map_err(Error::bug)?;
             Ok(())
@@ -76,7 +82,7 @@ impl ServerHandler for Session {
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        match self.0.list() {
+        match self.0.list().await {
             Ok(tools) => Ok(ListToolsResult::with_all_items(tools)),
             Err(error) => Err(ErrorData::internal_error(error.to_string(), None)),
         }

@@ -143,7 +143,8 @@ impl Console {
             }
             self.lines(command, items_of(&mut envelope), Counted::Together).await?;
         } else {
-            return self.write(self.json(command, &mut envelope)?.as_bytes()).await;
+            self.select_fields(command, &mut envelope);
+            return self.write(self.json_text(&envelope)?.as_bytes()).await;
         }
         self.notes(&envelope);
         Ok(())
@@ -190,14 +191,18 @@ impl Console {
         }
     }
 
-    /// Cuts the envelope down to the chosen fields, and gives its text if that is within the limit.
-    pub fn json(&self, command: &Command, envelope: &mut Value) -> Result<String> {
+    /// Cuts the envelope down to the chosen fields.
+    pub fn select_fields(&self, command: &Command, envelope: &mut Value) {
         if let Some(fields) = &self.options.fields {
             fields.note_unknown(command, envelope);
             for item in items_of(envelope).iter_mut() {
                 *item = fields.select(item);
             }
         }
+    }
+
+    /// The envelope's text, if that is within the limit.
+    pub fn json_text(&self, envelope: &Value) -> Result<String> {
         let text = json::line(envelope, self.is_terminal && self.has_streams());
         self.check_size(text.len(), Counted::Together).and(Ok(text))
     }

@@ -6,8 +6,10 @@ use std::{env, fs};
 use serde_json::{Map, json};
 use wa_common::paths::{CONFIG_DIR_VAR, STATE_DIR_VAR};
 use wa_common::{Error, Reason, Result};
+use wa_proto::rpc;
 use wa_proto::v1::{
-    Document, DocumentAnswer, InstallSkillRequest, InstalledSkill, InstalledSkillAnswer,
+    Document, DocumentAnswer, GrantRequest, InstallSkillRequest, InstalledSkill,
+    InstalledSkillAnswer,
 };
 
 use super::Reply;
@@ -47,7 +49,13 @@ pub async fn install_skill(job: &Job) -> Result<Reply> {
 pub async fn mcp_config(job: &Job) -> Result<Reply> {
     let terms = Terms::of(job)?;
     let profile = &job.call.profile;
-    let mut args = vec![profile.clone(), "mcp".to_owned()];
+    let mut args = vec![profile.clone(), "mcp".to_owned(), "--compact".to_owned()];
+    if let Some(name) = &terms.grant {
+        // A slip would otherwise show only in the client's log.
+        let request = GrantRequest { call: None, name: name.clone() };
+        job.client().reach().await?.call(rpc::GrantsShow, request).await?;
+        args.push(format!("--grant={name}"));
+    }
     args.extend(terms.permissions.iter().map(|limit| format!("--permission={limit}")));
     args.extend(
         terms.files.roots().into_iter().flatten().map(|root| format!("--root={}", root.display())),

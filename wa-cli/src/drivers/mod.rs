@@ -32,7 +32,7 @@ use futures::future::BoxFuture;
 use serde::Serialize;
 use serde_json::Value;
 use wa_client::Installation;
-use wa_common::{Error, Exit, Reason, Result, Settings, permissions};
+use wa_common::{Error, Exit, Reason, Result, Settings, grant, permissions};
 use wa_proto::table::Arguments;
 use wa_proto::v1::Lifetime;
 use wa_proto::{Arg, Command, Rpc, rpc};
@@ -151,6 +151,9 @@ pub async fn complete_arguments(job: &mut Job) -> Result<()> {
     let command = job.command;
     // What is wrong already must not wait for stdin, or start a daemon.
     permissions::permit(command, job.profile.as_ref(), &job.call, &Settings::default())?;
+    if job.has_grant() {
+        grant::refuse_whole_profile(command)?;
+    }
     if job.console.has_streams()
         && let Some(arg) = from_stdin(command, &job.arguments)
     {

@@ -44,6 +44,8 @@ pub struct Job {
     /// Checked and in their JSON form by the time that a driver sees them. Defaults are left out.
     pub arguments: Arguments,
     pub call: Call,
+    /// From `WA_TOKEN`. An empty one is a wrong one, so that a script's slip gives no more rights.
+    token: Option<String>,
     pub lifetime: Lifetime,
     pub all_pages: bool,
     pub max_input_bytes: Option<u64>,
@@ -67,6 +69,8 @@ impl Job {
         call.profile = profile.as_ref().map(ProfileName::to_string).unwrap_or_default();
         call.profile_lock =
             env::var_os("WA_PROFILE_LOCK").unwrap_or_default().display().to_string();
+        let token = env::var_os("WA_TOKEN").map(|token| token.display().to_string());
+        call.agent |= token.is_some();
         call.time_zone = time_zone_name().unwrap_or_default();
         // Made on this side, so that it is known even if the daemon dies.
         if command.is_write() && call.operation_id.is_empty() {
@@ -83,10 +87,16 @@ impl Job {
             profile,
             arguments,
             call,
+            token,
             lifetime,
             installation,
             console,
         }
+    }
+
+    /// Whether it acts under a grant, which only the daemon knows more of.
+    pub fn has_grant(&self) -> bool {
+        self.token.is_some() || !self.call.grant.is_empty()
     }
 
     pub fn paths(&self) -> &Paths {
@@ -99,6 +109,7 @@ impl Job {
         Client {
             installation: Arc::clone(&self.installation),
             call: self.call.clone(),
+            token: self.token.clone(),
             limit: Arc::clone(&self.limit),
             trail: Arc::clone(&self.trail),
             on_progress: Arc::new(move |progress| console.progress(progress)),

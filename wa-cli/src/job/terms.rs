@@ -10,12 +10,15 @@ use super::{Files, Job};
 pub struct Terms {
     pub permissions: Vec<String>,
     pub files: Files,
+    pub grant: Option<String>,
+    pub is_compact: bool,
 }
 
 impl Terms {
     pub fn of(job: &Job) -> Result<Self> {
-        let McpRequest { permission, root, .. } = job.request()?;
-        permission.iter().try_for_each(|limit| Permissions::parse_limit(limit).map(drop))?;
-        Ok(Self { permissions: permission, files: Files::under(&root, job.paths())? })
+        let McpRequest { permission, root, grant, compact, .. } = job.request()?;
+        Permissions::parse_limits(&permission)?;
+        let files = Files::under(&root, job.paths())?;
+        Ok(Self { permissions: permission, files, grant, is_compact: compact })
     }
 }

@@ -10,13 +10,14 @@ use wa_common::time::parse_duration;
 use wa_common::{Error, OperationId, Reason, Result, details};
 use wa_mcp::Context;
 use wa_proto::table::Arguments;
-use wa_proto::v1::{Effect, Lifetime};
-use wa_proto::{Rpc, rpc};
+use wa_proto::v1::Lifetime;
+use wa_proto::{Command, Rpc, rpc};
 
 use super::consent::Answer;
-use super::tools::{DATA_NOTICE, Tool, input_schema};
-use super::{Server, offer};
-use crate::console::{Console, Fields};
+use super::result::{self, Form};
+use super::tools::{Tool, input_schema};
+use super::{Server, offer, slack};
+use crate::console::{Console, Fields, items_of};
 use crate::drivers::{self, catalogue};
 use crate::job::{Job, Question, Request};
 use crate::line;
@@ -26,8 +27,9 @@ use crate::line;
 #[serde(deny_unknown_fields)]
 struct Run {
     command: String,
-    arguments: Option<Arguments>,
-    fields: Option<String>,
+    /// An object, or one as JSON text.
+    arguments: Option<Value>,
+    fields: Option<Value>,
     timeout: Option<String>,
     operation_id: Option<String>,
 }
@@ -38,6 +40,7 @@ struct Run {
 struct Find {
     query: Option<String>,
     command: Option<String>,
+    fields: Option<Value>,
 }
 
 impl Server {
@@ -47,7 +50,6 @@ impl Server {
         request: CallToolRequestParams,
         context: &Context,
     ) -> CallToolResponse {
-        // A client checks structured content against the tool's schema, which an error does not fit.
         self.try_respond(tool, &request, context).await.unwrap_or_else(|error| {
             let object = json!({ "error": error.failure() });
             CallToolResult::error(vec![ContentBlock::text(object.to_string())]).into()
@@ -60,15 +62,28 @@ impl Server {
         request: &CallToolRequestParams,
         context: &Context,
     ) -> Result<CallToolResponse> {
-        let given = request.arguments.clone().unwrap_or_default();
+        let mut given = request.arguments.clone().unwrap_or_default();
         let run = match tool {
-            Tool::Commands => return self.find(parse(given)?).map(Into::into),
-            Tool::Typed(command) => {
-                Run { command: command.path.to_owned(), arguments: Some(given), ..Run::default() }
+            Tool::Commands => {
+                slack::drop_blank(&mut given);
+                return self.find(parse(given)?).await.map(Into::into);
             }
-            Tool::Read | Tool::Write => parse(given)?,
+            Tool::Typed(command) => {
+                let mut own: Arguments = given.shift_remove_entry("fields").into_iter().collect();
+                slack::drop_blank(&mut own);
+                Run {
+                    command: command.path.to_owned(),
+                    fields: own.remove("fields"),
+                    arguments: Some(given.into()),
+                    ..Run::default()
+                }
+            }
+            Tool::Read | Tool::Write => {
+                slack::drop_blank(&mut given);
+                parse(given)?
+            }
         };
-        let mut asked = self.request(tool, run)?;
+        let mut asked = self.request(tool, run).await?;
         if let Some((question, is_yes)) = self.consents.redeem(request) {
             question.redirect(&mut asked.0.command, &mut asked.0.arguments);
             question.apply_answer(is_yes, &mut asked.0.call)?;
@@ -88,10 +103,10 @@ impl Server {
         }
     }
 
-    fn request(&self, tool: Tool, run: Run) -> Result<(Request, Option<Fields>)> {
+    async fn request(&self, tool: Tool, run: Run) -> Result<(Request, Option<Fields>)> {
         let command = line::command_at(&run.command)?;
-        let mut arguments = run.arguments.unwrap_or_default();
-        arguments.retain(|_, value| !value.is_null());
+        let mut arguments = object(run.arguments)?;
+        slack::drop_unneeded(command, &mut arguments);
         offer::admit(command, &mut arguments, &self.terms.files)?;
         if !tool.runs(command) {
             let message = format!(
@@ -102,6 +117,7 @@ impl Server {
             );
             return Err(Error::new(Reason::InvalidValue, message));
         }
+        self.permit_saving(command).await?;
         let inner_id = command.is_write().then(|| arguments.remove("operation_id")).flatten();
         let id = inner_id.map(parse).transpose()?.or(run.operation_id);
         let mut call = self.call();
@@ -115,20 +131,34 @@ impl Server {
         let timeout = run
             .timeout
             .map(|typed| parse_duration(&typed).ok_or_else(|| invalid("timeout is no duration")));
-        let fields = run.fields.map(|typed| {
-            Fields::parse(&typed).ok_or_else(|| invalid("fields is no list of fields"))
-        });
-        let profile = self.job.profile.clone();
         let request = Request {
-            command,
-            profile,
             arguments,
             call,
             timeout: timeout.transpose()?,
+            ..self.plain_request(command)
+        };
+        Ok((request, fields(run.fields)?))
+    }
+
+    pub(super) fn plain_request(&self, command: &'static Command) -> Request {
+        Request {
+            command,
+            profile: self.job.profile.clone(),
+            arguments: Arguments::new(),
+            call: self.call(),
+            timeout: None,
             all_pages: false,
             max_input_bytes: None,
-        };
-        Ok((request, fields.transpose()?))
+        }
+    }
+
+    /// Whoever names fields gets just those, and so no rows.
+    fn form(&self, has_fields: bool) -> Form {
+        match (self.terms.is_compact, has_fields) {
+            (false, _) => Form::Full,
+            (true, true) => Form::Compact,
+            (true, false) => Form::Rows,
+        }
     }
 
     async fn perform(
@@ -148,20 +178,20 @@ impl Server {
             Err(error) if lines.is_empty() || !error.is(Reason::TimedOut) => return Err(error),
             outcome => outcome.ok().and_then(|reply| reply.envelope),
         };
-        result(&job, envelope.unwrap_or_else(|| list(lines)))
+        result::of(&job, envelope.unwrap_or_else(|| list(lines)), self.form(fields.is_some()))
             .map_err(|error| job.trail.after_success(error))
     }
 
-    fn job_for(&self, request: Request, fields: Option<Fields>) -> Job {
+    pub(super) fn job_for(&self, request: Request, fields: Option<Fields>) -> Job {
         let console = Console::detached(fields, self.job.console.max_bytes());
         let mut job = drivers::job(request, Arc::clone(&self.job.installation), Arc::new(console));
         job.files = self.terms.files.clone();
         job
     }
 
-    fn find(&self, Find { query, command }: Find) -> Result<CallToolResult> {
-        let offered = self.offered()?;
-        let envelope = if let Some(path) = command {
+    async fn find(&self, find: Find) -> Result<CallToolResult> {
+        let offered = self.offered().await?;
+        let mut envelope = if let Some(path) = find.command {
             let command = line::command_at(&path)?;
             if !offered.iter().any(|it| it.path == command.path) {
                 let message = format!("`{}` is not available to this client.", command.path);
@@ -173,8 +203,8 @@ impl Server {
             item["tool"] = Tool::of(command).name().into();
             json!({ "item": item })
         } else {
-            let query = query.unwrap_or_default().to_lowercase();
-            let score = |command: &wa_proto::Command| {
+            let query = find.query.unwrap_or_default().to_lowercase();
+            let score = |command: &Command| {
                 let text = format!("{} {}", command.path, command.summary()).to_lowercase();
                 query.split_whitespace().filter(|word| text.contains(word)).count()
             };
@@ -184,28 +214,32 @@ impl Server {
             let fitting = offered.into_iter().filter(|command| score(command) >= least);
             list(fitting.map(|it| json!({ "path": it.path, "summary": it.summary(), "tool": Tool::of(it).name() })).collect())
         };
-        let request = Request {
-            command: rpc::Commands::command(),
-            profile: None,
-            arguments: Arguments::new(),
-            call: self.call(),
-            timeout: None,
-            all_pages: false,
-            max_input_bytes: None,
-        };
-        result(&self.job_for(request, None), envelope)
+        if let Some(fields) = fields(find.fields)? {
+            for item in items_of(&mut envelope) {
+                *item = fields.select(item);
+            }
+        }
+        let job = self.job_for(self.plain_request(rpc::Commands::command()), None);
+        result::of(&job, envelope, self.form(true))
     }
 }
 
-fn result(job: &Job, envelope: Value) -> Result<CallToolResult> {
-    let mut envelope = job.finish(envelope);
-    let text = job.console.json(job.command, &mut envelope)?;
-    let notice = job.command.has(Effect::ShowsMessages).then_some(DATA_NOTICE);
-    let mut result = CallToolResult::success(
-        [text.trim_end()].into_iter().chain(notice).map(ContentBlock::text).collect(),
-    );
-    result.structured_content = Some(envelope);
-    Ok(result)
+fn object(given: Option<Value>) -> Result<Arguments> {
+    let parsed: Option<Arguments> = match given {
+        Some(Value::String(text)) => serde_json::from_str(&text).map_err(invalid)?,
+        given => parse(given)?,
+    };
+    Ok(parsed.unwrap_or_default())
+}
+
+/// As the command line takes them, or as a list.
+fn fields(given: Option<Value>) -> Result<Option<Fields>> {
+    let typed: String = match given {
+        None => return Ok(None),
+        Some(list @ Value::Array(_)) => parse::<Vec<String>>(list)?.join(","),
+        Some(text) => parse(text)?,
+    };
+    Fields::parse(&typed).map(Some).ok_or_else(|| invalid("fields is no list of fields"))
 }
 
 fn list(items: Vec<Value>) -> Value {

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use serde_json::Value;
 use wa_common::error::quoted;
-use wa_common::{Error, Reason, Result, details, permissions};
+use wa_common::permissions::{self, Level};
+use wa_common::{Error, Reason, Result, Settings, details};
 use wa_proto::table::Arguments;
-use wa_proto::v1::{Call, Effect, PathKind};
-use wa_proto::{Arg, Command};
+use wa_proto::v1::{Call, Effect, Offer, PathKind};
+use wa_proto::{Arg, Command, Rpc, rpc};
 
 use super::Server;
 use crate::job::Files;
@@ -16,27 +17,87 @@ use crate::reference;
 impl Server {
     /// What every call carries. It holds no yes, not even where `wa mcp` was given `--yes`.
     pub(super) fn call(&self) -> Call {
-        let profile_lock = self.job.call.profile_lock.clone();
-        Call { permissions: self.terms.permissions.clone(), profile_lock, ..Call::default() }
+        Call {
+            permissions: self.terms.permissions.clone(),
+            profile_lock: self.job.call.profile_lock.clone(),
+            agent: true,
+            grant: self.terms.grant.clone().unwrap_or_default(),
+            ..Call::default()
+        }
     }
 
-    /// The commands that the settings allow at this moment.
-    pub(super) fn offered(&self) -> Result<Vec<&'static Command>> {
+    pub(super) fn has_grant(&self) -> bool {
+        self.terms.grant.is_some() || self.job.has_grant()
+    }
+
+    /// What the grant leaves to the agent, which only the daemon knows.
+    pub(super) async fn offer(&self) -> Result<Offer> {
+        let mut job = self.job_for(self.plain_request(rpc::GrantsOffer::command()), None);
+        // They bind the agent, and are applied on this side.
+        job.call.permissions.clear();
+        let ask =
+            async { job.client().reach().await?.call(rpc::GrantsOffer, Default::default()).await };
+        Ok(job.in_time(ask).await?.item.unwrap_or_default())
+    }
+
+    /// The commands that the settings and the grant allow at this moment.
+    pub(super) async fn offered(&self) -> Result<Vec<&'static Command>> {
         let settings = self.job.settings()?;
-        let call = self.call();
-        let is_allowed = |command| {
-            permissions::permit(command, self.job.profile.as_ref(), &call, &settings).is_ok()
-        };
+        let offer = self.any_offer().await?;
         // A read that saves to a file, such as an export, has nowhere to go without a root.
         let has_roots = self.terms.files.roots().is_some_and(|roots| !roots.is_empty());
-        let saves = |it: &Command| !it.changes_anything() && !is_read_only(it);
-        let served = reference::listed().filter(|it| is_served(it) && (has_roots || !saves(it)));
-        Ok(served.filter(|command| is_allowed(command)).collect())
+        let is_offered = |command: &&Command| {
+            is_served(command)
+                && offer.as_ref().is_none_or(|offer| names(&offer.commands, command))
+                && self.permit(command, &settings, offer.as_ref()).is_ok()
+                && (has_roots || !only_saves(command))
+        };
+        Ok(reference::listed().filter(is_offered).collect())
+    }
+
+    /// The daemon takes an export for a read, since it is this side that writes the file.
+    pub(super) async fn permit_saving(&self, command: &Command) -> Result<()> {
+        if !only_saves(command) {
+            return Ok(());
+        }
+        self.permit(command, &self.job.settings()?, self.any_offer().await?.as_ref())
+    }
+
+    async fn any_offer(&self) -> Result<Option<Offer>> {
+        if self.has_grant() { self.offer().await.map(Some) } else { Ok(None) }
+    }
+
+    fn permit(&self, command: &Command, settings: &Settings, offer: Option<&Offer>) -> Result<()> {
+        let profile = self.job.profile.as_ref();
+        let decision = permissions::permit(command, profile, &self.call(), settings)?;
+        let is_readonly = decision.level == Level::Readonly
+            || offer.is_some_and(|offer| names(&offer.readonly, command));
+        if is_readonly && only_saves(command) {
+            let message = format!(
+                "`{}` saves files, and its permission is `readonly`. The account's owner can \
+                 change that.",
+                command.path
+            );
+            return Err(Error::new(Reason::PermissionDenied, message)
+                .with(details::PERMISSION, command.key())
+                .detail("level", Level::Readonly.name()));
+        }
+        Ok(())
     }
 }
 
-pub fn is_served(command: &Command) -> bool {
-    !command.owner_only && (command.shows_limits || !command.no_profile)
+fn names(paths: &[String], command: &Command) -> bool {
+    paths.iter().any(|path| path == command.path)
+}
+
+fn is_served(command: &Command) -> bool {
+    let is_of_profile = !command.no_profile && !command.local;
+    !command.owner_only && !command.hidden && (command.shows_limits || is_of_profile)
+}
+
+/// Whether it changes nothing but the files that it saves.
+fn only_saves(command: &Command) -> bool {
+    !command.changes_anything() && !is_read_only(command)
 }
 
 pub fn is_read_only(command: &Command) -> bool {

@@ -1,13 +1,11 @@
 //! The tools, and how they are described to a client.
 
-use std::sync::Arc;
-
 use rmcp::model::{self, ToolAnnotations};
 use serde_json::{Value, json};
 use wa_common::schema::{self, Schema};
 use wa_common::time::DURATION_FORMS;
-use wa_proto::Command;
 use wa_proto::v1::Effect;
+use wa_proto::{Command, Kind};
 
 use super::offer::{is_read_only, is_withheld};
 use crate::reference;
@@ -66,29 +64,30 @@ impl Tool {
             return None;
         }
         let paths: Vec<_> = run.iter().map(|command| command.path).collect();
-        let (description, input, output) = match self {
+        let (description, mut input) = match self {
             Self::Typed(command) => {
                 let mut input = input_schema(command);
                 // Some models refuse a tool whose schema combines others at its top.
                 input.remove(schema::RULES);
-                (command.help, input, schema::result(command))
+                input.remove("$schema");
+                (command.help, input)
             }
             Self::Commands => (
                 "Find a command for wa_read or wa_write. With `command`, gives the schemas of its arguments and result.",
                 finder_schema(),
-                envelope_schema(),
             ),
             Self::Read => (
                 "Run a command that changes nothing. wa_commands gives its arguments. `watch` needs `count`.",
                 runner_schema(&paths, false),
-                envelope_schema(),
             ),
             Self::Write => (
                 "Run a command that changes something, here or in WhatsApp. wa_commands gives its arguments.",
                 runner_schema(&paths, true),
-                envelope_schema(),
             ),
         };
+        if run.iter().all(|command| !command.changes_anything()) || matches!(self, Self::Write) {
+            input["properties"]["fields"] = text("Keep only these fields, such as `id,text`.");
+        }
         let any = |effects: &[Effect]| {
             run.iter().any(|command| effects.iter().any(|&it| command.has(it)))
         };
@@ -105,7 +104,7 @@ impl Tool {
             .destructive(any(&[Effect::Destructive, Effect::Process]))
             .open_world(any(&[Effect::RemoteRead, Effect::RemoteWrite, Effect::Process]));
         let tool = model::Tool::new(self.name(), format!("{description}{notice}"), input);
-        Some(tool.with_raw_output_schema(Arc::new(output)).with_annotations(hints))
+        Some(tool.with_annotations(hints))
     }
 }
 
@@ -114,6 +113,11 @@ pub fn input_schema(command: &Command) -> Schema {
     let mut schema = schema::arguments(command);
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
         properties.retain(|name, _| !is_withheld(command, name));
+        for arg in command.args.iter().filter(|arg| matches!(arg.field.kind, Kind::Json)) {
+            if let Some(property) = properties.get_mut(arg.field.name) {
+                *property = free_object(arg.field.doc);
+            }
+        }
         if command.is_write() {
             properties.insert("operation_id".to_owned(), text(flags::OPERATION_ID.doc));
         }
@@ -132,8 +136,7 @@ fn finder_schema() -> Schema {
 fn runner_schema(paths: &[&str], is_for_writes: bool) -> Schema {
     let mut properties = json!({
         "command": { "type": "string", "enum": paths },
-        "arguments": { "type": "object", "description": "The command's arguments, by name." },
-        "fields": text("Keep only these fields of each item, such as `id,text`."),
+        "arguments": free_object("The command's arguments, by name."),
         "timeout": text(&format!("The time limit, such as {DURATION_FORMS}. Most commands have 30 seconds.")),
     });
     if is_for_writes {
@@ -144,15 +147,10 @@ fn runner_schema(paths: &[&str], is_for_writes: bool) -> Schema {
     )
 }
 
-/// What the answers of all commands have in common.
-fn envelope_schema() -> Schema {
-    let list = json!({ "type": "array" });
-    let thing = json!({ "type": "object" });
-    object(json!({
-        "type": "object",
-        "properties": { "item": {}, "items": list, "page": thing, "next": list, "missing": list, "meta": thing },
-        "required": ["next", "missing", "meta"],
-    }))
+/// Gemini's clients cannot pass on an object without declared properties, so text will do too.
+fn free_object(description: &str) -> Value {
+    let description = format!("{description} An object, or one as JSON text.");
+    json!({ "type": ["object", "string"], "description": description })
 }
 
 fn text(description: &str) -> Value {

@@ -6,9 +6,10 @@ use wa_proto::v1::OptionDescription;
 
 use super::{describe, form, global_options, listed, meaning};
 
-const ENVIRONMENT: [(&str, &str); 7] = [
+const ENVIRONMENT: [(&str, &str); 8] = [
     ("WA_PROFILE", "The profile, when the command line names none."),
     ("WA_PROFILE_LOCK", "The only profile that may be used."),
+    ("WA_TOKEN", "The token of a grant. Only that grant's chats and permissions apply."),
     ("WA_AUTOSTART", "With 0, the daemon is never started unasked."),
     ("WA_STATE_DIR", "The profiles, the socket and the log. Default: ~/.local/state/wa."),
     ("WA_CONFIG_DIR", "The folder of config.toml. Default: ~/.config/wa."),

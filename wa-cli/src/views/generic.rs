@@ -18,9 +18,9 @@ pub fn items(screen: &mut Screen, command: &Command, items: &[Value]) {
 fn leading_fields(of: &Type) -> &'static [&'static str] {
     match of.name {
         "Contact" => &["name", "phone", "id"],
-        "Operation" => &["at", "outcome", "operation_id", "kind", "reason", "delivery"],
+        "Operation" => &["at", "outcome", "operation_id", "kind", "grant", "reason", "delivery"],
         "Reaction" => &["emoji", "sender_name", "timestamp"],
-        "Run" => &["at", "command", "exit_code", "reason"],
+        "Run" => &["at", "command", "exit_code", "grant", "reason"],
         _ => &[],
     }
 }

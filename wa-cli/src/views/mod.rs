@@ -6,6 +6,7 @@
 mod account;
 mod chats;
 mod generic;
+mod grants;
 mod help;
 mod local;
 mod messages;
@@ -46,6 +47,9 @@ fn own_view(screen: &mut Screen, command: &Command, items: &[Value]) -> Option<(
         ("DaemonStatus", _) => each(screen, items, account::daemon),
         ("Diagnosis", _) => each(screen, items, local::diagnosis),
         ("Download", _) => each(screen, items, writes::download),
+        ("FileView", _) => each(screen, items, writes::file_view),
+        ("Grant", false) => each(screen, items, grants::one),
+        ("Grant", true) => all(screen, items, grants::list),
         ("Gate", _) => each(screen, items, workflows::gate),
         ("GroupWrite", _) => each(screen, items, writes::group),
         ("Hit", _) => each(screen, items, search::hit),

@@ -3,8 +3,8 @@
 use indicatif::HumanBytes;
 use wa_proto::Named;
 use wa_proto::v1::{
-    AccountWrite, Chat, ChatWrite, ContactWrite, Download, GroupWrite, InviteLink, MemberOutcome,
-    MessageWrite,
+    AccountWrite, Chat, ChatWrite, ContactWrite, Download, FileView, GroupWrite, InviteLink,
+    MemberOutcome, MessageWrite,
 };
 
 use super::screen::{Screen, Style};
@@ -72,6 +72,16 @@ pub fn download(screen: &mut Screen, item: &Download) {
             let about = format!("  {}{size}  {}", file.kind().name(), file.filename());
             screen.line([Style::Dim.on(&item.message_id), about.trim_end().into()]);
         }
+    }
+}
+
+pub fn file_view(screen: &mut Screen, view: &FileView) {
+    match &view.text {
+        Some(text) => screen.paragraph(&[], text.trim_end()),
+        None => screen.paragraph(
+            &[],
+            "A picture. --json gives it as a JPEG in base64, and `messages download` saves it.",
+        ),
     }
 }
 

@@ -219,6 +219,7 @@ impl Writer<'_> {
         let party = self.party(no)?;
         for (own, other) in [
             (&mut party.alias, theirs.alias),
+            (&mut party.agent_alias, theirs.agent_alias),
             (&mut party.book_name, theirs.book_name),
             (&mut party.push_name, theirs.push_name),
             (&mut party.title, theirs.title),

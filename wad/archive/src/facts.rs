@@ -120,6 +120,7 @@ pub struct NewAddon {
 pub enum PartyChange {
     /// An empty name takes the name away.
     Alias(String),
+    AgentAlias(String),
     BookName(String),
     PushName(String),
     VerifiedName(String),

@@ -105,9 +105,12 @@ impl Reader<'_> {
             .collect()
     }
 
-    /// A line with its subject as that stands now.
-    pub fn change(&self, position: Position, change: &Change) -> TxResult<v1::Change> {
+    /// A line with its subject as that stands now. `None` if the viewer does not read its chat.
+    pub fn change(&self, position: Position, change: &Change) -> TxResult<Option<v1::Change>> {
         let chat = self.party(change.chat)?;
+        if !self.reads(chat.no) {
+            return Ok(None);
+        }
         let mut message = None;
         if let Some(id) = &change.message_id {
             let sender = self.party(change.sender)?;
@@ -120,7 +123,7 @@ impl Reader<'_> {
         }
         let source = if change.backlog { ChangeSource::Backlog } else { ChangeSource::Live };
         let actor = (change.actor != NOBODY).then(|| self.party(change.actor)).transpose()?;
-        Ok(v1::Change {
+        Ok(Some(v1::Change {
             cursor: position.to_string(),
             event: change.kind,
             source: source.into(),
@@ -129,7 +132,7 @@ impl Reader<'_> {
             chat_id: chat.id.clone(),
             message_id: change.message_id.clone(),
             actor: actor.map(|actor| actor.person()),
-        })
+        }))
     }
 }
 

@@ -105,6 +105,7 @@ impl Writer<'_> {
         let party = self.party(survivor)?;
         party.absorbed.extend(gone.absorbed.into_iter().chain([absorbed]));
         party.alias.absorb(gone.alias);
+        party.agent_alias.absorb(gone.agent_alias);
         party.book_name.absorb(gone.book_name);
         party.push_name.absorb(gone.push_name);
         party.verified_name.absorb(gone.verified_name);

@@ -29,6 +29,7 @@ pub mod tables;
 mod tests;
 mod unread;
 pub mod upkeep;
+pub mod viewer;
 mod writer;
 
 use std::path::Path;
@@ -39,6 +40,7 @@ use facts::{Fact, Source, Unseal};
 pub use queue::Ticket;
 pub use reader::Reader;
 use tokio::sync::{mpsc, watch};
+use viewer::Viewer;
 use wa_common::{Result, locked};
 use wad_runtime::Workers;
 pub use writer::Writer;
@@ -85,6 +87,15 @@ impl Archive {
     /// Runs `work` on one snapshot. Keep it short: the file grows while a snapshot lives.
     pub fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> TxResult<T>) -> Result<T> {
         self.store.read(|tx| work(&Reader::new(tx)?))
+    }
+
+    /// The same, in an archive that holds only what `viewer` may see.
+    pub fn read_as<T>(
+        &self,
+        viewer: Viewer<'_>,
+        work: impl FnOnce(&Reader<'_>) -> TxResult<T>,
+    ) -> Result<T> {
+        self.store.read(|tx| work(&Reader::new(tx)?.narrowed(viewer)?))
     }
 
     /// Runs `work` in a transaction of its own. Facts go through [`Archive::submit`] instead.

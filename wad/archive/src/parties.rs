@@ -24,6 +24,10 @@ impl Writer<'_> {
         let chat = &mut party.chat;
         let is_news = match change {
             PartyChange::Alias(name) => party.alias.set(at_ms, name.clone()),
+            PartyChange::AgentAlias(name) => {
+                party.agent_alias.set(at_ms, name.clone());
+                false
+            }
             PartyChange::BookName(name) => party.book_name.set(at_ms, name.clone()),
             PartyChange::PushName(name) => {
                 party.push_name.set(at_ms, name.clone());

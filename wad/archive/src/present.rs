@@ -10,6 +10,7 @@ use wa_proto::v1::{self, ChatKind, MessageKind};
 use super::reader::Reader;
 use super::records::{Mark, Party, Row};
 use super::tables::{ME, PartyNo, Place};
+use super::viewer::Viewer;
 use crate::ids::{ChatId, Server};
 use crate::store::TxResult;
 
@@ -29,18 +30,6 @@ impl Party {
         v1::Person { id: self.id.clone(), name: self.name() }
     }
 
-    pub fn contact(&self) -> v1::Contact {
-        v1::Contact {
-            id: self.id.clone(),
-            name: self.name(),
-            phone: self.phone().map(str::to_owned),
-            alias: self.alias.text().map(str::to_owned),
-            book_name: self.book_name.text().map(str::to_owned),
-            push_name: self.push_name.text().map(str::to_owned),
-            verified_name: self.verified_name.text().map(str::to_owned),
-        }
-    }
-
     /// The seconds after which new messages in its chat disappear.
     pub fn timer(&self) -> Option<u32> {
         u32::try_from(self.chat.timer.value).ok().filter(|&seconds| seconds > 0)
@@ -48,7 +37,34 @@ impl Party {
 }
 
 impl Reader<'_> {
+    pub fn contact(&self, party: &Party) -> v1::Contact {
+        let mut contact = v1::Contact {
+            id: party.id.clone(),
+            name: party.name(),
+            phone: party.phone().map(str::to_owned),
+            alias: party.alias.text().map(str::to_owned),
+            book_name: party.book_name.text().map(str::to_owned),
+            push_name: party.push_name.text().map(str::to_owned),
+            verified_name: party.verified_name.text().map(str::to_owned),
+            agent_alias: party.agent_alias.text().map(str::to_owned),
+        };
+        match (self.viewer, party.agent_alias.text()) {
+            (Viewer::Agent, Some(alias)) => {
+                alias.clone_into(&mut contact.name);
+                contact.alias = Some(alias.to_owned());
+            }
+            (Viewer::Grant(_), _) => contact.agent_alias = None,
+            _ => {}
+        }
+        contact
+    }
+
     pub fn chat(&self, party: &Party) -> TxResult<v1::Chat> {
+        if !self.reads(party.no) {
+            let id = party.id.clone();
+            let kind = party.kind().into();
+            return Ok(v1::Chat { id, title: party.name(), kind, ..v1::Chat::default() });
+        }
         let state = &party.chat;
         let muted = state.muted.value > self.now;
         let roster = if party.kind() == ChatKind::Group { self.roster(party.no)? } else { None };
@@ -213,8 +229,7 @@ impl Reader<'_> {
 
     /// Someone whom a message names, under their current id.
     pub fn person_by_id(&self, id: &str) -> TxResult<v1::Person> {
-        let id = ChatId::stored(id);
-        Ok(self.party_of(&id)?.map_or_else(|| Party::unknown(&id).person(), |party| party.person()))
+        Ok(self.party_or_unknown(&ChatId::stored(id))?.person())
     }
 }
 

@@ -1,4 +1,4 @@
-//! One snapshot of the archive.
+//! One snapshot of the archive, as far as its viewer may see it.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -12,12 +12,16 @@ use wa_common::{Error, Reason};
 
 use super::records::{Chunk, Draft, Header, Party, Roster, Row};
 use super::tables::{self, Bytes, ME, OrderKey, PartyNo, Place, PlaceKey};
+use super::viewer::{Viewer, Visible};
 use crate::ids::{ChatId, MessageId};
 use crate::store::{TxResult, decoded};
 
 pub struct Reader<'tx> {
     pub(super) tx: &'tx ReadTransaction,
     pub(super) now: i64,
+    pub(super) viewer: Viewer<'tx>,
+    /// Set for a grant.
+    pub(super) visible: Option<Visible<'tx>>,
     parties: ReadOnlyTable<PartyNo, Bytes>,
     party_ids: ReadOnlyTable<&'static str, PartyNo>,
     rows: ReadOnlyTable<PlaceKey, Bytes>,
@@ -30,6 +34,8 @@ impl<'tx> Reader<'tx> {
         Ok(Self {
             tx,
             now: jiff::Timestamp::now().as_second(),
+            viewer: Viewer::Owner,
+            visible: None,
             parties: tx.open_table(tables::PARTIES)?,
             party_ids: tx.open_table(tables::PARTY_IDS)?,
             rows: tx.open_table(tables::ROWS)?,
@@ -37,15 +43,31 @@ impl<'tx> Reader<'tx> {
         })
     }
 
+    pub(super) fn narrowed(mut self, viewer: Viewer<'tx>) -> TxResult<Self> {
+        if let Viewer::Grant(access) = viewer {
+            self.visible = Some(Visible::of(access, &self)?);
+        }
+        self.viewer = viewer;
+        Ok(self)
+    }
+
     pub fn header(&self) -> TxResult<Header> {
         tables::load_header(&self.tx.open_table(tables::HEADER)?)
     }
 
     pub fn row_count(&self) -> TxResult<u64> {
-        Ok(self.rows.len()?)
+        let Some(chats) = self.only_chats() else { return Ok(self.rows.len()?) };
+        let mut count = 0;
+        for &no in chats {
+            let party = self.party(no)?;
+            if party.no == no {
+                count += party.chat.messages;
+            }
+        }
+        Ok(count)
     }
 
-    /// The party that `no` is now.
+    /// The party that `no` is now. A number comes only from what the viewer has seen.
     pub fn party(&self, no: PartyNo) -> TxResult<Rc<Party>> {
         if let Some(party) = self.seen.borrow().get(&no) {
             return Ok(Rc::clone(party));
@@ -58,7 +80,18 @@ impl<'tx> Reader<'tx> {
     }
 
     pub fn party_of(&self, id: &ChatId) -> TxResult<Option<Rc<Party>>> {
+        match self.any_party_of(id)? {
+            Some(party) if self.knows_person(&party)? => Ok(Some(party)),
+            _ => Ok(None),
+        }
+    }
+
+    fn any_party_of(&self, id: &ChatId) -> TxResult<Option<Rc<Party>>> {
         self.party_ids.get(id.as_str())?.map(|no| self.party(no.value())).transpose()
+    }
+
+    pub fn party_or_unknown(&self, id: &ChatId) -> TxResult<Rc<Party>> {
+        Ok(self.party_of(id)?.unwrap_or_else(|| Party::unknown(id).into()))
     }
 
     /// The account, once one was linked.
@@ -73,6 +106,9 @@ impl<'tx> Reader<'tx> {
     }
 
     pub fn row(&self, place: Place) -> TxResult<Option<Row>> {
+        if !self.reads(place.chat) {
+            return Ok(None);
+        }
         tables::load_row(&self.rows, place)
     }
 
@@ -81,14 +117,35 @@ impl<'tx> Reader<'tx> {
         &self,
         keys: impl KeyRange<PlaceKey>,
     ) -> TxResult<impl DoubleEndedIterator<Item = TxResult<(Place, Row)>>> {
-        Ok(self.rows.range(keys)?.map(|entry| {
+        let readable = self.rows.range(keys)?.filter(|entry| match entry {
+            Ok((key, _)) => self.reads(key.value().0),
+            Err(_) => true,
+        });
+        Ok(readable.map(|entry| {
             let (key, value) = entry?;
             Ok((key.value().into(), Row::decode(value.value())?))
         }))
     }
 
     pub fn rows_with_id(&self, chat: PartyNo, id: &str) -> TxResult<Vec<(Place, Row)>> {
+        if !self.reads(chat) {
+            return Ok(Vec::new());
+        }
         tables::rows_with_id(&self.tx.open_table(tables::ROW_IDS)?, &self.rows, chat, id)
+    }
+
+    /// The message that a write has just made, even in a chat that the viewer may not read. `id`
+    /// must come from the viewer's own operation.
+    pub fn sent_row(&self, chat: &ChatId, id: &str) -> TxResult<Option<(Place, Row)>> {
+        let Some(chat) = self.any_party_of(chat)? else { return Ok(None) };
+        let ids = self.tx.open_table(tables::ROW_IDS)?;
+        let rows = tables::rows_with_id(&ids, &self.rows, chat.no, id)?;
+        let mut own = rows.into_iter().find(|(_, row)| row.sender == ME);
+        if let Some((_, row)) = own.as_mut().filter(|_| !self.reads(chat.no)) {
+            row.reactions.clear();
+            row.votes.clear();
+        }
+        Ok(own)
     }
 
     /// The message that a caller names. Where senders share an id, the first one keeps it.
@@ -106,6 +163,9 @@ impl<'tx> Reader<'tx> {
 
     /// The places of a chat's unread rows, newest first.
     pub fn unread(&self, chat: PartyNo, most: usize) -> TxResult<Vec<Place>> {
+        if !self.reads(chat) {
+            return Ok(Vec::new());
+        }
         let table = self.tx.open_table(tables::UNREAD)?;
         let newest = table.range(Place::all_in(chat))?.rev().take(most);
         newest.map(|entry| Ok(entry?.0.value().into())).collect()
@@ -132,6 +192,9 @@ impl<'tx> Reader<'tx> {
         let mut chats = Vec::new();
         for entry in table.range(below(after))?.rev() {
             let key = entry?.0.value();
+            if !self.reads(key.2) {
+                continue;
+            }
             chats.extend(Some((key, self.party(key.2)?)).filter(|(_, party)| keep(party)));
             if chats.len() == most {
                 break;
@@ -143,16 +206,23 @@ impl<'tx> Reader<'tx> {
     /// The places of up to `most` calls before `before`, newest first.
     pub fn calls(&self, before: Option<(u32, u32)>, most: usize) -> TxResult<Vec<Place>> {
         let table = self.tx.open_table(tables::CALLS)?;
-        let newest = table.range(below(before))?.rev().take(most);
-        newest
-            .map(|entry| {
-                let (key, chat) = entry?;
-                Ok(Place { chat: chat.value(), time: key.value().0, seq: key.value().1 })
-            })
-            .collect()
+        let mut places = Vec::new();
+        for entry in table.range(below(before))?.rev() {
+            if places.len() == most {
+                break;
+            }
+            let (key, chat) = entry?;
+            if self.reads(chat.value()) {
+                places.push(Place { chat: chat.value(), time: key.value().0, seq: key.value().1 });
+            }
+        }
+        Ok(places)
     }
 
     pub fn roster(&self, group: PartyNo) -> TxResult<Option<Roster>> {
+        if !self.reads(group) {
+            return Ok(None);
+        }
         decoded(self.tx.open_table(tables::ROSTERS)?.get(group)?)
     }
 

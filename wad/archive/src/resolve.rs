@@ -13,6 +13,7 @@ use super::names::{Names, fold};
 use super::reader::Reader;
 use super::records::Party;
 use super::tables::{NAMES, NOBODY, PartyNo, STATUS};
+use super::viewer::Viewer;
 use crate::ids::{ChatId, Server};
 use crate::store::{Abort, TxResult};
 
@@ -78,41 +79,82 @@ impl Match {
     }
 }
 
+/// What an argument may name. To a grant, all else does not exist.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    /// A chat to read.
+    Source,
+    /// A chat to write to.
+    Target,
+    /// Someone whose chat the viewer knows.
+    Contact,
+    /// Also someone who is known only from a group.
+    Person,
+}
+
 impl Reader<'_> {
     /// The chat that a read means.
     pub fn resolve_chat(&self, text: &str) -> TxResult<Rc<Party>> {
-        self.resolve(text, false)
+        self.resolve(text, Role::Source)
     }
 
     /// The person that a read means, who may be known only from a group.
     pub fn resolve_person(&self, text: &str) -> TxResult<Rc<Party>> {
-        self.resolve(text, true)
+        self.resolve(text, Role::Person)
     }
 
-    fn resolve(&self, text: &str, only_people: bool) -> TxResult<Rc<Party>> {
-        let exact = self.exact(text)?;
+    /// The same, but a grant finds only those whose chat it has.
+    pub fn resolve_contact(&self, text: &str) -> TxResult<Rc<Party>> {
+        self.resolve(text, Role::Contact)
+    }
+
+    fn resolve(&self, text: &str, role: Role) -> TxResult<Rc<Party>> {
+        let exact = self.exact(text, role)?;
         if let Some(party) = exact.as_ref().filter(|party| party.no != NOBODY) {
             return Ok(Rc::clone(party));
         }
-        let mut matches = self.matches(text, true)?;
-        if only_people {
-            matches.extend(self.matches(text, false)?);
+        let mut matches = self.matches(text, true, role)?;
+        if role != Role::Source {
+            matches.extend(self.matches(text, false, role)?);
             matches.retain(|found| found.party.kind() == ChatKind::Private);
         }
         // An unknown number is a name only if it is someone's whole name.
         if exact.is_some() || matches.iter().any(|found| found.best() == Fit::Whole) {
             matches.retain(|found| found.best() == Fit::Whole);
         }
+        if matches.is_empty() && exact.is_none() && matches!(self.viewer, Viewer::Agent) {
+            matches = self.agent_alias_matches(text)?;
+        }
         only(text, &matches)?.ok_or_else(|| not_found(text, "").into())
     }
 
+    fn can_be(&self, party: &Party, role: Role) -> TxResult<bool> {
+        match role {
+            Role::Source => Ok(self.reads(party.no)),
+            Role::Target | Role::Contact => Ok(self.knows_chat(party)),
+            Role::Person => self.knows_person(party),
+        }
+    }
+
     /// The chat that a write means. Other people choose titles and push names, so those count for
-    /// less here. An unknown id or number is a target too.
+    /// less here, and an agent's alias not at all. An unknown id or number is a target too.
     pub fn resolve_target(&self, text: &str) -> TxResult<Target> {
-        let party = match self.exact(text)? {
+        self.resolve_strictly(text, Role::Target)
+    }
+
+    /// By the same rules, someone whose answer is to count. They may be known only from a group.
+    pub fn resolve_approver(&self, text: &str) -> TxResult<Target> {
+        self.resolve_strictly(text, Role::Person)
+    }
+
+    fn resolve_strictly(&self, text: &str, role: Role) -> TxResult<Target> {
+        let party = match self.exact(text, role)? {
             Some(party) => party,
-            None => self.named_for_writing(text)?,
+            None => self.named_for_writing(text, role)?,
         };
+        if !self.can_be(&party, role)? {
+            return Err(not_found(text, "").into());
+        }
         let is_unknown = party.no == NOBODY;
         match party.chat_id().server() {
             Server::Status | Server::Other if is_unknown => Err(not_found(text, "").into()),
@@ -129,8 +171,8 @@ impl Reader<'_> {
         }
     }
 
-    fn named_for_writing(&self, text: &str) -> TxResult<Rc<Party>> {
-        let mut matches = self.matches(text, true)?;
+    fn named_for_writing(&self, text: &str, role: Role) -> TxResult<Rc<Party>> {
+        let mut matches = self.matches(text, true, role)?;
         let near: Vec<_> = matches.iter().map(|found| Rc::clone(&found.party)).collect();
         for found in matches.iter_mut().filter(|found| found.party.given_name().is_some()) {
             // Lists never show this name, so it is not what the caller read.
@@ -153,19 +195,25 @@ impl Reader<'_> {
     }
 
     /// What `me`, an id or a number names. One that the archive lacks is a party without a number.
-    fn exact(&self, text: &str) -> TxResult<Option<Rc<Party>>> {
+    fn exact(&self, text: &str, role: Role) -> TxResult<Option<Rc<Party>>> {
         let text = text.trim();
         if text.eq_ignore_ascii_case("me") {
-            return Ok(Some(self.account()?.ok_or_else(|| not_found(text, ""))?));
+            return match self.account()? {
+                Some(me) if self.can_be(&me, role)? => Ok(Some(me)),
+                _ => Err(not_found(text, "").into()),
+            };
         }
         let Some(id) = ChatId::of_argument(text) else { return Ok(None) };
-        let known = self.party_of(&id)?.filter(|party| party.no != STATUS);
+        let known = match self.party_of(&id)? {
+            Some(party) if party.no != STATUS && self.can_be(&party, role)? => Some(party),
+            _ => None,
+        };
         // A name can look like an id, as an e-mail address does.
         let is_name = known.is_none() && id.server() == Server::Other;
         Ok((!is_name).then(|| known.unwrap_or_else(|| Party::unknown(&id).into())))
     }
 
-    fn matches(&self, text: &str, familiar: bool) -> TxResult<Vec<Match>> {
+    fn matches(&self, text: &str, familiar: bool, role: Role) -> TxResult<Vec<Match>> {
         let query = fold(text);
         let table = self.tx.open_table(NAMES)?;
         let mut matches = Vec::new();
@@ -175,24 +223,53 @@ impl Reader<'_> {
                 let names = Names::parse(folded.value());
                 let given = fit(names.given, &query);
                 let claimed = fit(names.claimed, &query);
-                matches.push(Match { party: self.party(key.value().1)?, given, claimed });
+                let party = self.party(key.value().1)?;
+                if self.can_be(&party, role)? {
+                    matches.push(Match { party, given, claimed });
+                }
             }
         }
         matches.retain(|found| found.best() > Fit::None);
         Ok(matches)
     }
 
+    fn agent_alias_matches(&self, text: &str) -> TxResult<Vec<Match>> {
+        let query = fold(text);
+        let mut matches = Vec::new();
+        for entry in self.tx.open_table(NAMES)?.iter()? {
+            let (key, folded) = entry?;
+            let claimed = fit([Names::parse(folded.value()).agent_alias], &query);
+            if claimed > Fit::None {
+                matches.push(Match {
+                    party: self.party(key.value().1)?,
+                    given: Fit::None,
+                    claimed,
+                });
+            }
+        }
+        Ok(matches)
+    }
+
     /// The people with a given name that contains `text`, each with the name that sorts them.
     pub fn contacts(&self, text: &str) -> TxResult<Vec<(String, PartyNo)>> {
         let query = fold(text);
+        let is_agent = matches!(self.viewer, Viewer::Agent);
         let table = self.tx.open_table(NAMES)?;
         let mut contacts = Vec::new();
-        for entry in table.range((true, 0)..)? {
+        // Only an agent's alias can make a contact of someone who is not familiar.
+        for entry in table.range((!is_agent, 0)..)? {
             let (key, folded) = entry?;
-            let given =
-                Names::parse(folded.value()).given.into_iter().find(|name| !name.is_empty());
-            let wanted = given.filter(|_| folded.value().contains(&query));
-            contacts.extend(wanted.map(|name| (name.to_owned(), key.value().1)));
+            let no = key.value().1;
+            let names = Names::parse(folded.value());
+            let agent_alias = if is_agent { names.agent_alias } else { "" };
+            let mut given = [agent_alias].into_iter().chain(names.given);
+            let fits = given.clone().chain(names.claimed).any(|name| name.contains(&query));
+            if let Some(name) = given.find(|name| !name.is_empty())
+                && fits
+                && (self.visible.is_none() || self.knows_chat(&*self.party(no)?))
+            {
+                contacts.push((name.to_owned(), no));
+            }
         }
         contacts.sort();
         Ok(contacts)

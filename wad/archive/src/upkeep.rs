@@ -28,6 +28,9 @@ pub struct Pruning {
 impl Reader<'_> {
     /// The rows of all chats. Status updates are not among them.
     pub fn message_count(&self) -> TxResult<u64> {
+        if self.only_chats().is_some() {
+            return self.row_count();
+        }
         Ok(self.row_count()?.saturating_sub(self.party(STATUS)?.chat.messages))
     }
 

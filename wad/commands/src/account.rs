@@ -9,22 +9,16 @@ use wad_profile::Context;
 use crate::Handler;
 use crate::paging::Pager;
 
-/// The profiles that the caller may know of.
-pub fn visible_profiles(cx: &Context) -> Vec<ProfileName> {
-    let mut names = cx.daemon.paths.profiles();
-    names.retain(|name| ["", name.as_str()].contains(&cx.call.profile_lock.as_str()));
-    names
-}
-
 impl Handler for rpc::AccountList {
     async fn handle(cx: &Arc<Context>, request: v1::PageRequest) -> Result<v1::AccountList> {
         let pager = Pager::<String>::new(request.paging.as_ref())?;
-        let names = visible_profiles(cx)
+        let names = cx
+            .visible_profiles()
             .into_iter()
             .filter(|name| Some(name.as_str()) > pager.after.as_deref());
         let found = names
             .take(pager.wanted())
-            .map(|name| (name.to_string(), cx.daemon.account(&name)))
+            .map(|name| (name.to_string(), cx.account_of(&name)))
             .collect();
         let (items, page) = pager.finish(cx, found);
         if items.is_empty() {
@@ -37,11 +31,10 @@ impl Handler for rpc::AccountList {
 
 impl Handler for rpc::AccountShow {
     async fn handle(cx: &Arc<Context>, _: v1::PlainRequest) -> Result<v1::AccountAnswer> {
-        let profile = cx.profile()?;
-        let problem = profile.engine.status().problem(&profile.name);
-        if let Some(step) = problem.and_then(|problem| problem.step()) {
+        let (account, remedy) = cx.account()?;
+        if let Some(step) = remedy {
             cx.suggest(step);
         }
-        Ok(v1::AccountAnswer { item: Some(profile.account()?), notes: None })
+        Ok(v1::AccountAnswer { item: Some(account), notes: None })
     }
 }

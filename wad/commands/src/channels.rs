@@ -20,7 +20,12 @@ use crate::{Done, Handler, Performed, Repeat, Write};
 impl Handler for rpc::ChannelsList {
     async fn handle(cx: &Arc<Context>, request: v1::PageRequest) -> Result<v1::ChannelList> {
         let pager = Pager::new(request.paging.as_ref())?;
-        let mut all = cx.session().await?.channels().await?;
+        let mut all = Vec::new();
+        for channel in cx.session().await?.channels().await? {
+            if reads(cx, &channel)? {
+                all.push(channel);
+            }
+        }
         all.sort_by(|one, other| one.id.cmp(&other.id));
         let (items, page) = page_of(cx, pager, all);
         if let Some(first) = items.first() {
@@ -35,8 +40,18 @@ impl Handler for rpc::ChannelsList {
 impl Handler for rpc::ChannelsShow {
     async fn handle(cx: &Arc<Context>, request: v1::ChannelRequest) -> Result<v1::ChannelAnswer> {
         let name = name(cx, &request.channel)?;
-        Ok(v1::ChannelAnswer { item: Some(cx.session().await?.channel(&name).await?), notes: None })
+        let channel = cx.session().await?.channel(&name).await?;
+        if !reads(cx, &channel)? {
+            let message = format!("No chat fits {}.", quoted(&request.channel));
+            return Err(Error::new(Reason::ChatNotFound, message));
+        }
+        Ok(v1::ChannelAnswer { item: Some(channel), notes: None })
     }
+}
+
+/// WhatsApp answers for the whole account.
+fn reads(cx: &Context, channel: &v1::Channel) -> Result<bool> {
+    cx.look(|reader| reader.reads_id(&ChatId::stored(&channel.id)))
 }
 
 impl Write for rpc::ChannelsFollow {
@@ -88,7 +103,7 @@ fn name(cx: &Context, typed: &str) -> Result<ChannelName> {
     if let Some(code) = invite_code(typed, "whatsapp.com/channel/") {
         return Ok(ChannelName::Invite(code));
     }
-    let target = cx.profile()?.archive.read(|reader| reader.resolve_target(typed))?;
+    let target = cx.look(|reader| reader.resolve_target(typed))?;
     only_a_channel(target.id, typed).map(ChannelName::Id)
 }
 

@@ -263,10 +263,18 @@ fn plan(
     target: &Target,
     changes: impl FnOnce(&Reader<'_>, &Party) -> TxResult<Vec<ChatChange>>,
 ) -> Result<StateChange> {
-    cx.profile()?.archive.read(|reader| {
+    cx.look(|reader| {
         let chat = reader.party_of(&target.id)?.ok_or_else(|| {
             Error::new(Reason::ChatNotFound, format!("There is no chat with {}.", target.id))
         })?;
+        // The change names the chat's newest message, and may act on all before it.
+        if !reader.reads(chat.no) {
+            let message = format!(
+                "`{}` needs a grant that also reads {}. The account's owner can make one.",
+                cx.command.path, target.id
+            );
+            return Err(Error::new(Reason::PermissionDenied, message).into());
+        }
         let mut newest = None;
         for entry in reader.rows(Place::all_in(chat.no))?.rev() {
             let (place, row) = entry?;
@@ -284,9 +292,7 @@ fn plan(
 
 /// A chat as it is now, which the archive need not know.
 pub fn shown(cx: &Context, id: &ChatId) -> Result<v1::Chat> {
-    cx.profile()?.archive.read(|reader| {
-        reader.chat(&reader.party_of(id)?.unwrap_or_else(|| Party::unknown(id).into()))
-    })
+    cx.look(|reader| reader.chat(&*reader.party_or_unknown(id)?))
 }
 
 /// The answer to a write that changed its first target.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use wa_common::Result;
 use wa_proto::rpc;
 use wa_proto::v1::{self, ChatKind};
+use wad_archive::ids::ChatId;
 use wad_archive::records::Party;
 use wad_profile::Context;
 
@@ -35,4 +36,17 @@ impl Handler for rpc::ChatsShow {
         cx.suggest(cx.step(rpc::MessagesList, &[&chat.id], "To read it"));
         Ok(v1::ChatAnswer { item: Some(chat), notes: None })
     }
+}
+
+/// Those of the ids whose chat exists for the caller.
+pub fn known_chats(cx: &Context, ids: Vec<ChatId>) -> Result<Vec<ChatId>> {
+    cx.look(|reader| {
+        let mut known = Vec::new();
+        for id in ids {
+            if reader.knows_chat(&*reader.party_or_unknown(&id)?) {
+                known.push(id);
+            }
+        }
+        Ok(known)
+    })
 }

@@ -15,7 +15,7 @@ use crate::Handler;
 use crate::paging::Pager;
 
 fn answer(cx: &Context, person: &str) -> Result<v1::ContactAnswer> {
-    let contact = cx.read(|reader| Ok(reader.resolve_person(person)?.contact()))?;
+    let contact = cx.read(|reader| Ok(reader.contact(&*reader.resolve_contact(person)?)))?;
     Ok(v1::ContactAnswer { item: Some(contact), notes: None })
 }
 
@@ -41,7 +41,7 @@ impl Handler for rpc::ContactsList {
             let all = reader.contacts(request.name())?;
             let last = pager.after.and_then(|after| all.iter().position(|(_, no)| *no == after));
             let page = all.iter().skip(last.map_or(0, |last| last + 1)).take(pager.wanted());
-            page.map(|&(_, no)| Ok((no, reader.party(no)?.contact()))).collect()
+            page.map(|&(_, no)| Ok((no, reader.contact(&*reader.party(no)?)))).collect()
         })?;
         let (items, page) = pager.finish(cx, found);
         Ok(v1::ContactList { items, page, notes: None })
@@ -57,6 +57,10 @@ impl Handler for rpc::ContactsShow {
 impl Handler for rpc::ContactsLookup {
     async fn handle(cx: &Arc<Context>, request: v1::LookupRequest) -> Result<v1::ContactAnswer> {
         let number = number(&request.number)?;
+        if cx.caller.grant.is_some() {
+            // Its answer would tell of someone whose chat does not exist for the grant.
+            cx.look(|reader| reader.resolve_target(&request.number))?;
+        }
         let person = cx.session().await?.look_up(&number).await?;
         answer(cx, person.id.as_str())
     }
@@ -71,13 +75,15 @@ impl Handler for rpc::ContactsAlias {
             return Err(Error::new(Reason::InvalidValue, message));
         }
         let id = cx.read(|reader| Ok(reader.resolve_person(&request.person)?.chat_id()))?;
-        let fact = Fact::Party {
-            id: id.clone(),
-            at_ms: now_ms(),
-            change: PartyChange::Alias(name.to_owned()),
+        let changes = if cx.call.agent {
+            vec![PartyChange::AgentAlias(name.to_owned())]
+        } else {
+            vec![PartyChange::Alias(name.to_owned()), PartyChange::AgentAlias(String::new())]
         };
+        let fact = |change| Fact::Party { id: id.clone(), at_ms: now_ms(), change };
+        let facts: Vec<_> = changes.into_iter().map(fact).collect();
         // Not through the queue, which would apply it later even after an error.
-        cx.profile()?.archive.write(|writer| writer.ingest(Source::Live, &[fact]))?;
+        cx.whole_profile()?.archive.write(|writer| writer.ingest(Source::Live, &facts))?;
         answer(cx, id.as_str())
     }
 }

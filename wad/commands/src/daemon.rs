@@ -9,32 +9,31 @@ use wa_common::{Error, Reason, Result, arguments, preview};
 use wa_proto::{Command, rpc, v1};
 use wad_profile::Context;
 
-use super::account::visible_profiles;
 use crate::Handler;
 
-fn status(cx: &Context, running: bool) -> v1::DaemonAnswer {
-    let profiles = visible_profiles(cx).into_iter().filter(|_| running);
+fn status(cx: &Context, running: bool) -> Result<v1::DaemonAnswer> {
+    let profiles = cx.visible_profiles().into_iter().filter(|_| running);
     let status = v1::DaemonStatus {
         running,
         pid: Some(std::process::id()),
         version: Some(wa_common::VERSION.to_owned()),
-        socket: cx.daemon.paths.socket().to_string_lossy().into_owned(),
-        profiles: profiles.map(|name| cx.daemon.account(&name)).collect(),
+        socket: cx.whole_daemon()?.paths.socket().to_string_lossy().into_owned(),
+        profiles: profiles.map(|name| cx.account_of(&name)).collect(),
     };
-    v1::DaemonAnswer { item: Some(status), notes: None }
+    Ok(v1::DaemonAnswer { item: Some(status), notes: None })
 }
 
 impl Handler for rpc::DaemonStatus {
     async fn handle(cx: &Arc<Context>, _: v1::PlainRequest) -> Result<v1::DaemonAnswer> {
-        Ok(status(cx, true))
+        status(cx, true)
     }
 }
 
 impl Handler for rpc::DaemonStop {
     async fn handle(cx: &Arc<Context>, _: v1::PlainRequest) -> Result<v1::DaemonAnswer> {
         require_of_any_profile(cx)?;
-        cx.daemon.stopping.cancel();
-        Ok(status(cx, false))
+        cx.whole_daemon()?.stopping.cancel();
+        status(cx, false)
     }
 }
 
@@ -42,7 +41,7 @@ impl Handler for rpc::DaemonStop {
 /// their permissions.
 fn require_of_any_profile(cx: &Context) -> Result<()> {
     let mut outcome = Ok(());
-    for profile in visible_profiles(cx) {
+    for profile in cx.visible_profiles() {
         match cx.require_of(Some(&profile), cx.command) {
             Ok(()) => return Ok(()),
             Err(refusal) => outcome = Err(refusal.detail("profile", profile.as_str())),
@@ -68,8 +67,9 @@ impl Handler for rpc::Preview {
             }
         };
         let given = arguments::normalise(command, given, &ZonedDateTime::now())?;
-        let item =
-            preview::preview(command, cx.profile_name.as_ref(), &cx.call, given, &cx.settings)?;
+        let profile = cx.profile_name.as_ref();
+        let grant = cx.caller.grant.as_ref().map(|grant| &grant.rules);
+        let item = preview::preview(command, profile, &cx.call, given, &cx.settings, grant)?;
         Ok(v1::PreviewAnswer { item: Some(item), notes: None })
     }
 }

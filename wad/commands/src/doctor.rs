@@ -47,7 +47,8 @@ impl Handler for rpc::Doctor {
         }
         let healthy = checks.iter().all(|check| check.status() != Verdict::Failed);
         // The checks say why a profile cannot be had.
-        let workers = cx.profile().map(|profile| profile.workers.report()).unwrap_or_default();
+        let workers =
+            cx.whole_profile().map(|profile| profile.workers.report()).unwrap_or_default();
         let item = v1::Diagnosis { healthy, checks, workers };
         Ok(v1::DiagnosisAnswer { item: Some(item), notes: None })
     }
@@ -55,9 +56,10 @@ impl Handler for rpc::Doctor {
 
 pub async fn checks(cx: &Context, online: bool) -> Result<Vec<v1::Check>> {
     let daemon = format!("wad {} runs as process {}.", wa_common::VERSION, std::process::id());
-    let settings = cx.daemon.settings.current().map(|_| "The settings are valid.".to_owned());
+    let settings =
+        cx.whole_daemon()?.settings.current().map(|_| "The settings are valid.".to_owned());
     let mut checks = vec![check("daemon", Ok(daemon)), check("settings", settings)];
-    match cx.profile() {
+    match cx.whole_profile() {
         Ok(profile) => {
             if online {
                 connect(cx, &profile).await?;
@@ -171,7 +173,7 @@ fn examine_rest(
             Err(hold.error().next(cx.step(rpc::FloodShow, &[], "To see the hold"))),
         ));
     }
-    if !profile.outbox.operations(None, Some(Outcome::OutcomeUnknown), 1)?.is_empty() {
+    if !cx.journal()?.operations(None, Some(Outcome::OutcomeUnknown), 1)?.is_empty() {
         let list = cx.step(rpc::SendsList, &["--outcome", "outcome_unknown"], "To see them");
         checks.push(warning("journal", "Some writes have an unknown outcome.".to_owned(), list));
     }

@@ -59,11 +59,11 @@ impl Handler for rpc::MessagesDownload {
     }
 }
 
-fn select(
+pub fn select(
     reader: &Reader<'_>,
     request: &v1::DownloadRequest,
 ) -> TxResult<Vec<(Place, v1::Download)>> {
-    let is_status = request.chat == ChatId::status().as_str();
+    let is_status = request.chat == ChatId::status().as_str() && reader.reads(STATUS);
     let chat =
         if is_status { reader.party(STATUS)? } else { reader.resolve_chat(&request.chat)? };
     let mut found = Vec::new();
@@ -119,9 +119,9 @@ fn no_file(row: &Row) -> Error {
     Error::new(Reason::NoFile, format!("The message {} {why}.", quoted(&row.id)))
 }
 
-async fn fetch(cx: &Arc<Context>, place: Place) -> Result<File> {
+pub async fn fetch(cx: &Arc<Context>, place: Place) -> Result<File> {
     let session = cx.session().await?;
-    let message = cx.profile()?.archive.read(|reader| {
+    let message = cx.look(|reader| {
         reader.row(place)?.map(|row| StoredMessage::load(reader, place, row)).transpose()
     })?;
     let found = message.and_then(|message| Some((MediaPointer::of(&message)?, message)));

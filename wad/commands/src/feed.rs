@@ -51,8 +51,7 @@ impl Handler for rpc::Inbox {
 
 impl Handler for rpc::Watch {
     async fn handle(cx: &Arc<Context>, request: v1::WatchRequest) -> Result<v1::ChangeAnswer> {
-        let profile = cx.profile()?;
-        let mut commits = profile.archive.commits();
+        let mut commits = cx.commits()?;
         let (mut position, chat) = cx.read(|reader| {
             let position = match request.after.as_deref() {
                 None => Position::end_of(&reader.header()?),
@@ -72,11 +71,11 @@ impl Handler for rpc::Watch {
         let mut left = request.count;
         loop {
             commits.mark_unchanged();
-            let lines: Result<Vec<_>> = profile.archive.read(|reader| {
+            let lines: Result<Vec<_>> = cx.look(|reader| {
                 let changes = reader.changes(position, LINES_PER_STEP)?.into_iter();
                 let line = |(at, change)| {
-                    let shown = is_wanted(reader, &request, chat, &change)?;
-                    Ok((at, shown.then(|| reader.change(at, &change)).transpose()?))
+                    let is_shown = is_wanted(reader, &request, chat, &change)?;
+                    Ok((at, if is_shown { reader.change(at, &change)? } else { None }))
                 };
                 changes.map(line).collect()
             });

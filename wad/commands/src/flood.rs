@@ -10,13 +10,15 @@ use wad_profile::Context;
 use crate::Handler;
 
 fn limits(cx: &Context) -> Result<v1::LimitsAnswer> {
-    let outbox = &cx.profile()?.outbox;
+    let journal = cx.journal()?;
+    let of_profile = Some(cx.limits().sends_per_hour).filter(|&limit| limit > 0);
+    let of_grant = cx.caller.grant.as_ref().and_then(|grant| grant.stored.sends_per_hour);
     let limits = v1::Limits {
-        sends_per_hour: cx.limits().sends_per_hour,
-        sends_last_hour: outbox.sends_last_hour()?,
+        sends_per_hour: of_profile.into_iter().chain(of_grant).min().unwrap_or(0),
+        sends_last_hour: journal.sends_last_hour()?,
         requests_per_minute: cx.limits().requests_per_minute,
-        recipients_enabled: outbox.recipients()?.0.is_some(),
-        holds: outbox.holds()?.iter().map(Hold::shown).collect(),
+        recipients_enabled: journal.recipients()?.0.is_some(),
+        holds: journal.holds()?.iter().map(Hold::shown).collect(),
     };
     Ok(v1::LimitsAnswer { item: Some(limits), notes: None })
 }
@@ -29,7 +31,7 @@ impl Handler for rpc::FloodShow {
 
 impl Handler for rpc::FloodClear {
     async fn handle(cx: &Arc<Context>, _: v1::PlainRequest) -> Result<v1::LimitsAnswer> {
-        let profile = cx.profile()?;
+        let profile = cx.whole_profile()?;
         let was_held = !profile.outbox.holds()?.is_empty();
         profile.outbox.lift(&HoldKind::ALL)?;
         if was_held {

@@ -205,7 +205,7 @@ async fn link(cx: &Context, group: &ChatId) -> Result<v1::InviteLink> {
 
 /// The group that a read names.
 pub fn group(cx: &Context, typed: &str) -> Result<ChatId> {
-    let id = cx.profile()?.archive.read(|reader| Ok(reader.resolve_chat(typed)?.chat_id()))?;
+    let id = cx.look(|reader| Ok(reader.resolve_chat(typed)?.chat_id()))?;
     only_a_group(&id).and(Ok(id))
 }
 

@@ -64,7 +64,7 @@ impl Handler for rpc::MessagesSync {
 
 impl Start {
     fn read(cx: &Context, chat: &str) -> Result<Self> {
-        cx.profile()?.archive.read(|reader| {
+        cx.look(|reader| {
             let party = reader.resolve_chat(chat)?;
             let mut anchors = Vec::new();
             for entry in reader.rows(Place::all_in(party.no))? {

@@ -15,7 +15,7 @@ impl Handler for rpc::SendsList {
     async fn handle(cx: &Arc<Context>, request: v1::ListSendsRequest) -> Result<v1::OperationList> {
         let pager = Pager::new(request.paging.as_ref())?;
         let outcome = Some(request.outcome()).filter(|&outcome| outcome != Outcome::Unspecified);
-        let found = cx.profile()?.outbox.operations(pager.after, outcome, pager.wanted())?;
+        let found = cx.journal()?.operations(pager.after, outcome, pager.wanted())?;
         let (items, page) = pager.finish(cx, found.iter().map(|it| (it.seq, it.shown())).collect());
         Ok(v1::OperationList { items, page, notes: None })
     }
@@ -26,7 +26,7 @@ impl Handler for rpc::SendsShow {
         cx: &Arc<Context>,
         request: v1::ShowSendRequest,
     ) -> Result<v1::OperationAnswer> {
-        let operation = cx.profile()?.outbox.operation(&request.id)?.ok_or_else(|| {
+        let operation = cx.journal()?.operation(&request.id)?.ok_or_else(|| {
             let message = format!(
                 "The journal holds no operation {}, so nothing was sent under it.",
                 quoted(&request.id)
@@ -44,9 +44,8 @@ impl Handler for rpc::SendsShow {
 impl Handler for rpc::RunsList {
     async fn handle(cx: &Arc<Context>, request: v1::PageRequest) -> Result<v1::RunList> {
         let pager = Pager::<String>::new(request.paging.as_ref())?;
-        let profile = cx.profile()?;
-        profile.store_runs()?;
-        let found = profile.outbox.runs(pager.after.as_deref(), pager.wanted())?;
+        cx.store_runs()?;
+        let found = cx.journal()?.runs(pager.after.as_deref(), pager.wanted())?;
         let (items, page) =
             pager.finish(cx, found.into_iter().map(|run| (run.id.clone(), run.shown())).collect());
         Ok(v1::RunList { items, page, notes: None })
@@ -55,9 +54,8 @@ impl Handler for rpc::RunsList {
 
 impl Handler for rpc::RunsShow {
     async fn handle(cx: &Arc<Context>, request: v1::ShowRunRequest) -> Result<v1::RunAnswer> {
-        let profile = cx.profile()?;
-        profile.store_runs()?;
-        let run = profile.outbox.run(request.id.trim())?.ok_or_else(|| {
+        cx.store_runs()?;
+        let run = cx.journal()?.run(request.id.trim())?.ok_or_else(|| {
             let message = format!("No run {} is recorded for this profile.", quoted(&request.id));
             Error::new(Reason::RunNotFound, message).next(cx.step(
                 rpc::RunsList,

@@ -109,7 +109,7 @@ fn meaning(code: u16, step: Option<MemberChange>) -> &'static str {
 /// For each person, the code that tells whether they are in the group.
 pub fn presence(cx: &Context, group: &ChatId, people: &[Target]) -> Result<Vec<Option<u16>>> {
     let members = members(cx, group)?.unwrap_or_default();
-    cx.profile()?.archive.read(|reader| {
+    cx.look(|reader| {
         let code = |person: &Target| {
             let id = reader.person_by_id(person.id.as_str())?.id;
             Ok(Some(if members.iter().any(|member| member.id == id) { DONE } else { LEFT_OUT }))
@@ -276,14 +276,16 @@ async fn move_people(attempt: &Attempt, step: MemberChange) -> Result<Performed>
 
 /// Admins first, then by name. `None` while the archive has no list.
 fn members(cx: &Context, group: &ChatId) -> Result<Option<Vec<v1::Member>>> {
-    cx.profile()?.archive.read(|reader| {
+    cx.look(|reader| {
         let party = reader.party_of(group)?;
         let Some(roster) = party.map(|it| reader.roster(it.no)).transpose()?.flatten() else {
             return Ok(None);
         };
         let mut members = Vec::new();
         for no in &roster.members {
-            let v1::Contact { id, name, phone, .. } = reader.party(*no)?.contact();
+            let person = reader.party(*no)?;
+            let v1::Person { id, name } = person.person();
+            let phone = person.phone().map(str::to_owned);
             members.push(v1::Member { id, name, phone, admin: roster.admins.contains(no) });
         }
         members.sort_by_cached_key(|it| (!it.admin, it.name.to_lowercase(), it.id.clone()));
@@ -319,7 +321,7 @@ impl Handler for rpc::ChatsRequestsList {
         let group = group(cx, &request.chat)?;
         pager.resolved("chat", group.as_str());
         let waiting = cx.session().await?.applicants(&group).await?;
-        let all = cx.profile()?.archive.read(|reader| {
+        let all = cx.look(|reader| {
             let applicant = |(id, requested_at): (ChatId, _)| {
                 let v1::Person { id, name } = reader.person_by_id(id.as_str())?;
                 Ok(v1::Applicant { id, name, requested_at })

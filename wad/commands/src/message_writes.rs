@@ -7,7 +7,6 @@ use wa_common::{Error, Reason, Result};
 use wa_proto::v1::{self, MessageKind};
 use wa_proto::{Named, Span, rpc};
 use wad_archive::ids::Server;
-use wad_archive::records::Party;
 use wad_archive::resolve::Target;
 use wad_archive::tables::ME;
 use wad_engine::{Addon, Attempt, Body, ChatChange, Outgoing, StateChange, StoredMessage};
@@ -189,7 +188,7 @@ impl Write for rpc::MessagesForward {
 
     fn prepare(cx: &Context, request: &v1::ForwardRequest, targets: &[Target]) -> Result<Outgoing> {
         use MessageKind::{Business, Contact, Location, Text};
-        let source = cx.profile()?.archive.read(|reader| {
+        let source = cx.look(|reader| {
             let (place, row) = reader.find(&*reader.resolve_chat(&request.chat)?, &request.id)?;
             StoredMessage::load(reader, place, row)
         })?;
@@ -230,8 +229,8 @@ impl Write for rpc::MessagesForward {
 
 /// A message of the chat that phones know by its id.
 fn message(cx: &Context, chat: &Target, id: &str) -> Result<StoredMessage> {
-    let message = cx.profile()?.archive.read(|reader| {
-        let party = reader.party_of(&chat.id)?.unwrap_or_else(|| Party::unknown(&chat.id).into());
+    let message = cx.look(|reader| {
+        let party = reader.party_or_unknown(&chat.id)?;
         let (place, row) = reader.find(&party, id)?;
         StoredMessage::load(reader, place, row)
     })?;
@@ -273,7 +272,7 @@ pub fn one_of(given: Option<Span>, days: &[u32], rule: &str) -> Result<u32> {
 }
 
 fn is_admin(cx: &Context, chat: &Target) -> Result<bool> {
-    cx.profile()?.archive.read(|reader| {
+    cx.look(|reader| {
         let roster = chat.party.map(|no| reader.roster(no)).transpose()?.flatten();
         let admins = roster.unwrap_or_default().admins.into_iter();
         Ok(admins.filter_map(|no| reader.party(no).ok()).any(|admin| admin.no == ME))
@@ -293,7 +292,7 @@ fn check_age(message: &StoredMessage, verb: &str, usual: (u32, &str)) -> Result<
 
 pub fn changed(cx: &Context, id: &str, done: Done) -> Result<v1::MessageWriteAnswer> {
     let chat = first(&done.targets)?;
-    let message = cx.profile()?.archive.read(|reader| {
+    let message = cx.look(|reader| {
         let Some(party) = reader.party_of(&chat.id)? else { return Ok(None) };
         let found = reader.rows_with_id(party.no, id.trim())?.into_iter().next();
         found.map(|(place, row)| reader.message(place, row)).transpose()

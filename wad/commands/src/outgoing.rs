@@ -29,8 +29,7 @@ pub fn outgoing(cx: &Context, request: &SendRequest, chat: &Target) -> Result<Ou
     let reply_to = request.reply_to.as_deref().map(|id| live_message(cx, chat, id)).transpose()?;
 
     let mut text = request.text.clone();
-    let archive = &cx.profile()?.archive;
-    let mentions = archive.read(|reader| {
+    let mentions = cx.look(|reader| {
         let people = request.mention.iter();
         people.map(|typed| Ok(mention(&*person(reader, typed)?, typed, &mut text))).collect()
     })?;
@@ -48,7 +47,7 @@ pub fn outgoing(cx: &Context, request: &SendRequest, chat: &Target) -> Result<Ou
     } else if has_cards {
         let cards =
             |reader: &Reader<'_>| request.contact.iter().map(|it| card(reader, it)).collect();
-        Body::Cards(archive.read(cards)?)
+        Body::Cards(cx.look(cards)?)
     } else {
         Body::Text(text.unwrap_or_default())
     };
@@ -62,7 +61,7 @@ pub fn attachment(
     name: Option<&str>,
     form: Option<Form>,
 ) -> Result<Attachment> {
-    let file = cx.profile()?.spool.take(token)?;
+    let file = cx.spool()?.take(token)?;
     block_in_place(|| Attachment::examine(file, name, form))
 }
 
@@ -71,7 +70,7 @@ pub fn discard_after_replay(cx: &Context, token: Option<&str>, done: &Done) -> R
     if done.replayed
         && let Some(token) = token
     {
-        cx.profile()?.spool.discard(token);
+        cx.spool()?.discard(token);
     }
     Ok(())
 }
@@ -91,7 +90,7 @@ fn form(request: &SendRequest) -> Option<Form> {
 /// Someone of the archive, or any phone number.
 fn person(reader: &Reader<'_>, typed: &str) -> TxResult<std::rc::Rc<Party>> {
     let party = match ChatId::of_number(typed) {
-        Some(id) => reader.party_of(&id)?.unwrap_or_else(|| Party::unknown(&id).into()),
+        Some(id) => reader.party_or_unknown(&id)?,
         None => reader.resolve_person(typed)?,
     };
     if !party.chat_id().is_person() {

@@ -6,12 +6,12 @@ use wa_common::{Error, Reason, Result};
 use wa_proto::v1::{self, Audience, PrivacySetting};
 use wa_proto::{Named, rpc};
 use wad_archive::ids::ChatId;
-use wad_archive::records::Party;
 use wad_archive::resolve::Target;
 use wad_archive::tables::ME;
 use wad_engine::Attempt;
 use wad_profile::Context;
 
+use super::chats::known_chats;
 use super::groups::after_some;
 use super::members::{only_people, page_of};
 use super::send::first;
@@ -133,7 +133,8 @@ fn changed_contact(cx: &Context, done: Done) -> Result<v1::ContactWriteAnswer> {
 impl Handler for rpc::ContactsBlocked {
     async fn handle(cx: &Arc<Context>, request: v1::PageRequest) -> Result<v1::ContactList> {
         let pager = Pager::new(request.paging.as_ref())?;
-        let mut ids = cx.session().await?.blocked().await?;
+        let blocked = cx.session().await?.blocked().await?;
+        let mut ids = known_chats(cx, blocked)?;
         ids.sort();
         let (ids, page) = page_of(cx, pager, ids);
         let items = ids.iter().map(|id| contact(cx, id)).collect::<Result<_>>()?;
@@ -142,8 +143,5 @@ impl Handler for rpc::ContactsBlocked {
 }
 
 fn contact(cx: &Context, id: &ChatId) -> Result<v1::Contact> {
-    let archive = &cx.profile()?.archive;
-    archive.read(|reader| {
-        Ok(reader.party_of(id)?.unwrap_or_else(|| Party::unknown(id).into()).contact())
-    })
+    cx.look(|reader| Ok(reader.contact(&*reader.party_or_unknown(id)?)))
 }

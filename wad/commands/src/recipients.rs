@@ -9,6 +9,7 @@ use wad_outbox::Recipients;
 use wad_profile::Context;
 
 use crate::Handler;
+use crate::chats::known_chats;
 use crate::paging::Pager;
 
 fn answer(recipients: &Recipients, changed: Option<Target>) -> v1::RecipientAnswer {
@@ -23,7 +24,7 @@ fn answer(recipients: &Recipients, changed: Option<Target>) -> v1::RecipientAnsw
 
 /// Puts a chat on the list, or takes it off under whichever ids it was listed.
 fn change(cx: &Context, chat: &str, listed: bool) -> Result<v1::RecipientAnswer> {
-    let profile = cx.profile()?;
+    let profile = cx.whole_profile()?;
     let target = profile.archive.read(|reader| reader.resolve_target(chat))?;
     let recipients = profile.outbox.change_recipients(|recipients| {
         let before = recipients.0.take().unwrap_or_default();
@@ -51,8 +52,7 @@ fn change(cx: &Context, chat: &str, listed: bool) -> Result<v1::RecipientAnswer>
 impl Handler for rpc::RecipientsList {
     async fn handle(cx: &Arc<Context>, request: v1::PageRequest) -> Result<v1::RecipientList> {
         let pager = Pager::<usize>::new(request.paging.as_ref())?;
-        let profile = cx.profile()?;
-        let recipients = profile.outbox.recipients()?.0;
+        let recipients = cx.journal()?.recipients()?.0;
         match recipients.as_deref() {
             None => {
                 cx.suggest(cx.step(rpc::RecipientsAdd, &["CHAT"], "The list is off. To turn it on"))
@@ -64,8 +64,9 @@ impl Handler for rpc::RecipientsList {
             )),
             Some(_) => {}
         }
-        let ids = (1..).zip(recipients.unwrap_or_default()).skip(pager.after.unwrap_or(0));
-        let found = profile.archive.read(|reader| {
+        let known = known_chats(cx, recipients.unwrap_or_default())?;
+        let ids = (1..).zip(known).skip(pager.after.unwrap_or(0));
+        let found = cx.look(|reader| {
             let shown = |(key, id): (usize, wad_archive::ids::ChatId)| {
                 let v1::Person { id, name } = reader.person_by_id(id.as_str())?;
                 Ok((key, v1::Recipient { id, title: name }))
@@ -97,7 +98,7 @@ impl Handler for rpc::RecipientsRemove {
 
 impl Handler for rpc::RecipientsClear {
     async fn handle(cx: &Arc<Context>, _: v1::PlainRequest) -> Result<v1::RecipientAnswer> {
-        let off = cx.profile()?.outbox.change_recipients(|recipients| {
+        let off = cx.whole_profile()?.outbox.change_recipients(|recipients| {
             recipients.0 = None;
             Ok(())
         })?;

@@ -26,7 +26,7 @@ impl Handler for rpc::DoctorReport {
             ..Default::default()
         };
         // The checks say why a profile or its archive cannot be had.
-        if let Ok(profile) = cx.profile() {
+        if let Ok(profile) = cx.whole_profile() {
             report.web_version = profile.engine.web_version();
             report.unknowns = profile.engine.unknowns();
             if let Ok(account) = profile.account() {

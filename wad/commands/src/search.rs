@@ -14,7 +14,7 @@ use wad_archive::search::excerpt::Excerpt;
 use wad_archive::search::matching::Selection;
 use wad_archive::search::query::{Query, Test, misspelt_filter};
 use wad_archive::search::ranking::{self, Order, Position};
-use wad_archive::search::{Snapshot, texts};
+use wad_archive::search::{IndexResult, Snapshot, texts};
 use wad_archive::store::TxResult;
 use wad_archive::tables::id_hash;
 use wad_profile::Context;
@@ -68,7 +68,7 @@ impl Handler for rpc::SearchMessages {
         let ranked = ranked.into_iter().map(|(position, place)| ((mark, position), place));
         let (places, page) = pager.finish(cx, ranked.collect());
 
-        let items = cx.profile()?.archive.read(|reader| {
+        let items = cx.look(|reader| {
             let mut hits = Vec::new();
             for place in places {
                 let Some(row) = reader.row(place)? else { continue };
@@ -107,8 +107,10 @@ fn query_text(
     request: &v1::SearchRequest,
     cursor: Option<Mark>,
 ) -> Result<(Mark, String)> {
-    let mark_of =
-        |text: &str| id_hash(&format!("{} {} {text}", cx.call.profile, request.newest)) as Mark;
+    let grant = cx.grant_ref().unwrap_or_default().id;
+    let mark_of = |text: &str| {
+        id_hash(&format!("{} {grant} {} {text}", cx.call.profile, request.newest)) as Mark
+    };
     let remembered = || locked(&PAGED).iter().find(|(mark, _)| Some(*mark) == cursor).cloned();
     let remembered = (request.query == SAME_QUERY).then(remembered).flatten();
     let text = remembered.map_or_else(|| request.query.clone(), |(_, text)| text);
@@ -151,9 +153,9 @@ fn note_unsearched(
 /// Reads the search index for an answer, which then says if that lacks messages.
 pub async fn read_index<T: Default>(
     cx: &Context,
-    work: impl Fn(&Snapshot) -> tantivy::Result<T>,
+    work: impl Fn(&Snapshot) -> IndexResult<T>,
 ) -> Result<T> {
-    let found = cx.profile()?.search.read(cx.deadline.time_left(), work).await?;
+    let found = cx.read_index(work).await?;
     if let Some(gap) = found.gap {
         let field = if cx.command.is_list() { "items" } else { "item" };
         cx.missing(field, gap, Some(cx.step(rpc::StoreStatus, &[], "To see when it is ready")));

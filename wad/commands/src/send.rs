@@ -5,7 +5,6 @@ use wa_proto::v1::{self, Awaited, Delivery};
 use wa_proto::{Named, rpc};
 use wad_archive::ids::ChatId;
 use wad_archive::resolve::Target;
-use wad_archive::tables::ME;
 use wad_engine::{Attempt, Outgoing};
 use wad_profile::Context;
 
@@ -63,10 +62,8 @@ pub fn sent_in(
 ) -> Result<v1::SendAnswer> {
     let Done { operation, replayed, .. } = done;
     let id = operation.message_id();
-    let stored = cx.profile()?.archive.read(|reader| {
-        let Some(party) = reader.party_of(chat)? else { return Ok(None) };
-        let own = reader.rows_with_id(party.no, id)?.into_iter().find(|(_, row)| row.sender == ME);
-        own.map(|(place, row)| reader.message(place, row)).transpose()
+    let stored = cx.look(|reader| {
+        reader.sent_row(chat, id)?.map(|(place, row)| reader.message(place, row)).transpose()
     });
     // The send happened, whatever has become of its row.
     let message = stored.ok().flatten().unwrap_or_else(|| {
@@ -87,11 +84,11 @@ pub fn sent_in(
 }
 
 async fn await_receipt(cx: &Context, done: &mut Done, wanted: Delivery) -> Result<()> {
-    let profile = cx.profile()?;
-    let mut progress = profile.outbox.progress();
+    let journal = cx.journal()?;
+    let mut progress = journal.progress();
     let receipt = async {
         while done.operation.delivery() < wanted {
-            match profile.outbox.operation(&done.operation.id)? {
+            match journal.operation(&done.operation.id)? {
                 Some(newer) if newer != done.operation => done.operation = newer,
                 _ => progress.changed().await.map_err(Error::bug)?,
             }

@@ -29,9 +29,9 @@ async fn link(cx: &Context, request: &v1::LinkRequest) -> Result<(Arc<Profile>, 
     let no_number =
         || Error::new(Reason::MissingArgument, "A pairing code needs the account's --number.");
     let profile = if lacks_number {
-        cx.profile().map_err(|_| no_number())?
+        cx.whole_profile().map_err(|_| no_number())?
     } else {
-        cx.daemon.profile_or_new(cx.name()?)?
+        cx.whole_daemon()?.profile_or_new(cx.name()?)?
     };
     profile.engine.resume().await?;
     match cx.session().await {
@@ -99,7 +99,7 @@ impl Handler for rpc::SessionStart {
 impl Handler for rpc::SessionPasskey {
     async fn handle(cx: &Arc<Context>, request: v1::PasskeyRequest) -> Result<v1::PasskeyAnswer> {
         let assertion = passkey::Assertion::find_in(&request.result)?;
-        let code = cx.profile()?.engine.give_passkey(assertion).await?;
+        let code = cx.whole_profile()?.engine.give_passkey(assertion).await?;
         Ok(v1::PasskeyAnswer { item: Some(v1::PasskeyAccepted { code }), notes: None })
     }
 }
@@ -148,7 +148,7 @@ impl Handler for rpc::SessionEnd {
         cx: &Arc<Context>,
         request: v1::EndSessionRequest,
     ) -> Result<v1::AccountAnswer> {
-        let profile = cx.profile()?;
+        let profile = cx.whole_profile()?;
         if !request.local {
             let unlinked = async { cx.session().await?.unlink().await }.await;
             // WhatsApp may end the connection instead of answering.

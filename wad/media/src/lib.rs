@@ -5,6 +5,7 @@ mod mp4;
 mod picture;
 #[cfg(test)]
 mod tests;
+pub mod view;
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;

@@ -10,7 +10,7 @@ use super::{Content, Description, Form, MAX_PHOTO_BYTES};
 
 const THUMBNAIL_PIXELS: u32 = 72;
 /// A small file can unpack to any size. Past this one it gets no thumbnail.
-const MAX_DECODED_BYTES: u64 = 160 << 20;
+pub(super) const MAX_DECODED_BYTES: u64 = 160 << 20;
 
 pub fn describe(content: &Content<'_>) -> Option<Description> {
     let start = content.at::<24>(0)?;

@@ -9,45 +9,101 @@ use wa_proto::v1::Outcome;
 use wad_archive::store::TxResult;
 
 use super::operation::Operation;
-use super::{Now, Outbox};
+use super::{GrantId, Now, Outbox};
 
 const HOUR_MS: i64 = 3_600_000;
 
 /// The slots that each operation holds, by the journal's time when it took them, and its place.
 pub const SLOTS: TableDefinition<(i64, u64), u32> = TableDefinition::new("hourly_slots");
 
+/// The grant of each entry of [`SLOTS`] that has one.
+pub const GRANT_SLOTS: TableDefinition<(i64, u64), GrantId> =
+    TableDefinition::new("hourly_slots_of_grants");
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// 0 is none.
+    pub profile: u32,
+    /// Of the operation's grant.
+    pub grant: Option<u32>,
+}
+
+/// The time and the count of the slots in use, oldest first: all, or those of one grant.
+fn in_use(
+    slots: &impl ReadableTable<(i64, u64), u32>,
+    owners: &impl ReadableTable<(i64, u64), GrantId>,
+    grant: Option<GrantId>,
+    now_ms: i64,
+) -> TxResult<Vec<(i64, u32)>> {
+    let mut used = Vec::new();
+    for entry in slots.range((now_ms - HOUR_MS + 1, 0)..)? {
+        let (key, count) = entry?;
+        if grant.is_none() || owners.get(key.value())?.map(|owner| owner.value()) == grant {
+            used.push((key.value().0, count.value()));
+        }
+    }
+    Ok(used)
+}
+
 /// Takes slots for an operation. One that may have happened holds them already.
 pub fn take(
     tx: &WriteTransaction,
     operation: &mut Operation,
     cost: u32,
-    limit: u32,
+    limits: Limits,
     now_ms: i64,
 ) -> TxResult<()> {
     if cost == 0 || operation.counted_at_ms.is_some() {
         return Ok(());
     }
     let mut slots = tx.open_table(SLOTS)?;
+    let mut owners = tx.open_table(GRANT_SLOTS)?;
     slots.retain_in(..=(now_ms - HOUR_MS, u64::MAX), |_, _| false)?;
-    if limit > 0 {
-        // From the newest back, to the slot that must expire before this write fits.
-        let mut used = cost;
-        for entry in slots.range(..)?.rev() {
-            let (key, count) = entry?;
-            used = used.saturating_add(count.value());
-            if used > limit && cost <= limit {
-                return Err(exhausted(limit, key.value().0 + HOUR_MS - now_ms).into());
-            }
+    owners.retain_in(..=(now_ms - HOUR_MS, u64::MAX), |_, _| false)?;
+    if let Some(grant) = &operation.grant {
+        if let Some(limit) = limits.grant {
+            let used = in_use(&slots, &owners, Some(grant.id), now_ms)?;
+            let setting = format!("--sends-per-hour of the grant {}", grant.name);
+            check_room(&used, cost, limit, &setting, now_ms)?;
         }
-        if cost > limit {
-            let message = format!(
-                "This write counts {cost} times, and sends_per_hour is {limit}. Split it up."
-            );
-            return Err(Error::new(Reason::HourlyLimit, message).unsafe_to_retry().into());
-        }
+        owners.insert((now_ms, operation.seq), grant.id)?;
+    }
+    if limits.profile > 0 {
+        let used = in_use(&slots, &owners, None, now_ms)?;
+        check_room(&used, cost, limits.profile, "sends_per_hour", now_ms)?;
     }
     slots.insert((now_ms, operation.seq), cost)?;
     operation.counted_at_ms = Some(now_ms);
+    Ok(())
+}
+
+fn check_room(
+    used: &[(i64, u32)],
+    cost: u32,
+    limit: u32,
+    setting: &str,
+    now_ms: i64,
+) -> Result<()> {
+    if cost > limit {
+        let message =
+            format!("This write counts {cost} times, and {setting} is {limit}. Split it up.");
+        return Err(Error::new(Reason::HourlyLimit, message).unsafe_to_retry());
+    }
+    // From the newest back, to the slot that must expire before this write fits.
+    let mut total = cost;
+    for &(at_ms, count) in used.iter().rev() {
+        total = total.saturating_add(count);
+        if total > limit {
+            let wait = Duration::from_millis((at_ms + HOUR_MS - now_ms).unsigned_abs());
+            let message = format!(
+                "The limit of {limit} sends in an hour is used up, and nothing was sent. Try again \
+                 in {}, or raise {setting}.",
+                describe(wait)
+            );
+            let error = Error::new(Reason::HourlyLimit, message);
+            return Err(error.detail("limit", limit).retry_after(wait));
+        }
+    }
     Ok(())
 }
 
@@ -56,26 +112,19 @@ pub fn release_unless_spent(tx: &WriteTransaction, operation: &mut Operation) ->
     let is_void = matches!(operation.outcome(), Outcome::Failed | Outcome::Refused);
     if let Some(at_ms) = operation.counted_at_ms.take_if(|_| is_void) {
         tx.open_table(SLOTS)?.remove((at_ms, operation.seq))?;
+        tx.open_table(GRANT_SLOTS)?.remove((at_ms, operation.seq))?;
     }
     Ok(())
 }
 
-fn exhausted(limit: u32, wait_ms: i64) -> Error {
-    let wait = Duration::from_millis(wait_ms.unsigned_abs());
-    let message = format!(
-        "The limit of {limit} sends in an hour is used up, and nothing was sent. Try again in {}, \
-         or raise sends_per_hour.",
-        describe(wait)
-    );
-    Error::new(Reason::HourlyLimit, message).detail("limit", limit).retry_after(wait)
-}
-
 impl Outbox {
-    pub fn sends_last_hour(&self) -> Result<u32> {
+    /// Those of one grant, or all.
+    pub(crate) fn sends_last_hour(&self, grant: Option<GrantId>) -> Result<u32> {
         self.store.read(|tx| {
             let slots = tx.open_table(SLOTS)?;
-            let recent = slots.range((Now::read(tx)?.steady_ms() - HOUR_MS + 1, 0)..)?;
-            recent.map(|entry| Ok(entry?.1.value())).sum()
+            let owners = tx.open_table(GRANT_SLOTS)?;
+            let used = in_use(&slots, &owners, grant, Now::read(tx)?.steady_ms())?;
+            Ok(used.iter().map(|(_, count)| count).sum())
         })
     }
 }
@@ -90,7 +139,9 @@ mod tests {
         let outbox = Outbox::open(&folder.path().join("journal.redb")).unwrap();
         let wait_at = |minute: i64, cost| {
             let mut operation = Operation { seq: minute.unsigned_abs(), ..Operation::default() };
-            let taken = outbox.store.write(|tx| take(tx, &mut operation, cost, 3, minute * 60_000));
+            let limits = Limits { profile: 3, grant: None };
+            let taken =
+                outbox.store.write(|tx| take(tx, &mut operation, cost, limits, minute * 60_000));
             taken.err().map(|error| error.failure().retry.unwrap().after_ms.unwrap() / 60_000)
         };
         assert_eq!([wait_at(0, 1), wait_at(10, 1), wait_at(20, 1)], [None; 3]);

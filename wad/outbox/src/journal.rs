@@ -28,6 +28,8 @@ pub struct Reservation<'a> {
     /// How many slots of the hourly limit it takes.
     pub cost: u32,
     pub sends_per_hour: u32,
+    /// The limit of the binding's grant.
+    pub grant_sends_per_hour: Option<u32>,
     pub fence: Option<&'a Fence>,
 }
 
@@ -52,12 +54,12 @@ impl Outbox {
         })
     }
 
-    /// Up to `most` operations before the place `before`, newest first.
+    /// Up to `most` operations that `wanted` takes, before the place `before`, newest first.
     pub fn operations(
         &self,
         before: Option<u64>,
-        outcome: Option<Outcome>,
         most: usize,
+        wanted: impl Fn(&Operation) -> bool,
     ) -> Result<Vec<Operation>> {
         self.store.read(|tx| {
             let order = tx.open_table(BY_SEQ)?;
@@ -66,8 +68,7 @@ impl Outbox {
             let mut found = Vec::new();
             for entry in order.range(earlier)?.rev() {
                 let operation = decoded::<Operation>(operations.get(entry?.1.value())?)?;
-                found
-                    .extend(operation.filter(|it| outcome.is_none_or(|only| only == it.outcome())));
+                found.extend(operation.filter(&wanted));
                 if found.len() == most {
                     break;
                 }
@@ -81,14 +82,16 @@ impl Outbox {
         self.store.write(|tx| {
             reservation.fence.map_or(Ok(()), |fence| fence(tx))?;
             let mut operation = load_or_bind(tx, reservation.binding)?;
-            if !operation.is_in_doubt() {
+            if !operation.is_in_doubt() && !operation.is_sent() {
+                operation.grant.clone_from(&reservation.binding.grant);
                 operation.chats =
                     reservation.binding.chats.iter().map(|id| id.to_string()).collect();
             }
             operation.reserve();
             let now = Now::mark(tx)?;
-            let Reservation { cost, sends_per_hour, .. } = *reservation;
-            hourly::take(tx, &mut operation, cost, sends_per_hour, now.steady_ms())?;
+            let Reservation { cost, sends_per_hour, grant_sends_per_hour, .. } = *reservation;
+            let limits = hourly::Limits { profile: sends_per_hour, grant: grant_sends_per_hour };
+            hourly::take(tx, &mut operation, cost, limits, now.steady_ms())?;
             self.pace.save(tx, &now)?;
             tx.open_table(OPEN)?.insert(operation.id.as_str(), ())?;
             save(tx, operation)

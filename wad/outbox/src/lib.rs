@@ -3,6 +3,7 @@
 
 mod clock;
 pub mod cursors;
+mod grants;
 mod holds;
 mod hourly;
 mod journal;
@@ -12,12 +13,14 @@ mod pace;
 mod recipients;
 mod runs;
 pub mod scopes;
+mod view;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 pub use clock::Now;
+pub use grants::{Grant, GrantId, GrantRef, Revocations};
 pub use holds::{Hold, HoldKind};
 pub use journal::{Fence, OPERATIONS, Reservation};
 pub use operation::{Binding, Operation};
@@ -25,6 +28,7 @@ pub use recipients::Recipients;
 use redb::WriteTransaction;
 pub use runs::Run;
 use tokio::sync::watch;
+pub use view::Journal;
 use wa_common::step::step;
 use wa_common::{Error, OperationId, ProfileName, Reason, Result, locked};
 use wa_proto::rpc;
@@ -41,7 +45,7 @@ static LAYOUT: Layout = Layout {
 
 fn remedy(damage: Error, profile: Option<&ProfileName>) -> Error {
     let why = "Nothing is sent meanwhile. A new journal forgets the operation ids, the recipient \
-               list, the holds and the workflows. To start one";
+               list, the grants, the holds and the workflows. To start one";
     damage.next(step(profile, rpc::StoreResetJournal, &[], why))
 }
 
@@ -50,6 +54,8 @@ fn prepare(tx: &WriteTransaction) -> TxResult<()> {
     tx.open_table(clock::CLOCK)?;
     tx.open_table(holds::HOLDS)?;
     tx.open_table(hourly::SLOTS)?;
+    tx.open_table(hourly::GRANT_SLOTS)?;
+    tx.open_table(grants::GRANTS)?;
     tx.open_table(pace::PACE)?;
     tx.open_table(recipients::RECIPIENTS)?;
     tx.open_table(runs::RUNS)?;
@@ -64,6 +70,7 @@ pub struct Outbox {
     recent_runs: Mutex<Vec<Run>>,
     under_way: Mutex<HashSet<String>>,
     progress: watch::Sender<()>,
+    revocations: watch::Sender<Revocations>,
 }
 
 /// The right to work on one operation. A repeat waits for it.
@@ -82,6 +89,7 @@ impl Outbox {
             recent_runs: Mutex::default(),
             under_way: Mutex::default(),
             progress: watch::Sender::new(()),
+            revocations: watch::Sender::default(),
         };
         match outbox.recover() {
             Err(error) if outbox.store.trouble().is_none() && !disk::is_damage(&error) => {
@@ -114,6 +122,7 @@ impl Outbox {
         }
         let kept = disk::damaged_name(self.store.path());
         self.store.replace(|_| Ok(()), |()| disk::rename(self.store.path(), &kept))?;
+        self.revocations.send_modify(|revocations| revocations.journal_resets += 1);
         self.wake();
         Ok(kept)
     }

@@ -121,7 +121,7 @@ mod tests {
 
         let outbox = Outbox::open(&path).unwrap();
         assert_eq!(outbox.take_turn(60, Duration::ZERO), Ok(Duration::ZERO));
-        assert_eq!(outbox.sends_last_hour(), Ok(3));
+        assert_eq!(outbox.sends_last_hour(None), Ok(3));
         let last_slot =
             |tx: &redb::ReadTransaction| Ok(tx.open_table(SLOTS)?.last()?.unwrap().0.value());
         assert!(outbox.store().read(last_slot).unwrap().0 <= now_ms());

@@ -6,6 +6,8 @@ use wa_proto::Time;
 use wa_proto::v1::{self, Delivery, Outcome};
 use wad_archive::ids::{ChatId, MessageId};
 
+use crate::GrantRef;
+
 /// What an operation id is bound to.
 #[derive(Clone, Debug)]
 pub struct Binding {
@@ -17,6 +19,7 @@ pub struct Binding {
     pub fingerprint: Vec<u8>,
     /// The id for its message, should it not have one yet.
     pub message_id: Option<MessageId>,
+    pub grant: Option<GrantRef>,
 }
 
 /// The stored form: a tag is never reused. It holds no text.
@@ -55,6 +58,8 @@ pub struct Operation {
     /// What its handler needs to give the same answer again: ids and codes.
     #[prost(bytes = "vec", tag = "14")]
     pub memo: Vec<u8>,
+    #[prost(message, optional, tag = "15")]
+    pub grant: Option<GrantRef>,
 }
 
 impl Operation {
@@ -67,6 +72,7 @@ impl Operation {
             chats: binding.chats.iter().map(ChatId::to_string).collect(),
             fingerprint: binding.fingerprint.clone(),
             message_id: binding.message_id.as_ref().map(MessageId::to_string),
+            grant: binding.grant.clone(),
             ..Self::default()
         }
     }
@@ -141,6 +147,7 @@ impl Operation {
             reason: self.reason.clone(),
             delivery: self.delivery,
             attempts: self.attempts,
+            grant: self.grant.as_ref().map(|grant| grant.name.clone()),
         }
     }
 }

@@ -9,7 +9,7 @@ use wa_common::{Result, RunId, locked};
 use wa_proto::{Time, v1};
 use wad_archive::store::decoded;
 
-use super::{Now, Outbox};
+use super::{GrantRef, Now, Outbox};
 
 /// While the journal cannot be written, the oldest runs past this are forgotten.
 const MAX_UNSTORED: usize = 100_000;
@@ -33,6 +33,8 @@ pub struct Run {
     pub duration_ms: u64,
     #[prost(string, optional, tag = "7")]
     pub operation_id: Option<String>,
+    #[prost(message, optional, tag = "8")]
+    pub grant: Option<GrantRef>,
 }
 
 impl Run {
@@ -45,6 +47,7 @@ impl Run {
             reason: self.reason,
             duration_ms: self.duration_ms,
             operation_id: self.operation_id,
+            grant: self.grant.map(|grant| grant.name),
         }
     }
 }
@@ -81,17 +84,28 @@ impl Outbox {
         stored
     }
 
-    pub fn run(&self, id: &str) -> Result<Option<Run>> {
+    pub(crate) fn run(&self, id: &str) -> Result<Option<Run>> {
         self.store.read(|tx| decoded(tx.open_table(RUNS)?.get(id)?))
     }
 
-    /// Up to `most` stored runs before the run `before`, newest first.
-    pub fn runs(&self, before: Option<&str>, most: usize) -> Result<Vec<Run>> {
+    /// Up to `most` stored runs that `wanted` takes, before the run `before`, newest first.
+    pub fn runs(
+        &self,
+        before: Option<&str>,
+        most: usize,
+        wanted: impl Fn(&Run) -> bool,
+    ) -> Result<Vec<Run>> {
         self.store.read(|tx| {
             let table = tx.open_table(RUNS)?;
             let earlier = (Bound::Unbounded, before.map_or(Bound::Unbounded, Bound::Excluded));
-            let newest = table.range(earlier)?.rev().take(most);
-            newest.map(|entry| Ok(Run::decode(entry?.1.value())?)).collect()
+            let mut found = Vec::new();
+            for entry in table.range(earlier)?.rev() {
+                found.extend(Some(Run::decode(entry?.1.value())?).filter(&wanted));
+                if found.len() == most {
+                    break;
+                }
+            }
+            Ok(found)
         })
     }
 }
@@ -109,7 +123,8 @@ mod tests {
             outbox.record(Run { id, at: hours, ..Run::default() });
         }
         outbox.store_runs(3).unwrap();
-        let ages: Vec<_> = outbox.runs(None, 10).unwrap().iter().map(|run| run.at).collect();
+        let ages: Vec<_> =
+            outbox.runs(None, 10, |_| true).unwrap().iter().map(|run| run.at).collect();
         assert_eq!(ages, [0, 71]);
     }
 }

@@ -3,42 +3,27 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use bytes::Bytes;
 use prost::Message;
-use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
+use serde_json::Value;
 use wa_common::error::quoted;
 use wa_common::permissions::{self, Decision};
 use wa_common::settings::ProfileSettings;
 use wa_common::step::step;
 use wa_common::{
-    Error, OperationId, ProfileName, Reason, Result, Settings, arguments, locked, rules,
+    Error, OperationId, ProfileName, Reason, Result, Settings, arguments, details, locked, rules,
 };
 use wa_proto::table::Arguments;
 use wa_proto::v1::{Call, Missing, Notes, Progress, Step};
 use wa_proto::{Answer, Command, Noted, Rpc, rpc};
-use wad_archive::Reader;
-use wad_archive::store::TxResult;
 use wad_engine::{Session, Status, Transfer};
-use wad_outbox::Fence;
 
 use crate::deadline::{Deadline, ONE_SHOT_LIMIT};
-use crate::{Daemon, Profile};
+use crate::{ActiveGrant, Caller, Daemon};
 
 const MAX_NEXT_STEPS: usize = 3;
 
-/// The other end of a request.
-#[derive(Clone, Default)]
-pub struct Caller {
-    /// Takes the frames that come before the answer. Without it they are dropped.
-    pub frames: Option<mpsc::Sender<Bytes>>,
-    /// Cancelled when the caller goes away.
-    pub gone: CancellationToken,
-    pub fence: Option<Fence>,
-}
-
 pub struct Context {
-    pub daemon: Arc<Daemon>,
+    pub(crate) daemon: Arc<Daemon>,
     pub command: &'static Command,
     pub call: Call,
     /// With their defaults.
@@ -62,7 +47,8 @@ impl Context {
         mut arguments: Arguments,
         caller: Caller,
     ) -> Result<Arc<Self>> {
-        if let Some(unknown) = call.uses.iter().find(|name| command.arg(name).is_none()) {
+        let is_known = |name: &str| name == Call::USES_AGENT || command.arg(name).is_some();
+        if let Some(unknown) = call.uses.iter().find(|name| !is_known(name)) {
             let message =
                 format!("The running daemon does not know the argument {}.", quoted(unknown));
             let restart = step(None, rpc::DaemonRestart, &[], "To run the installed version");
@@ -86,9 +72,12 @@ impl Context {
         } else {
             daemon.settings.current()?
         };
-        let deadline =
-            Deadline::start(command, &call, caller.gone.clone(), daemon.stopping.clone());
-        let decision = permissions::permit(command, profile_name.as_ref(), &call, &settings)?;
+        let deadline = Deadline::start(command, &call, &caller, daemon.stopping.clone());
+        let mut decision = permissions::permit(command, profile_name.as_ref(), &call, &settings)?;
+        permissions::permit_arguments(command, &arguments, &call)?;
+        if let Some(grant) = &caller.grant {
+            decision = grant.rules.permit(command, decision)?;
+        }
         // A caller who may not run the command is not asked to mend its arguments first.
         rules::check(command, &arguments)?;
         arguments::fill_defaults(command, &mut arguments)?;
@@ -107,12 +96,50 @@ impl Context {
         }))
     }
 
-    /// Checks a permission that the request needs beside its own.
-    pub fn require(&self, command: &Command) -> Result<()> {
-        self.require_of(self.profile_name.as_ref(), command)
+    /// Refuses a request that needs a yes. `subject` says whom it would reach.
+    pub fn confirm(&self, subject: &str) -> Result<()> {
+        self.confirm_decision(&self.decision, self.command, subject)
     }
 
-    /// The same, under another profile's permissions.
+    fn confirm_decision(
+        &self,
+        decision: &Decision,
+        command: &Command,
+        subject: &str,
+    ) -> Result<()> {
+        if decision.needs_answer(command, &self.call) && !self.caller.may_confirm() {
+            let message = format!(
+                "`{}`{subject} needs a yes, because the permission {} is `ask`, and this token may \
+                 not give one. Ask the account's owner to run it.",
+                command.path, decision.key
+            );
+            let error = Error::new(Reason::ConfirmationRequired, message);
+            return Err(error.with(details::PERMISSION, &decision.key));
+        }
+        decision.confirm(command, &self.call, subject)
+    }
+
+    /// The level of another command under a grant, unless it is refused.
+    pub fn permit(&self, command: &Command, grant: Option<&ActiveGrant>) -> Result<Decision> {
+        let profile = self.profile_name.as_ref();
+        let decision = permissions::permit(command, profile, &self.call, &self.settings)?;
+        match grant {
+            Some(grant) => grant.rules.permit(command, decision),
+            None => Ok(decision),
+        }
+    }
+
+    /// Checks a permission that the request needs beside its own.
+    pub fn require(&self, command: &Command) -> Result<()> {
+        self.require_under(self.caller.grant.as_deref(), command)
+    }
+
+    /// The same, for work that a grant left for later.
+    pub fn require_under(&self, grant: Option<&ActiveGrant>, command: &Command) -> Result<()> {
+        self.confirm_decision(&self.permit(command, grant)?, command, "")
+    }
+
+    /// Checks a permission of another profile.
     pub fn require_of(&self, profile: Option<&ProfileName>, command: &Command) -> Result<()> {
         let decision = permissions::permit(command, profile, &self.call, &self.settings)?;
         decision.confirm(command, &self.call, "")
@@ -122,38 +149,22 @@ impl Context {
         self.profile_name.as_ref().ok_or_else(|| Error::bug("the command has no profile"))
     }
 
-    pub fn profile(&self) -> Result<Arc<Profile>> {
-        self.daemon.profile(self.name()?)
+    /// Runs another command through the pipeline, and gives its JSON envelope. The caller's own
+    /// grant binds it, whatever `caller` says.
+    pub async fn invoke(
+        &self,
+        command: &'static Command,
+        arguments: Arguments,
+        call: Call,
+        caller: Caller,
+    ) -> Result<Value> {
+        let grant = self.caller.grant.clone().or(caller.grant);
+        let caller = Caller { token: self.caller.token.clone(), grant, ..caller };
+        Arc::clone(&self.daemon).invoke(command, arguments, call, caller).await
     }
 
     pub fn limits(&self) -> &ProfileSettings {
         self.settings.of(self.profile_name.as_ref().map(ProfileName::as_str))
-    }
-
-    /// Reads the archive for an answer, which then says if the archive may be behind.
-    pub fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> TxResult<T>) -> Result<T> {
-        let profile = self.profile()?;
-        let status = profile.engine.status();
-        let (value, history) = profile.archive.read(|reader| {
-            let is_blank = reader.account()?.is_none() && reader.row_count()? == 0;
-            if is_blank && !profile.engine.is_linked() {
-                return Err(wad_engine::not_linked(&profile.name).into());
-            }
-            Ok((work(reader)?, reader.header()?.history))
-        })?;
-        let field = if self.command.is_list() { "items" } else { "item" };
-        if let Some(problem) = status.problem(&profile.name) {
-            let why = format!(
-                "The archive may be behind, since the profile is offline ({}).",
-                problem.reason()
-            );
-            let doctor = || self.step(rpc::Doctor, &["--online"], "To check the connection");
-            self.missing(field, why, Some(problem.step().unwrap_or_else(doctor)));
-        } else if history.pending > 0 {
-            let setup = self.step(rpc::Setup, &[], "To wait for it");
-            self.missing(field, "History is still arriving from the phone.", Some(setup));
-        }
-        Ok(value)
     }
 
     /// The connection, once it is up. Offline until the deadline is a network error.
@@ -188,7 +199,9 @@ impl Context {
 
     /// Sends a frame ahead of the answer, at the pace at which the caller reads.
     pub async fn emit(&self, frame: &impl Answer) {
-        if let Some(frames) = &self.caller.frames {
+        if let Some(frames) = &self.caller.frames
+            && self.deadline.check_grant().is_ok()
+        {
             // If the caller has gone, the deadline ends the request.
             frames.send(frame.to_bytes().into()).await.ok();
         }

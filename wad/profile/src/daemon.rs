@@ -15,6 +15,7 @@ use wa_proto::table::Arguments;
 use wa_proto::v1::Call;
 use wa_proto::{Command, v1};
 use wad_archive::spool::Spool;
+use wad_archive::viewer::Viewer;
 use wad_engine::not_linked;
 use wad_runtime::Clock;
 
@@ -147,8 +148,8 @@ impl Daemon {
     }
 
     /// The state of a profile, also of one whose stores cannot be opened.
-    pub fn account(&self, name: &ProfileName) -> v1::Account {
-        self.profile(name).and_then(|profile| profile.account()).unwrap_or_else(|error| {
+    pub(crate) fn account(&self, name: &ProfileName, viewer: Viewer<'_>) -> v1::Account {
+        self.profile(name).and_then(|profile| profile.account_as(viewer)).unwrap_or_else(|error| {
             v1::Account {
                 profile: name.to_string(),
                 connection: v1::Connection::Stopped.into(),

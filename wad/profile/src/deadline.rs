@@ -1,6 +1,6 @@
 //! When a request ends, and what happens around that moment. No other code keeps a request's time.
 //!
-//! A request ends when its time is up, its caller goes away or the daemon stops.
+//! A request ends when its time is up, its caller goes away, its grant ends or the daemon stops.
 //!
 //! | When | What | Through |
 //! |---|---|---|
@@ -9,7 +9,7 @@
 //! | The limit, or 2 s after another end | A dispatched write stops waiting for the server, and records an unknown outcome. | [`Deadline::out_of_patience`] |
 //! | 50 ms after the limit | If a slow disk holds up that record, the caller is answered without it. | [`Deadline::overdue`] |
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, sleep_until};
@@ -17,6 +17,8 @@ use tokio_util::sync::CancellationToken;
 use wa_common::{Error, Reason, Result, locked};
 use wa_proto::v1::{Call, Lifetime};
 use wa_proto::{Command, Span};
+
+use crate::{ActiveGrant, Caller};
 
 pub(crate) const ONE_SHOT_LIMIT: Duration = Duration::from_secs(30);
 const HEAD_START: Duration = Duration::from_millis(25);
@@ -28,6 +30,7 @@ pub struct Deadline {
     origin: Origin,
     is_write: bool,
     caller_gone: CancellationToken,
+    grant: Option<Arc<ActiveGrant>>,
     daemon_stopping: CancellationToken,
 }
 
@@ -46,7 +49,7 @@ impl Deadline {
     pub fn start(
         command: &Command,
         call: &Call,
-        caller_gone: CancellationToken,
+        caller: &Caller,
         daemon_stopping: CancellationToken,
     ) -> Self {
         let origin = match call.timeout {
@@ -60,7 +63,8 @@ impl Deadline {
             limit: Mutex::new(length.map(|length| Instant::now() + length)),
             origin,
             is_write: command.is_write(),
-            caller_gone,
+            caller_gone: caller.gone.clone(),
+            grant: caller.grant.clone(),
             daemon_stopping,
         }
     }
@@ -98,8 +102,13 @@ impl Deadline {
         }
     }
 
+    pub fn check_grant(&self) -> Result<()> {
+        self.grant.as_ref().map_or(Ok(()), |grant| grant.check())
+    }
+
     /// Fails if the request has ended.
     pub fn check(&self) -> Result<()> {
+        self.check_grant()?;
         if self.caller_gone.is_cancelled() {
             return Err(Error::new(Reason::Cancelled, "The caller went away."));
         }
@@ -124,6 +133,7 @@ impl Deadline {
                 () = self.caller_gone.cancelled() => {}
                 () = self.daemon_stopping.cancelled() => {}
                 () = self.limit_passed() => {}
+                () = self.grant_ended() => {}
             }
             if let Err(end) = self.check() {
                 return end;
@@ -166,6 +176,13 @@ impl Deadline {
 
     fn limit(&self) -> Option<Instant> {
         *locked(&self.limit)
+    }
+
+    async fn grant_ended(&self) {
+        match &self.grant {
+            Some(grant) => grant.ended().await,
+            None => std::future::pending().await,
+        }
     }
 
     async fn limit_passed(&self) {

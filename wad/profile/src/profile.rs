@@ -11,6 +11,7 @@ use wa_proto::v1;
 use wad_archive::Archive;
 use wad_archive::search::Search;
 use wad_archive::spool::Spool;
+use wad_archive::viewer::Viewer;
 use wad_engine::{Engine, Status, Wiring};
 use wad_outbox::Outbox;
 use wad_runtime::{Clock, Workers};
@@ -85,11 +86,19 @@ impl Profile {
     }
 
     pub fn account(&self) -> Result<v1::Account> {
+        self.account_as(Viewer::Owner)
+    }
+
+    pub(crate) fn account_as(&self, viewer: Viewer<'_>) -> Result<v1::Account> {
         let status = self.engine.status();
         let problem = status.problem(&self.name);
-        self.archive.read(|reader| {
+        self.archive.read_as(viewer, |reader| {
             let me = reader.account()?;
-            let header = reader.header()?;
+            let mut header = reader.header()?;
+            if let Viewer::Grant(_) = viewer {
+                header.contacts = reader.contacts("")?.len() as u64;
+                header.history.messages = 0;
+            }
             let history = header.history;
             Ok(v1::Account {
                 profile: self.name.to_string(),

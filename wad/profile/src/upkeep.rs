@@ -117,9 +117,9 @@ mod tests {
         let profile = Profile::open(&paths, name, settings, spool, clock).unwrap();
 
         profile.outbox.record(Run { id: RunId::prefix(Timestamp::now()), ..Run::default() });
-        assert_eq!(profile.outbox.runs(None, 10), Ok(Vec::new()));
+        assert_eq!(profile.outbox.runs(None, 10, |_| true), Ok(Vec::new()));
         let stored = async {
-            while profile.outbox.runs(None, 10).unwrap().is_empty() {
+            while profile.outbox.runs(None, 10, |_| true).unwrap().is_empty() {
                 time.send_modify(|now| *now += Duration::from_secs(1));
                 tokio::task::yield_now().await;
             }

@@ -28,7 +28,8 @@ pub struct Journalled {
 impl Dispatcher for Journalled {
     fn may_reach(&self, chats: &[ChatId]) -> Result<()> {
         let target = |id: &ChatId| Target { id: id.clone(), title: id.to_string(), party: None };
-        guards::recipients(&self.cx, &self.profile, &chats.iter().map(target).collect::<Vec<_>>())
+        let targets: Vec<_> = chats.iter().map(target).collect();
+        guards::unnamed_recipients(&self.cx, &self.profile, &targets)
     }
 
     fn dispatch(&self, draft: Option<Draft>) -> BoxFuture<'_, Result<()>> {
@@ -56,7 +57,8 @@ impl Journalled {
             let fact = Fact::Draft { id: id.clone(), draft };
             self.profile.archive.submit(Source::Live, vec![fact]).stored().await?;
         }
-        // Either may have changed while the write waited for its turn or for the connection.
+        // Each may have changed while the write waited for its turn or for the connection.
+        guards::grant(&self.cx, &self.targets)?;
         guards::recipients(&self.cx, &self.profile, &self.targets)?;
         guards::holds(&self.cx, &self.profile, &self.targets)?;
         self.cx.deadline.check()?;

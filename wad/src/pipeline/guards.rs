@@ -7,6 +7,35 @@ use wad_archive::resolve::Target;
 use wad_outbox::HoldKind;
 use wad_profile::{Context, Profile};
 
+/// A chat that the grant does not know has not been resolved. This is for one that it only reads.
+pub fn grant(cx: &Context, targets: &[Target]) -> Result<()> {
+    let Some(grant) = &cx.caller.grant else { return Ok(()) };
+    for target in targets {
+        if !cx.look(|reader| reader.may_write(&target.id))? {
+            let message = format!(
+                "The grant {} may not write to {}, so nothing was sent. The account's owner can \
+                 make one with --write.",
+                grant.stored.name, target.id
+            );
+            let error = Error::new(Reason::PermissionDenied, message);
+            return Err(error.detail("chat_id", target.id.as_str()));
+        }
+    }
+    Ok(())
+}
+
+/// For chats that no argument names, and of which a grant must not learn.
+pub fn unnamed_recipients(cx: &Context, profile: &Profile, targets: &[Target]) -> Result<()> {
+    recipients(cx, profile, targets).map_err(|error| {
+        if cx.caller.grant.is_none() || !error.is(Reason::RecipientNotListed) {
+            return error;
+        }
+        let message = "It would reach a chat that is not on the recipient list, so nothing was \
+                       sent. The account's owner can change the list.";
+        Error::new(Reason::RecipientNotListed, message)
+    })
+}
+
 pub fn recipients(cx: &Context, profile: &Profile, targets: &[Target]) -> Result<()> {
     let recipients = profile.outbox.recipients()?;
     if recipients.0.is_none() {
@@ -37,7 +66,7 @@ pub fn confirm(cx: &Context, targets: &[Target]) -> Result<()> {
         subject += &format!(" and {} more", targets.len() - 5);
     }
     let subject = if targets.is_empty() { subject } else { format!(" for {subject}") };
-    cx.decision.confirm(cx.command, &cx.call, &subject)
+    cx.confirm(&subject)
 }
 
 pub fn holds(cx: &Context, profile: &Profile, targets: &[Target]) -> Result<()> {

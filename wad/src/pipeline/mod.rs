@@ -14,13 +14,14 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use prost::Message;
-use wa_common::{Error, Reason, Result, RunId, arguments};
+use wa_common::{Error, ProfileName, Reason, Result, RunId, arguments};
 use wa_proto::table::Arguments;
 use wa_proto::v1::{Call, Effect, Meta, Notes};
 use wa_proto::{Command, Noted, rpc};
 use wad_commands::Entry;
 use wad_outbox::Run;
 use wad_profile::{Caller, Context, Daemon};
+use wad_workflow::store;
 
 /// Runs an encoded request, and returns the encoded answer.
 pub fn run(
@@ -42,16 +43,17 @@ async fn serve(
         let message = format!("`{}` runs in wa itself, not in the daemon.", command.path);
         return Err(Error::new(Reason::UnknownCommand, message));
     };
-    let (call, given) = arguments::of_request(command, &request)?;
-    if caller.fence.is_none() {
-        caller.fence = call.ticket.clone().map(wad_workflow::store::fence);
-    }
+    let (mut call, given) = arguments::of_request(command, &request)?;
     let mut record = Record::begin(&daemon, command, &call);
     let outcome = async {
+        identify(&daemon, &mut caller, &mut call)?;
+        record.profile.clone_from(&call.profile);
+        record.run.grant = caller.grant.as_ref().map(|grant| grant.stored.reference());
         let request = with_defaults(command, &given, request)?;
-        let cx = Context::admit(daemon, command, call, given, caller)?;
+        let cx = Context::admit(Arc::clone(&daemon), command, call, given, caller)?;
         record.run.operation_id = cx.operation_id.as_ref().map(ToString::to_string);
-        let answer = handle(&cx, entry, request).await.map_err(|error| with_way_on(&cx, error))?;
+        let answer = handle(&daemon, &cx, entry, request).await;
+        let answer = answer.map_err(|error| with_way_on(&cx, error))?;
         Ok((answer, cx.take_notes()))
     };
     let outcome = AssertUnwindSafe(outcome).catch_unwind().await;
@@ -61,6 +63,22 @@ async fn serve(
     // Protobuf reads messages that follow each other as one.
     answer.extend(Noted { notes: Some(Notes { meta: Some(meta), ..notes }) }.encode_to_vec());
     Ok(answer.into())
+}
+
+/// A step that a runner carries out is bound as its scope's starter is, whoever the runner is.
+pub fn identify(daemon: &Daemon, caller: &mut Caller, call: &mut Call) -> Result<()> {
+    caller.identify(daemon, call)?;
+    let Some(ticket) = call.ticket.clone() else { return Ok(()) };
+    if caller.grant.is_none() {
+        let profile = daemon.profile(&ProfileName::parse(&call.profile)?)?;
+        let starter = store::starter(&profile.outbox, &ticket)?;
+        call.agent |= starter.is_agent;
+        caller.grant = profile.grant_of(starter.grant.as_ref())?;
+    }
+    if caller.fence.is_none() {
+        caller.fence = Some(store::fence(ticket));
+    }
+    Ok(())
 }
 
 /// Appends them, because a request may have fields that are no arguments.
@@ -75,15 +93,23 @@ fn with_defaults(command: &Command, given: &Arguments, request: Bytes) -> Result
     Ok([&request[..], &defaults].concat().into())
 }
 
-async fn handle(cx: &Arc<Context>, entry: Entry, request: Bytes) -> Result<Vec<u8>> {
+async fn handle(
+    daemon: &Arc<Daemon>,
+    cx: &Arc<Context>,
+    entry: Entry,
+    request: Bytes,
+) -> Result<Vec<u8>> {
     match entry {
-        Entry::Write(decode) => write::run(cx, decode(request)?).await,
+        Entry::Write(decode) => write::run(daemon, cx, decode(request)?).await,
         Entry::Handler(handler) => {
-            cx.decision.confirm(cx.command, &cx.call, "")?;
+            cx.confirm("")?;
             if cx.command.has(Effect::RemoteRead) {
                 cx.deadline.bounded(cx.pace()).await?;
             }
-            cx.deadline.bounded(handler(cx, request)).await
+            let answer = cx.deadline.bounded(handler(cx, request)).await?;
+            // Frames were held back from the moment at which the grant ended.
+            cx.deadline.check_grant()?;
+            Ok(answer)
         }
     }
 }
@@ -131,7 +157,7 @@ impl Record {
             ms = run.duration_ms
         );
         let meta = Meta { run_id: run.id.clone(), duration_ms: run.duration_ms };
-        let profile = wa_common::ProfileName::parse(&self.profile).ok();
+        let profile = ProfileName::parse(&self.profile).ok();
         if let Some(profile) = profile.and_then(|name| self.daemon.opened(&name)) {
             profile.outbox.record(run);
         }

@@ -20,7 +20,7 @@ use wad_archive::tables::ME;
 use wad_commands::{AnyWrite, Done, Perform, Performed, Repeat};
 use wad_engine::Attempt;
 use wad_outbox::{Binding, Operation, Reservation};
-use wad_profile::{Context, Profile, drafts};
+use wad_profile::{Context, Daemon, Profile, drafts};
 
 use super::dispatch::Journalled;
 use super::guards;
@@ -31,8 +31,12 @@ const QUEUE_WAIT: Duration = Duration::from_secs(5);
 const RECORD_AGAIN_AFTER: Duration = Duration::from_millis(500);
 
 /// Returns the encoded answer.
-pub async fn run(cx: &Arc<Context>, write: Arc<dyn AnyWrite>) -> Result<Vec<u8>> {
-    let done = run_in_task(cx, Arc::clone(&write)).await?;
+pub async fn run(
+    daemon: &Arc<Daemon>,
+    cx: &Arc<Context>,
+    write: Arc<dyn AnyWrite>,
+) -> Result<Vec<u8>> {
+    let done = run_in_task(daemon, cx, Arc::clone(&write)).await?;
     let id = done.operation.id.clone();
     write.answer(cx, done).await.map_err(|error| {
         error.detail("operation_id", id).detail("outcome", "sent").unsafe_to_retry()
@@ -40,21 +44,27 @@ pub async fn run(cx: &Arc<Context>, write: Arc<dyn AnyWrite>) -> Result<Vec<u8>>
 }
 
 /// The task outlives the caller's patience once the write has left.
-async fn run_in_task(cx: &Arc<Context>, write: Arc<dyn AnyWrite>) -> Result<Done> {
+async fn run_in_task(
+    daemon: &Arc<Daemon>,
+    cx: &Arc<Context>,
+    write: Arc<dyn AnyWrite>,
+) -> Result<Done> {
     let repeat = write.repeat();
     let id = cx.operation_id.clone().ok_or_else(|| Error::bug("a write has no operation id"))?;
-    let profile = cx.profile()?;
+    let profile = daemon.profile(cx.name()?)?;
     let dispatched = Arc::new(AtomicBool::new(false));
     let job = WriteJob {
+        daemon: Arc::clone(daemon),
         cx: Arc::clone(cx),
         profile: Arc::clone(&profile),
         id: id.clone(),
         write,
         dispatched: Arc::clone(&dispatched),
     };
-    let task = cx.daemon.tasks.spawn(job.run());
+    let task = daemon.tasks.spawn(job.run());
+    let journal = cx.journal()?;
     // The operation, if it may have happened and the journal has no outcome for it.
-    let unsettled = || match profile.outbox.operation(id.as_str()) {
+    let unsettled = || match journal.operation(id.as_str()) {
         Ok(known) => known.filter(Operation::is_in_doubt),
         Err(_) if dispatched.load(Ordering::Relaxed) => {
             Some(Operation { id: id.to_string(), ..Operation::default() })
@@ -105,6 +115,7 @@ fn in_doubt(cx: &Context, mut error: Error, operation: &Operation, repeat: Repea
 }
 
 struct WriteJob {
+    daemon: Arc<Daemon>,
     cx: Arc<Context>,
     profile: Arc<Profile>,
     id: OperationId,
@@ -137,6 +148,7 @@ impl WriteJob {
         let refused = |binding: &Binding, error: Error| {
             profile.outbox.fail(binding, &error, false).err().unwrap_or(error)
         };
+        guards::grant(cx, &targets).map_err(|error| refused(&binding, error))?;
         guards::recipients(cx, profile, &targets).map_err(|error| refused(&binding, error))?;
         let perform = self.write.prepare(cx, &targets)?;
         let reserved =
@@ -163,7 +175,7 @@ impl WriteJob {
             cx.deadline.bounded(cx.session()).await?;
         }
         let named = preview::targets(cx.command, &cx.arguments);
-        archive.read(|reader| named.map(|text| reader.resolve_target(text)).collect())
+        cx.look(|reader| named.map(|text| reader.resolve_target(text)).collect())
     }
 
     fn binding(&self, targets: &[Target]) -> Result<Binding> {
@@ -187,6 +199,7 @@ impl WriteJob {
             fingerprint: Sha256::digest(salted).to_vec(),
             message_id: (self.write.repeat() == Repeat::SameMessageId)
                 .then(wad_engine::new_message_id),
+            grant: self.cx.grant_ref(),
         })
     }
 
@@ -199,7 +212,9 @@ impl WriteJob {
             }
             Ok(earlier.chats.len() == now.chats.len())
         })?;
-        let difference = if earlier.kind != now.kind {
+        let difference = if !self.cx.journal()?.shows(earlier.grant.as_ref()) {
+            "caller"
+        } else if earlier.kind != now.kind {
             "command"
         } else if !same_chats {
             "chat"
@@ -230,7 +245,11 @@ impl WriteJob {
         let sends_per_hour = cx.limits().sends_per_hour;
         let fence = cx.caller.fence.as_ref();
         let cost = if cx.command.has(Effect::Counted) { self.write.cost() } else { 0 };
-        profile.outbox.reserve(&Reservation { binding, cost, sends_per_hour, fence })
+        let grant = cx.caller.grant.as_ref();
+        let grant_sends_per_hour = grant.and_then(|grant| grant.stored.sends_per_hour);
+        let reservation =
+            Reservation { binding, cost, sends_per_hour, grant_sends_per_hour, fence };
+        profile.outbox.reserve(&reservation)
     }
 
     /// A number goes to whoever WhatsApp says has it now.
@@ -251,6 +270,8 @@ impl WriteJob {
             let before = std::mem::replace(target, cx.session().await?.look_up(&number).await?);
             *bound = target.id.clone();
             if !profile.archive.read(|reader| reader.is_same(&before.id, &target.id))? {
+                // For a grant, the number now names another chat, which may not exist.
+                cx.look(|reader| reader.resolve_target(text))?;
                 let message = format!(
                     "The number has gone from {} to {}, and nothing was sent. Give the id that you mean.",
                     before.id, target.id
@@ -355,7 +376,7 @@ impl WriteJob {
     async fn record<T>(&self, write: impl Fn() -> Result<T>) -> Result<T> {
         loop {
             let is_needed =
-                self.dispatched.load(Ordering::Relaxed) && !self.cx.daemon.stopping.is_cancelled();
+                self.dispatched.load(Ordering::Relaxed) && !self.daemon.stopping.is_cancelled();
             match write() {
                 Err(error) if is_needed && disk::is_transient(&error) => {
                     tokio::time::sleep(RECORD_AGAIN_AFTER).await;

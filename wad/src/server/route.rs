@@ -12,6 +12,7 @@ use futures::{FutureExt, StreamExt};
 use tokio::sync::mpsc;
 use tonic::body::Body;
 use tonic::codegen::http;
+use tonic::metadata::MetadataMap;
 use tonic::server::{Grpc, ServerStreamingService};
 use tonic::{Request, Response, Status};
 use wa_common::Error;
@@ -64,6 +65,17 @@ impl tonic::codegen::Service<http::Request<Body>> for Route {
     }
 }
 
+/// Credentials in any other form give a token that no grant has, and never the owner's rights.
+pub fn bearer_token(metadata: &MetadataMap) -> Option<String> {
+    let credentials = metadata.get("authorization")?.to_str().unwrap_or_default();
+    match credentials.split_once(' ') {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
+            Some(token.trim().to_owned())
+        }
+        _ => Some(String::new()),
+    }
+}
+
 struct Call {
     daemon: Arc<Daemon>,
     command: &'static Command,
@@ -76,7 +88,8 @@ impl ServerStreamingService<Bytes> for Call {
 
     fn call(&mut self, request: Request<Bytes>) -> Self::Future {
         let (frames, earlier) = mpsc::channel(FRAMES_AHEAD);
-        let caller = Caller { frames: Some(frames), ..Caller::default() };
+        let token = bearer_token(request.metadata());
+        let caller = Caller { frames: Some(frames), token, ..Caller::default() };
         let present = caller.gone.clone().drop_guard();
         let run =
             pipeline::run(Arc::clone(&self.daemon), self.command, request.into_inner(), caller);

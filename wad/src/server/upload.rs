@@ -11,12 +11,16 @@ use sha2::{Digest, Sha256};
 use tokio::task::block_in_place;
 use tonic::server::ClientStreamingService;
 use tonic::{Request, Response, Status, Streaming};
+use wa_common::media::MAX_FILE_BYTES;
 use wa_common::{Error, ProfileName, Reason, Result, permissions};
-use wa_proto::Command;
 use wa_proto::v1::{UploadAnswer, UploadRequest};
+use wa_proto::{Arg, Command};
 use wad_archive::spool::check_free_space;
 use wad_archive::store::disk::disk_error;
-use wad_profile::Daemon;
+use wad_profile::{Caller, Daemon};
+
+use super::route::bearer_token;
+use crate::pipeline;
 
 pub const METHOD: &str = "/wa.v1.Files/Upload";
 
@@ -28,14 +32,20 @@ impl ClientStreamingService<Bytes> for Upload {
 
     fn call(&mut self, request: Request<Streaming<Bytes>>) -> Self::Future {
         let daemon = Arc::clone(&self.0);
+        let caller = Caller { token: bearer_token(request.metadata()), ..Caller::default() };
         async move {
-            Ok(Response::new(spool(&daemon, request.into_inner()).await?.encode_to_vec().into()))
+            let answer = spool(&daemon, caller, request.into_inner()).await?;
+            Ok(Response::new(answer.encode_to_vec().into()))
         }
         .boxed()
     }
 }
 
-async fn spool(daemon: &Daemon, mut frames: Streaming<Bytes>) -> Result<UploadAnswer> {
+async fn spool(
+    daemon: &Daemon,
+    mut caller: Caller,
+    mut frames: Streaming<Bytes>,
+) -> Result<UploadAnswer> {
     let mut next = async || -> Result<Option<UploadRequest>> {
         let cut = |cause: Status| {
             Error::new(Reason::Cancelled, "The upload was cut off.").caused_by(cause)
@@ -47,10 +57,23 @@ async fn spool(daemon: &Daemon, mut frames: Streaming<Bytes>) -> Result<UploadAn
     let command = Command::by_path(&frame.command);
     let command =
         command.ok_or_else(|| invalid("The first frame must name the file's command."))?;
-    let call = frame.call.take().unwrap_or_default();
+    let mut call = frame.call.take().unwrap_or_default();
+    pipeline::identify(daemon, &mut caller, &mut call)?;
     let name = ProfileName::parse(&call.profile)?;
     let settings = daemon.settings.current()?;
-    permissions::permit(command, Some(&name), &call, &settings)?;
+    let decision = permissions::permit(command, Some(&name), &call, &settings)?;
+    if let Some(grant) = &caller.grant {
+        grant.rules.permit(command, decision)?;
+        let takes_file = command.is_write() && command.args.iter().any(Arg::is_path);
+        if !takes_file || !grant.has_use_for(command) {
+            let message = format!(
+                "The grant {} cannot send a file with `{}`. The account's owner can make one with \
+                 --write.",
+                grant.stored.name, command.path
+            );
+            return Err(Error::new(Reason::PermissionDenied, message));
+        }
+    }
     let spool = daemon.spool(&name)?;
     let folder = daemon.paths.profile(&name);
 
@@ -65,6 +88,14 @@ async fn spool(daemon: &Daemon, mut frames: Streaming<Bytes>) -> Result<UploadAn
         });
         written.map_err(|cause| disk_error(&folder, &cause))?;
         size += frame.data.len() as u64;
+        if let Some(grant) = &caller.grant {
+            grant.check()?;
+            if size > MAX_FILE_BYTES {
+                let message = "The file is larger than WhatsApp takes. Use a smaller one.";
+                let error = Error::new(Reason::InputTooLarge, message);
+                return Err(error.detail("limit", MAX_FILE_BYTES));
+            }
+        }
         match next().await? {
             Some(more) => frame = more,
             None => break,

@@ -35,6 +35,7 @@ pub fn for_command(scope: &Scope, invocation: Invocation) -> Move {
         command: invocation.command.path.to_owned(),
         arguments: Some(Value::Object(invocation.args).into()),
         operation_id: invocation.operation.unwrap_or_default(),
+        grant: scope.starter.grant.as_ref().map(|grant| grant.name.clone()).unwrap_or_default(),
         ..Order::default()
     })
 }

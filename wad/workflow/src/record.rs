@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use wa_common::Error;
 use wa_proto::v1;
 use wad_archive::store::{Abort, TxResult};
+use wad_outbox::GrantRef;
 
 use super::schema::Schema;
 use super::{gate, scope};
@@ -31,6 +32,16 @@ struct Scope {
     result: Option<Recorded>,
     #[serde(default)]
     read_through: Vec<String>,
+    #[serde(default)]
+    by_agent: bool,
+    #[serde(default)]
+    grant: Option<Grant>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Grant {
+    id: u64,
+    name: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -162,6 +173,8 @@ pub fn encode(live: &scope::Scope, lease_skew: SignedDuration) -> TxResult<Vec<u
         }),
         result: live.result.map(Recorded::of),
         read_through: live.read_through.into_iter().collect(),
+        by_agent: live.starter.is_agent,
+        grant: live.starter.grant.map(|GrantRef { id, name }| Grant { id, name }),
     };
     Ok(serde_json::to_vec(&stored).map_err(Error::bug)?)
 }
@@ -199,6 +212,10 @@ pub fn decode(json: &[u8], lease_skew: SignedDuration) -> TxResult<scope::Scope>
         }),
         result: stored.result.map(Recorded::live),
         read_through: stored.read_through.into_iter().collect(),
+        starter: scope::Starter {
+            is_agent: stored.by_agent,
+            grant: stored.grant.map(|Grant { id, name }| GrantRef { id, name }),
+        },
     })
 }
 

@@ -9,6 +9,7 @@ use wa_common::error::{quoted, shorten};
 use wa_common::{Error, Reason, Result};
 use wa_proto::Named;
 use wa_proto::v1::{Failure, ScopeState, Ticket};
+use wad_outbox::GrantRef;
 
 use super::definition::{Definition, EPILOGUE};
 use super::gate::{Amendment, DOUBT_SUFFIX, Gate};
@@ -33,6 +34,14 @@ pub struct Scope {
     pub result: Option<Recorded>,
     /// The commands through which the text of messages may have come into it.
     pub read_through: BTreeSet<String>,
+    pub starter: Starter,
+}
+
+/// Who started a scope. What binds them binds its steps, whoever walks it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Starter {
+    pub is_agent: bool,
+    pub grant: Option<GrantRef>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -200,6 +209,7 @@ impl Scope {
             fault: None,
             result: None,
             read_through: BTreeSet::new(),
+            starter: Starter::default(),
         })
     }
 

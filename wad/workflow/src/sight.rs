@@ -3,6 +3,7 @@
 //! A scope notes the commands through which messages came into it. A template can copy a result
 //! anywhere, so such a caller sees nothing that is a result or may have been made from one.
 
+use wa_common::grant::GrantRules;
 use wa_common::permissions::{self, Level, Permissions};
 use wa_common::{Error, Reason, Result, details};
 use wa_proto::v1::{Call, Effect, Failure};
@@ -34,10 +35,12 @@ fn gives_text(command: &Command) -> bool {
 }
 
 impl Sight {
-    pub fn of(of_profile: &Permissions, call: &Call) -> Self {
+    pub fn of(of_profile: &Permissions, grant: Option<&GrantRules>, call: &Call) -> Self {
         let is_denied = |command: &Command| {
             let decision = permissions::decide(command, of_profile, call);
+            let of_grant = grant.and_then(|grant| grant.permissions.applying(command));
             !decision.is_ok_and(|decision| decision.level != Level::Deny)
+                || of_grant.is_some_and(|decision| decision.level == Level::Deny)
         };
         let denied = COMMANDS.iter().filter(|command| gives_text(command) && is_denied(command));
         Self {

@@ -13,10 +13,10 @@ use wa_proto::rpc;
 use wa_proto::v1::{ScopeState, Ticket};
 use wad_archive::store::{TxResult, decoded};
 use wad_outbox::scopes::{SCOPES, SHELVES, SOURCES};
-use wad_outbox::{Fence, Now, OPERATIONS, Operation, Outbox};
+use wad_outbox::{Fence, Journal, Now, OPERATIONS, Operation, Outbox};
 
 use super::definition::Definition;
-use super::scope::{Fate, Scope, Status, Write, lease_lost};
+use super::scope::{Fate, Scope, Starter, Status, Write, lease_lost};
 use super::{record, view};
 
 /// How many scopes one transaction purges. Sends wait for no more than that.
@@ -26,11 +26,17 @@ type Bytes = &'static [u8];
 /// The start in microseconds, and the id: the order of a list.
 pub type ListKey = (i64, String);
 
-/// The scopes of one profile.
+/// The scopes of one profile that a caller sees.
 #[derive(Clone)]
 pub struct Scopes {
     pub profile: ProfileName,
-    pub outbox: Arc<Outbox>,
+    pub journal: Journal,
+}
+
+impl Scopes {
+    fn shows(&self, scope: &Scope) -> bool {
+        self.journal.shows(scope.starter.grant.as_ref())
+    }
 }
 
 /// The shelf of a scope whose state can change without a write to it: by the clock, or by a receipt.
@@ -95,7 +101,7 @@ pub fn select(
     now: Timestamp,
     wanted: impl Fn(&Scope) -> bool,
 ) -> Result<Vec<(ListKey, Scope)>> {
-    scopes.outbox.store().read(|tx| {
+    scopes.journal.scope_store().read(|tx| {
         let records = tx.open_table(SCOPES)?;
         let operations = tx.open_table(OPERATIONS)?;
         let shelves = tx.open_table(SHELVES)?;
@@ -110,7 +116,7 @@ pub fn select(
                 let (key, _) = entry?;
                 let (_, time, id) = key.value();
                 let scope = load(&records, &operations, id, &clock)?
-                    .filter(|it| states.contains(&it.state(now)) && wanted(it));
+                    .filter(|it| scopes.shows(it) && states.contains(&it.state(now)) && wanted(it));
                 found.extend(scope.map(|scope| ((time, id.to_owned()), scope)));
                 if found.len() == enough {
                     break;
@@ -129,7 +135,7 @@ pub fn purge(
     states: &[ScopeState],
     wanted: impl Fn(&Scope) -> bool,
 ) -> Result<Vec<String>> {
-    let journal = scopes.outbox.store();
+    let journal = scopes.journal.scope_store();
     let mut finished = Vec::new();
     journal.read(|tx| {
         let shelves = tx.open_table(SHELVES)?;
@@ -147,7 +153,10 @@ pub fn purge(
             for id in batch {
                 let Some(scope) = load_for_writing(tx, id, &now)? else { continue };
                 // It may have been resumed since.
-                if states.contains(&scope.state(now.wall())) && wanted(&scope) {
+                if scopes.shows(&scope)
+                    && states.contains(&scope.state(now.wall()))
+                    && wanted(&scope)
+                {
                     tx.open_table(SHELVES)?.remove(shelf_key(&scope))?;
                     tx.open_table(SCOPES)?.remove(id.as_str())?;
                     tx.open_table(SOURCES)?.remove(id.as_str())?;
@@ -156,7 +165,7 @@ pub fn purge(
             }
             Ok(())
         })?;
-        scopes.outbox.wake();
+        scopes.journal.wake();
     }
     Ok(purged)
 }
@@ -171,8 +180,8 @@ pub struct StoredScope {
 
 impl StoredScope {
     pub fn find(scopes: &Scopes, id: &str) -> Result<Option<Self>> {
-        scopes.outbox.store().read(|tx| {
-            let scope = load_for_reading(tx, id, &Now::read(tx)?)?;
+        scopes.journal.scope_store().read(|tx| {
+            let scope = load_for_reading(tx, id, &Now::read(tx)?)?.filter(|it| scopes.shows(it));
             let sources = tx.open_table(SOURCES)?;
             let Some((scope, source)) = scope.zip(sources.get(id)?) else { return Ok(None) };
             Ok(Some(Self {
@@ -194,12 +203,13 @@ impl StoredScope {
         definition: Definition,
         source: &str,
     ) -> Result<Option<Self>> {
-        scopes.outbox.store().write(|tx| {
-            if tx.open_table(SCOPES)?.get(scope.id.as_str())?.is_some() {
-                return Ok(None);
+        scopes.journal.scope_store().write(|tx| {
+            let now = Now::mark(tx)?;
+            if let Some(other) = load_for_writing(tx, &scope.id, &now)? {
+                return if scopes.shows(&other) { Ok(None) } else { Err(taken(&scope.id).into()) };
             }
             tx.open_table(SOURCES)?.insert(scope.id.as_str(), source)?;
-            save(tx, &scope, &Now::mark(tx)?)?;
+            save(tx, &scope, &now)?;
             Ok(Some(Self { scopes: scopes.clone(), definition, scope }))
         })
     }
@@ -222,7 +232,7 @@ impl StoredScope {
         change: impl Fn(&mut Scope, &Definition, Timestamp) -> Result<T>,
     ) -> Result<T> {
         let scopes = &self.scopes;
-        let journal = scopes.outbox.store();
+        let journal = scopes.journal.scope_store();
         loop {
             let (found, now) = journal.read(|tx| {
                 let now = Now::read(tx)?;
@@ -249,7 +259,7 @@ impl StoredScope {
             })?;
             if is_stored {
                 self.scope = scope;
-                scopes.outbox.wake();
+                scopes.journal.wake();
                 return Ok(value);
             }
         }
@@ -270,6 +280,18 @@ pub fn fence(ticket: Ticket) -> Fence {
         }
         Ok(())
     })
+}
+
+/// Who started the scope of a ticket.
+pub fn starter(outbox: &Outbox, ticket: &Ticket) -> Result<Starter> {
+    let scope = outbox.store().read(|tx| load_for_reading(tx, &ticket.id, &Now::read(tx)?))?;
+    let scope = scope.filter(|scope| scope.incarnation == ticket.incarnation);
+    Ok(scope.ok_or_else(|| lease_lost(&quoted(&ticket.id), "purged"))?.starter)
+}
+
+pub fn taken(id: &str) -> Error {
+    let message = format!("Another caller has a scope named {id}. Give this run an id of its own.");
+    Error::new(Reason::WorkflowConflict, message)
 }
 
 pub fn not_found(scopes: &Scopes, id: &str) -> Error {

@@ -28,6 +28,7 @@ pub fn summary(scope: &Scope, now: Timestamp) -> v1::ScopeSummary {
         status: status.into(),
         gates: scope.pending_names(),
         created_at: Some(scope.created_at.into()),
+        grant: scope.starter.grant.as_ref().map(|grant| grant.name.clone()),
     }
 }
 
@@ -64,13 +65,15 @@ pub fn full(
         shown
     };
     let result = if withholds { None } else { scope.result.as_ref() };
-    let v1::ScopeSummary { id, workflow, state, status, created_at, .. } = summary(scope, now);
+    let v1::ScopeSummary { id, workflow, state, status, created_at, grant, .. } =
+        summary(scope, now);
     Ok(v1::Scope {
         id,
         workflow,
         state,
         status,
         created_at,
+        grant,
         position: plan::position(scope, definition).iter().map(|node| node.name.clone()).collect(),
         gates: scope
             .pending()

@@ -29,6 +29,12 @@ pub const SAMPLES: &[Sample] = &[
     Sample("messages download", |bed| {
         words!["Bob", held(bed, Post::new(BOB, bed.sim.attach(MediaKind::Image, b"pixels", None)))]
     }),
+    Sample("messages view", |bed| {
+        words![
+            "Bob",
+            held(bed, Post::new(BOB, bed.sim.attach(MediaKind::Document, b"notes", None)))
+        ]
+    }),
     Sample("messages edit", |bed| words!["Bob", own(bed), "edited"]),
     Sample("messages delete", |bed| words!["Bob", own(bed), "--for-everyone"]),
     Sample("messages forward", |bed| words!["Bob", own(bed), "--to", CLUB]),

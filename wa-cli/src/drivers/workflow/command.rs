@@ -29,6 +29,14 @@ async fn perform(job: &Job, order: &Order, ticket: &Ticket) -> Result<Value> {
             format!("This wa has no `{}`. Install the daemon's version.", order.command),
         )
     })?;
+    if !order.grant.is_empty() && !job.has_grant() && job.files.roots().is_none() {
+        let message = format!(
+            "The grant {} started this scope, and its step names a file. Only its holder can go on \
+             from here, with their own files.",
+            order.grant
+        );
+        return Err(Error::new(Reason::FileDenied, message));
+    }
     let arguments = order.arguments.as_ref().and_then(|json| serde_json::from_str(&json.text).ok());
     let request = Request {
         command,

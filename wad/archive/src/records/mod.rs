@@ -160,6 +160,9 @@ pub struct Party {
     /// A business's name, as WhatsApp has checked it.
     #[prost(message, required, tag = "11")]
     pub verified_name: StampedText,
+    /// The alias that an agent gave. It is in no title, and names nobody for the owner.
+    #[prost(message, required, tag = "12")]
+    pub agent_alias: StampedText,
 }
 
 impl Party {

@@ -15,7 +15,7 @@ use super::document::{CHAT, Columns, SENDER, TAG, TEXT, TIME};
 use super::query::{Condition, Phrase, Query, Test};
 use crate::Reader;
 use crate::store::TxResult;
-use crate::tables::{PartyNo, key_time};
+use crate::tables::{PartyNo, STATUS, key_time};
 
 /// The most words that the end of a phrase, such as `inv-20*`, may stand for.
 const MAX_PREFIX_WORDS: u32 = 10_000;
@@ -27,6 +27,9 @@ pub struct Selection {
     pub query: Query,
     /// The parties behind each `from:` and `chat:`. Rows may name one that was merged since.
     pub parties: HashMap<Test, Vec<PartyNo>>,
+    /// The chats that the viewer reads. `None` if that is all of them.
+    pub(super) only_chats: Option<Vec<PartyNo>>,
+    hides_statuses: bool,
 }
 
 impl Selection {
@@ -40,7 +43,8 @@ impl Selection {
             };
             parties.insert(test.clone(), [&[party.no], &party.absorbed[..]].concat());
         }
-        Ok(Self { query, parties })
+        let only_chats = reader.only_chats().map(|chats| chats.iter().copied().collect());
+        Ok(Self { query, parties, only_chats, hides_statuses: !reader.reads(STATUS) })
     }
 
     /// Calls `visit` for each message that fits.
@@ -76,15 +80,19 @@ impl Selection {
                 (Occur::Must, Box::new(BooleanQuery::union(choices.collect())) as Matcher)
             }
         };
-        all_of(self.query.groups.iter().map(clause).collect())
+        let mut clauses: Vec<_> = self.query.groups.iter().map(clause).collect();
+        if let Some(chats) = &self.only_chats {
+            clauses.push((Occur::Must, any_of(CHAT, chats)));
+        }
+        if self.hides_statuses {
+            clauses.push((Occur::MustNot, number(CHAT, STATUS.into())));
+        }
+        all_of(clauses)
     }
 
     fn clause(&self, condition: &Condition) -> (Occur, Matcher) {
-        let any_party = |field| {
-            let parties = self.parties.get(&condition.test).into_iter().flatten();
-            let parties = parties.map(|&party| number(field, party.into()));
-            unscored(Box::new(BooleanQuery::union(parties.collect())))
-        };
+        let any_party =
+            |field| any_of(field, self.parties.get(&condition.test).map_or(&[], Vec::as_slice));
         let second = |time| Term::from_field_u64(TIME, key_time(time).into());
         let span = |from, to| unscored(Box::new(RangeQuery::new(from, to)));
         let matcher = match &condition.test {
@@ -108,6 +116,11 @@ fn all_of(mut clauses: Vec<(Occur, Matcher)>) -> Matcher {
         Ok([(_, only)]) => only,
         Err(clauses) => Box::new(BooleanQuery::new(clauses)),
     }
+}
+
+fn any_of(field: Field, parties: &[PartyNo]) -> Matcher {
+    let parties = parties.iter().map(|&party| number(field, party.into()));
+    unscored(Box::new(BooleanQuery::union(parties.collect())))
 }
 
 fn number(field: Field, value: u64) -> Matcher {

@@ -40,6 +40,8 @@ pub struct Search {
     view: watch::Receiver<View>,
 }
 
+pub type IndexResult<T> = tantivy::Result<T>;
+
 /// What was read from the index.
 pub struct Found<T> {
     pub value: T,

@@ -53,6 +53,8 @@ impl Rarities {
         };
         let letters = match after {
             Some(Position(_, letters)) => letters.clone(),
+            // A rarity would tell a grant whether a word stands in other chats.
+            None if selection.only_chats.is_some() => String::new(),
             None => terms.iter().map(measure).collect::<Result<_>>()?,
         };
         Ok(Self { terms, letters })

@@ -21,7 +21,7 @@ const CHUNK_BYTES: u64 = 256 << 10;
 
 impl Handler for rpc::StoreBackup {
     async fn handle(cx: &Arc<Context>, _: v1::BackupRequest) -> Result<v1::ExportAnswer> {
-        let profile = cx.profile()?;
+        let profile = cx.whole_profile()?;
         let failed = |cause: io::Error| disk_error(&profile.folder, &cause);
         // A copy of a damaged archive would pass for a good one.
         profile.archive.store().verify()?;
@@ -50,8 +50,8 @@ impl Handler for rpc::StoreBackup {
 
 impl Handler for rpc::StoreRestore {
     async fn handle(cx: &Arc<Context>, request: v1::RestoreRequest) -> Result<v1::RestoreAnswer> {
-        let file = BufReader::new(cx.daemon.spool(cx.name()?)?.take(&request.file)?.file);
-        let target = cx.daemon.paths.profile(cx.name()?).join(ARCHIVE_FILE);
+        let file = BufReader::new(cx.spool()?.take(&request.file)?.file);
+        let target = cx.folder()?.join(ARCHIVE_FILE);
         let mut stage = Stage::new(cx, "Checking the backup", None).writing();
         let backup = Staged::from_backup(file, &target, &mut stage.report())?;
         let (mut restored, owner) =
@@ -61,7 +61,7 @@ impl Handler for rpc::StoreRestore {
             error.is(Reason::StoreDamaged)
                 && error.get(details::STORE_PATH).as_deref() == target.to_str()
         };
-        match cx.profile() {
+        match cx.whole_profile() {
             Err(error) if is_damaged(&error) && request.merge => {
                 let message = "The archive cannot be opened, so nothing can be merged into it. Repeat \
                                this without --merge; the damaged file is kept.";
@@ -94,7 +94,7 @@ impl Handler for rpc::StoreRestore {
             }
         }
         index(cx, Task::CatchUp).await.map_err(|error| error.detail("restored", restored))?;
-        let messages = cx.profile()?.archive.read(|reader| reader.message_count())?;
+        let messages = cx.whole_profile()?.archive.read(|reader| reader.message_count())?;
         Ok(v1::RestoreAnswer { item: Some(v1::Restored { restored, messages }), notes: None })
     }
 }

@@ -36,15 +36,13 @@ impl Handler for rpc::StoreExport {
         let since = request.since.map_or(0, |time| key_time(time.seconds));
         let until = request.until.map_or(u32::MAX, |time| key_time(time.seconds_up())).max(since);
 
-        let archive = &cx.profile()?.archive;
         let mut export = Export::new(request.format(), &title, caller_zone(cx));
         let mut saved = v1::SavedArchive::default();
         for chat in chats {
             let mut next = Some((since, 0));
             while let Some(start) = next {
                 let count;
-                (count, next) =
-                    archive.read(|reader| fill(&mut export, reader, chat, start, until))?;
+                (count, next) = cx.look(|reader| fill(&mut export, reader, chat, start, until))?;
                 saved.messages += count;
                 send(cx, &mut saved, export.take()).await;
                 stage.advance(count)?;

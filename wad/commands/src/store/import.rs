@@ -26,7 +26,7 @@ static ALONE: Mutex<()> = Mutex::const_new(());
 
 impl Handler for rpc::StoreImport {
     async fn handle(cx: &Arc<Context>, request: v1::ImportRequest) -> Result<v1::ImportAnswer> {
-        let profile = cx.profile()?;
+        let profile = cx.whole_profile()?;
         let file = BufReader::new(profile.spool.take(&request.file)?.file);
         let zone = request.timezone.as_deref().map_or_else(|| Ok(caller_zone(cx)), named_zone)?;
         let today = zone.to_datetime(Timestamp::now()).date();

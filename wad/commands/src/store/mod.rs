@@ -46,7 +46,7 @@ impl<'a> Stage<'a> {
         self.progress.total = self.progress.total.map(|total| total.max(self.progress.done));
         self.cx.progress(self.progress.clone());
         if self.writes {
-            let folder = self.cx.daemon.paths.profile(self.cx.name()?);
+            let folder = self.cx.folder()?;
             check_free_space(&folder, self.cx.limits().min_free_megabytes)?;
         }
         match self.cx.deadline.check() {
@@ -83,6 +83,6 @@ impl<'a> Stage<'a> {
 
 /// Has the search index do `task`. Returns whether it was built anew.
 async fn index(cx: &Context, task: Task) -> Result<bool> {
-    let search = &cx.profile()?.search;
+    let search = &cx.whole_profile()?.search;
     Stage::new(cx, "Indexing", None).during(search.order(task), || search.view().rebuilding).await
 }

@@ -20,7 +20,7 @@ use crate::Handler;
 
 impl Handler for rpc::StoreStatus {
     async fn handle(cx: &Arc<Context>, _: v1::PlainRequest) -> Result<v1::StoreStatusAnswer> {
-        let profile = cx.profile()?;
+        let profile = cx.whole_profile()?;
         // Like a search, it waits a little for an index that is only just behind.
         if profile.search.view().rebuilding.is_none() {
             profile.search.read(cx.deadline.time_left(), |_| Ok(())).await?;
@@ -57,7 +57,7 @@ impl Handler for rpc::StoreStatus {
 impl Handler for rpc::StoreCheck {
     async fn handle(cx: &Arc<Context>, _: v1::PlainRequest) -> Result<v1::StoreCheckAnswer> {
         let messages = check_archive(cx).await?;
-        cx.profile()?.outbox.store().verify()?;
+        cx.whole_profile()?.outbox.store().verify()?;
         let index_rebuilt = index(cx, Task::Verify).await?;
         Ok(v1::StoreCheckAnswer {
             item: Some(v1::StoreCheck { ok: true, messages, index_rebuilt }),
@@ -67,7 +67,7 @@ impl Handler for rpc::StoreCheck {
 }
 
 async fn check_archive(cx: &Context) -> Result<u64> {
-    let profile = cx.profile()?;
+    let profile = cx.whole_profile()?;
     let total = profile.archive.read(|reader| reader.row_count())?;
     let archive = Arc::clone(&profile.archive);
     let pages =
@@ -81,7 +81,7 @@ async fn check_archive(cx: &Context) -> Result<u64> {
 
 impl Handler for rpc::StorePrune {
     async fn handle(cx: &Arc<Context>, request: v1::PruneRequest) -> Result<v1::PruneAnswer> {
-        let archive = &cx.profile()?.archive;
+        let archive = &cx.whole_profile()?.archive;
         let before = request.older_than.unwrap_or_default();
         if before.timestamp() > jiff::Timestamp::now() {
             let message = "--older-than is in the future, which would remove every message. If that is \
@@ -110,14 +110,14 @@ impl Handler for rpc::StorePrune {
 impl Handler for rpc::StoreRebuild {
     async fn handle(cx: &Arc<Context>, _: v1::PlainRequest) -> Result<v1::RebuildAnswer> {
         index(cx, Task::Rebuild).await?;
-        let indexed = cx.profile()?.search.view().messages();
+        let indexed = cx.whole_profile()?.search.view().messages();
         Ok(v1::RebuildAnswer { item: Some(v1::Rebuilt { indexed }), notes: None })
     }
 }
 
 impl Handler for rpc::StoreCompact {
     async fn handle(cx: &Arc<Context>, _: v1::PlainRequest) -> Result<v1::CompactAnswer> {
-        let profile = cx.profile()?;
+        let profile = cx.whole_profile()?;
         let size = |profile: &Profile| {
             allocated(profile.archive.store().path()) + allocated(profile.search.folder())
         };
@@ -139,7 +139,7 @@ impl Handler for rpc::StoreResetJournal {
     async fn handle(cx: &Arc<Context>, _: v1::PlainRequest) -> Result<v1::JournalResetAnswer> {
         cx.require(rpc::RecipientsClear::command())?;
         cx.require(rpc::FloodClear::command())?;
-        let profile = cx.profile()?;
+        let profile = cx.whole_profile()?;
         let kept = profile.outbox.reset()?.display().to_string();
         drafts::recover(&profile.outbox, &profile.archive)?;
         profile.keep_feed_for_cursors()?;

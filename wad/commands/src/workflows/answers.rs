@@ -14,7 +14,7 @@ use wad_archive::records::{Change, Content};
 use wad_archive::store::{TxResult, disk};
 use wad_archive::tables::{ME, NOBODY};
 use wad_outbox::{Operation, cursors};
-use wad_profile::{Caller, Daemon, FeedCursor, Profile};
+use wad_profile::{ActiveGrant, Caller, Daemon, FeedCursor, Profile};
 use wad_runtime::{Lag, Supervision, Worker};
 use wad_workflow::gate::{Amendment, Asked, Gate};
 use wad_workflow::scope::{Scope, owner_of};
@@ -108,6 +108,12 @@ impl Answers {
         let Some(asked) = self.terms(&stored.scope, name, &question, remark)? else {
             return Ok(());
         };
+        let grant = match self.profile.grant_of(stored.scope.starter.grant.as_ref()) {
+            Ok(grant) => grant,
+            Err(error) if disk::is_transient(&error) => return Err(error),
+            // No step of this scope will run again.
+            Err(_) => return Ok(()),
+        };
         let operation = stored.scope.fresh_operation(name);
         let follow_up = stored.update_with(
             |tx| cursors::save(tx, NAME, at),
@@ -130,7 +136,7 @@ impl Answers {
             },
         )?;
         if let Some(text) = follow_up {
-            self.follow_up(&remark.chat, text, operation, asked);
+            self.follow_up(&remark.chat, text, operation, asked, grant);
         }
         Ok(())
     }
@@ -194,7 +200,14 @@ impl Answers {
         Ok(false)
     }
 
-    fn follow_up(&self, chat: &ChatId, text: String, operation_id: String, asked: Asked) {
+    fn follow_up(
+        &self,
+        chat: &ChatId,
+        text: String,
+        operation_id: String,
+        asked: Asked,
+        grant: Option<Arc<ActiveGrant>>,
+    ) {
         let arguments =
             json!({"chat": chat.as_str(), "text": text}).as_object().cloned().unwrap_or_default();
         let Asked { yes, permissions, .. } = asked;
@@ -209,7 +222,7 @@ impl Answers {
             rpc::MessagesSend::command(),
             arguments,
             call,
-            Caller::default(),
+            Caller { grant, ..Caller::default() },
         );
         self.daemon.tasks.spawn(async {
             if let Err(error) = send.await {

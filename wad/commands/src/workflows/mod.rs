@@ -15,10 +15,11 @@ use wa_proto::v1::ScopeState::{
     self, Abandoned, Cancelled, Completed, Failed, Ready, Running, Stalled, Waiting,
 };
 use wa_proto::{Named, Rpc, rpc, v1};
+use wad_outbox::Journal;
 use wad_profile::{Context, Daemon, Profile};
 use wad_workflow::gate::{self, Amendment};
 use wad_workflow::plan::Move;
-use wad_workflow::scope::{Scope, Status};
+use wad_workflow::scope::{Scope, Starter, Status};
 use wad_workflow::store::{self, Scopes, StoredScope};
 use wad_workflow::{start, tool, view};
 
@@ -38,11 +39,14 @@ pub fn start_workers(daemon: &Arc<Daemon>, profile: &Arc<Profile>) {
 }
 
 fn scopes_of(profile: &Profile) -> Scopes {
-    Scopes { profile: profile.name.clone(), outbox: Arc::clone(&profile.outbox) }
+    Scopes {
+        profile: profile.name.clone(),
+        journal: Journal::new(Arc::clone(&profile.outbox), None),
+    }
 }
 
 fn scopes(cx: &Context) -> Result<Scopes> {
-    Ok(scopes_of(&*cx.profile()?))
+    Ok(Scopes { profile: cx.name()?.clone(), journal: cx.journal()? })
 }
 
 impl Handler for rpc::WorkflowsRun {
@@ -56,12 +60,17 @@ impl Handler for rpc::WorkflowsRun {
                 break stored;
             }
             let (mut scope, definition) = block_in_place(|| start::new_scope(&request))?;
+            scope.starter = Starter { is_agent: cx.call.agent, grant: cx.grant_ref() };
             scope.claim(&request.runner, walk::lease_length(cx), Timestamp::now())?;
             if let Some(stored) = StoredScope::create(&scopes, scope, definition, &request.source)?
             {
                 return Walk::begin(cx, stored).await;
             }
         };
+        // Otherwise a grant could take an id first, and have its own file run in the owner's place.
+        if stored.scope.starter.grant != cx.grant_ref() {
+            return Err(store::taken(&stored.scope.id));
+        }
         belongs(&stored.scope, declared_name(&request.source).as_deref().unwrap_or_default())?;
         if request.input.is_some()
             && stored.definition.input.with_defaults(&given) != stored.scope.input
@@ -218,7 +227,7 @@ impl Handler for rpc::WorkflowsGateTool {
     async fn handle(cx: &Arc<Context>, request: v1::GateToolRequest) -> Result<v1::ToolCallAnswer> {
         let given = gate::given(request.input.as_ref(), &request.set)?;
         let mut stored = StoredScope::open(&scopes(cx)?, &request.id)?;
-        let may_exec = cx.require(rpc::WorkflowsExec::command());
+        let may_exec = walk::may_exec(cx, &stored.scope);
         let sight = walk::sight_of(cx);
         let gate = request.gate.as_deref();
         let (call, next) =
@@ -226,7 +235,8 @@ impl Handler for rpc::WorkflowsGateTool {
         let ticket = v1::Ticket { gate: call.gate, ..walk::ticket(cx, &stored) };
         match next {
             Move::Run(invocation) => {
-                let outcome = walk::invoke(cx, invocation, store::fence(ticket)).await;
+                let outcome =
+                    walk::invoke(cx, &stored.scope, invocation, store::fence(ticket)).await;
                 tool::conclude(stored, call.number, outcome)
             }
             Move::Order(order) => Ok(v1::ToolCallAnswer {

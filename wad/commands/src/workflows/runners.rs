@@ -66,7 +66,7 @@ impl Handler for rpc::WorkflowsAwait {
     ) -> Result<v1::ScopeSummaryAnswer> {
         let scopes = scopes(cx)?;
         let ticket = request.ticket.unwrap_or_default();
-        let mut changes = scopes.outbox.progress();
+        let mut changes = scopes.journal.progress();
         loop {
             changes.mark_unchanged();
             let found = StoredScope::find(&scopes, &ticket.id);

@@ -1,7 +1,6 @@
 //! Carries out a scope's plan for one runner: commands and questions go through the pipeline, and
 //! programs and files are left to the runner.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -70,7 +69,8 @@ pub fn shown(cx: &Context, stored: &StoredScope) -> Result<v1::Scope> {
 }
 
 pub fn sight_of(cx: &Context) -> Sight {
-    Sight::of(&cx.limits().permissions, &cx.call)
+    let grant = cx.caller.grant.as_ref().map(|grant| &grant.rules);
+    Sight::of(&cx.limits().permissions, grant, &cx.call)
 }
 
 /// The same. The answer says so if it leaves something of the scope out.
@@ -96,8 +96,18 @@ pub fn conclusion(cx: &Context, stored: &StoredScope) -> Result<v1::WalkAnswer> 
     })
 }
 
-/// Runs a command for the caller of `cx`, under all that binds that caller.
-pub async fn invoke(cx: &Context, invocation: Invocation, fence: Fence) -> Result<Value> {
+pub fn may_exec(cx: &Context, scope: &Scope) -> Result<()> {
+    let grant = cx.grant_of(scope.starter.grant.as_ref())?;
+    cx.require_under(grant.as_deref(), rpc::WorkflowsExec::command())
+}
+
+/// Runs a command of a scope, under all that binds the caller of `cx` and the scope's starter.
+pub async fn invoke(
+    cx: &Context,
+    scope: &Scope,
+    invocation: Invocation,
+    fence: Fence,
+) -> Result<Value> {
     let Invocation { command, args, operation, timeout, .. } = invocation;
     let zone = TimeZone::get(&cx.call.time_zone).unwrap_or_else(|_| TimeZone::system());
     let args = arguments::normalise(command, args, &Timestamp::now().to_zoned_datetime(zone))?;
@@ -105,10 +115,16 @@ pub async fn invoke(cx: &Context, invocation: Invocation, fence: Fence) -> Resul
     let call = Call {
         operation_id: operation.unwrap_or_default(),
         timeout: Some(limit.into()),
+        agent: cx.call.agent || scope.starter.is_agent,
         ..cx.call.clone()
     };
-    let caller = Caller { frames: None, gone: cx.caller.gone.clone(), fence: Some(fence) };
-    Arc::clone(&cx.daemon).invoke(command, args, call, caller).await.map(order::command_result)
+    let caller = Caller {
+        gone: cx.caller.gone.clone(),
+        fence: Some(fence),
+        grant: cx.grant_of(scope.starter.grant.as_ref())?,
+        ..Caller::default()
+    };
+    cx.invoke(command, args, call, caller).await.map(order::command_result)
 }
 
 impl<'a> Walk<'a> {
@@ -137,7 +153,8 @@ impl<'a> Walk<'a> {
                     });
                 }
                 Move::Run(run) => {
-                    Outcome::Ran(run.step.clone(), invoke(self.cx, run, self.fence()).await)
+                    let step = run.step.clone();
+                    Outcome::Ran(step, invoke(self.cx, &self.stored.scope, run, self.fence()).await)
                 }
                 Move::Ask(asking) => Outcome::Asked(asking.step.clone(), self.ask(asking).await),
             };
@@ -150,7 +167,7 @@ impl<'a> Walk<'a> {
 
     /// Records the last move and the start of the next together.
     fn advance(&mut self, outcome: &Outcome) -> Result<Move> {
-        let may_exec = self.cx.require(rpc::WorkflowsExec::command());
+        let may_exec = may_exec(self.cx, &self.stored.scope);
         let lease = lease_length(self.cx);
         let sight = sight_of(self.cx);
         self.stored.update(|scope, definition, now| {
@@ -179,9 +196,9 @@ impl<'a> Walk<'a> {
 
     async fn ask(&mut self, asking: Asking) -> Result<()> {
         let Asking { step, chat, from, text, operation } = asking;
-        let profile = self.cx.profile()?;
-        let (from, feed_end) = profile.archive.read(|reader| {
-            let ids = from.iter().map(|name| Ok(reader.resolve_target(name)?.id));
+        let starter = self.stored.scope.starter.grant.as_ref();
+        let (from, feed_end) = self.cx.look_for(starter, |reader| {
+            let ids = from.iter().map(|name| Ok(reader.resolve_approver(name)?.id));
             Ok((
                 ids.collect::<wad_archive::store::TxResult<Vec<_>>>()?,
                 Position::end_of(&reader.header()?),
@@ -206,11 +223,12 @@ impl<'a> Walk<'a> {
             }
             Ok(())
         })?;
-        profile.keep_feed_for_cursors()?;
+        self.cx.keep_feed_for_cursors()?;
         let args = json!({"chat": chat, "text": text}).as_object().cloned().unwrap_or_default();
         let command = rpc::MessagesSend::command();
         invoke(
             self.cx,
+            &self.stored.scope,
             Invocation { step, command, args, operation: Some(operation), timeout: None },
             self.fence(),
         )
