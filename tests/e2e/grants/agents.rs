@@ -66,6 +66,11 @@ fn an_agents_alias_never_picks_the_target_of_a_write() {
     sender.call("wa_messages_list", json!({ "chat": "Plumber" }));
     let send = json!({ "chat": "Plumber", "text": "by its own alias" });
     assert_eq!(sender.refusal("wa_messages_send", send), "chat.not-found");
+    let file = "version = 1\nname = 'find'\nstart = 'who'\n\
+                nodes.who = { run = 'chats show', args.chat = 'Plumber', next = 'end' }";
+    fs::write(bed.folder().join("find.toml"), file).unwrap();
+    bed.wa(&["workflows", "run", "find.toml", "--wf-run-id", "a"]).fails(6, "chat.not-found");
+    assert_eq!(sender.refusal("resume_workflow", json!({ "id": "a" })), "chat.not-found");
     assert_eq!(texts(&bed).len(), 2);
 }
 

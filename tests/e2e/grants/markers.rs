@@ -263,6 +263,23 @@ fn a_search_cursor_does_not_tell_how_common_a_word_is_elsewhere() {
 }
 
 #[test]
+fn the_limit_on_a_prefix_does_not_tell_of_words_elsewhere() {
+    let bed = Bed::linked();
+    let holder = Holder::new(&bed, "club", &READ_AND_WRITE);
+    let words = |range: std::ops::Range<u32>| range.map(|n| format!("47{n} ")).collect::<String>();
+    bed.receive([
+        &Post::text(ALICE, words(0..5_001)),
+        &Post::text(ALICE, words(5_001..10_001)),
+        &Post::text(BOB, "probe 47z").in_chat(BOOK_CLUB),
+    ]);
+    bed.wa(&["store", "rebuild"]).ok();
+    assert_eq!(
+        column(&holder.wa(&["search", "messages", "probe-47*"]).ok(), "text"),
+        ["probe 47z"]
+    );
+}
+
+#[test]
 fn reading_all_chats_leaves_out_statuses_until_they_are_named() {
     let bed = Bed::linked();
     let status = Post::text(ALICE, "on holiday").in_chat(Chat::Status);

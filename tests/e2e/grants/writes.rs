@@ -77,6 +77,16 @@ fn its_own_limit_and_the_profiles_guards_both_hold() {
 }
 
 #[test]
+fn whatsapps_three_pins_count_the_chats_that_it_cannot_see() {
+    let bed = Bed::linked();
+    for chat in ["Bob", "Alice Example", "Alice Other"] {
+        bed.wa(&["chats", "pin", chat]).ok();
+    }
+    let holder = Holder::new(&bed, "club", &READ_AND_WRITE);
+    holder.wa(&["chats", "pin", CLUB]).fails(2, "usage.invalid-value");
+}
+
+#[test]
 fn a_token_says_yes_only_if_its_grant_may() {
     let bed = Bed::linked();
     let terms = ["--write", "Bob", "--permission", "messages.send=ask"];
@@ -97,6 +107,7 @@ fn text_for_no_named_chat_needs_a_permission_of_its_own() {
     wide.wa(&["account", "update", "--about", "leak"]).fails(5, "permission.denied");
     wide.wa(&["statuses", "post", "leak"]).fails(5, "permission.denied");
     wide.wa(&["chats", "create", "leak", "Bob"]).fails(5, "permission.denied");
+    wide.wa(&["chats", "update", CLUB, "--title", "leak"]).fails(5, "permission.denied");
     assert!(!format!("{:?}{:?}", bed.sim.account(), texts(&bed)).contains("leak"));
 
     let terms = ["--permission", "account.update=allow", "--permission", "statuses.post=allow"];

@@ -69,14 +69,8 @@ impl Server {
                 return self.find(parse(given)?).await.map(Into::into);
             }
             Tool::Typed(command) => {
-                let mut own: Arguments = given.shift_remove_entry("fields").into_iter().collect();
-                slack::drop_blank(&mut own);
-                Run {
-                    command: command.path.to_owned(),
-                    fields: own.remove("fields"),
-                    arguments: Some(given.into()),
-                    ..Run::default()
-                }
+                let arguments = Some(given.into());
+                Run { command: command.path.to_owned(), arguments, ..Run::default() }
             }
             Tool::Read | Tool::Write => {
                 slack::drop_blank(&mut given);
@@ -107,6 +101,7 @@ impl Server {
         let command = line::command_at(&run.command)?;
         let mut arguments = object(run.arguments)?;
         slack::drop_unneeded(command, &mut arguments);
+        let chosen_fields = arguments.remove("fields").or(run.fields);
         offer::admit(command, &mut arguments, &self.terms.files)?;
         if !tool.runs(command) {
             let message = format!(
@@ -137,7 +132,7 @@ impl Server {
             timeout: timeout.transpose()?,
             ..self.plain_request(command)
         };
-        Ok((request, fields(run.fields)?))
+        Ok((request, fields(chosen_fields)?))
     }
 
     pub(super) fn plain_request(&self, command: &'static Command) -> Request {

@@ -203,6 +203,15 @@ impl<'tx> Reader<'tx> {
         Ok(chats)
     }
 
+    /// How many other chats are pinned. WhatsApp's limit counts those that the viewer cannot see.
+    pub fn pinned_beside(&self, chat: PartyNo) -> TxResult<usize> {
+        let mut count = 0;
+        for entry in self.tx.open_table(tables::CHAT_ORDER)?.range((true, 0, 0)..)? {
+            count += usize::from(entry?.0.value().2 != chat);
+        }
+        Ok(count)
+    }
+
     /// The places of up to `most` calls before `before`, newest first.
     pub fn calls(&self, before: Option<(u32, u32)>, most: usize) -> TxResult<Vec<Place>> {
         let table = self.tx.open_table(tables::CALLS)?;

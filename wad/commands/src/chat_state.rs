@@ -154,9 +154,7 @@ impl Write for rpc::ChatsPin {
 
     fn prepare(cx: &Context, _: &Self::Request, targets: &[Target]) -> Result<StateChange> {
         plan(cx, first(targets)?, |reader, chat| {
-            // Pinned chats come first.
-            let top = reader.chats(None, MAX_PINNED, |other| other.no != chat.no)?;
-            if top.iter().filter(|(_, other)| other.chat.pinned.value != 0).count() == MAX_PINNED {
+            if reader.pinned_beside(chat.no)? >= MAX_PINNED {
                 let message = format!("WhatsApp pins {MAX_PINNED} chats at most. Unpin one first.");
                 return Err(Error::new(Reason::InvalidValue, message)
                     .detail("limit", MAX_PINNED)

@@ -63,7 +63,7 @@ pub fn take(
     if let Some(grant) = &operation.grant {
         if let Some(limit) = limits.grant {
             let used = in_use(&slots, &owners, Some(grant.id), now_ms)?;
-            let setting = format!("--sends-per-hour of the grant {}", grant.name);
+            let setting = format!("the limit of the grant {}", grant.name);
             check_room(&used, cost, limit, &setting, now_ms)?;
         }
         owners.insert((now_ms, operation.seq), grant.id)?;
@@ -96,8 +96,8 @@ fn check_room(
         if total > limit {
             let wait = Duration::from_millis((at_ms + HOUR_MS - now_ms).unsigned_abs());
             let message = format!(
-                "The limit of {limit} sends in an hour is used up, and nothing was sent. Try again \
-                 in {}, or raise {setting}.",
+                "The hour's sends are used up, since {setting} is {limit}. Nothing was sent. Try \
+                 again in {}.",
                 describe(wait)
             );
             let error = Error::new(Reason::HourlyLimit, message);

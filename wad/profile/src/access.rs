@@ -37,6 +37,8 @@ impl Context {
     fn viewer(&self) -> Viewer<'_> {
         match &self.caller.grant {
             Some(grant) => Viewer::Grant(&grant.access),
+            // What a write or a workflow's step looks up may become a recipient.
+            None if self.command.is_write() || self.caller.fence.is_some() => Viewer::Owner,
             None if self.call.agent => Viewer::Agent,
             None => Viewer::Owner,
         }

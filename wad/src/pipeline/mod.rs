@@ -116,7 +116,10 @@ async fn handle(
 
 fn with_way_on(cx: &Context, error: Error) -> Error {
     if error.is(Reason::ChatNotFound) && error.step().is_none() {
-        return error.next(cx.step(rpc::ChatsList, &[], "To see the chats and their ids"));
+        return error.next(match cx.grant_ref() {
+            Some(grant) => cx.step(rpc::GrantsShow, &[&grant.name], "To see the grant's chats"),
+            None => cx.step(rpc::ChatsList, &[], "To see the chats and their ids"),
+        });
     }
     error
 }

@@ -96,7 +96,8 @@ impl Selection {
         let second = |time| Term::from_field_u64(TIME, key_time(time).into());
         let span = |from, to| unscored(Box::new(RangeQuery::new(from, to)));
         let matcher = match &condition.test {
-            Test::Text(phrase) => text(phrase),
+            Test::Text(phrase) if self.only_chats.is_some() => text_with_loose_end(phrase),
+            Test::Text(phrase) => text(&phrase.terms, phrase.is_prefix),
             Test::Tag(tag) => unscored(number(TAG, *tag as u64)),
             Test::From(_) => any_party(SENDER),
             Test::Chat(_) => any_party(CHAT),
@@ -131,10 +132,22 @@ fn unscored(matcher: Matcher) -> Matcher {
     Box::new(ConstScoreQuery::new(matcher, 0.0))
 }
 
-fn text(phrase: &Phrase) -> Matcher {
+/// Whether [`MAX_PREFIX_WORDS`] is reached would tell a grant of the words in other chats. So for
+/// it, the open end of a phrase may stand anywhere in the message.
+fn text_with_loose_end(phrase: &Phrase) -> Matcher {
+    match phrase.terms.split_last() {
+        Some((end, start)) if phrase.is_prefix && !start.is_empty() => {
+            let end = text(std::slice::from_ref(end), true);
+            all_of(vec![(Occur::Must, text(start, false)), (Occur::Must, end)])
+        }
+        _ => text(&phrase.terms, phrase.is_prefix),
+    }
+}
+
+fn text(words: &[(usize, String)], is_prefix: bool) -> Matcher {
     let term = |text: &str| Term::from_field_text(TEXT, text);
-    let terms = || phrase.terms.iter().map(|(distance, text)| (*distance, term(text))).collect();
-    match (&phrase.terms[..], phrase.is_prefix) {
+    let terms = || words.iter().map(|(distance, text)| (*distance, term(text))).collect();
+    match (words, is_prefix) {
         ([], _) => Box::new(EmptyQuery),
         ([(_, word)], false) => Box::new(TermQuery::new(term(word), IndexRecordOption::WithFreqs)),
         ([(_, start)], true) => {
