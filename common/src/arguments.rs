@@ -10,7 +10,7 @@ use wa_proto::{Arg, Command, Kind, Span};
 use crate::error::{Error, Result, quoted};
 use crate::reason::Reason;
 use crate::rules;
-use crate::time::{self, DURATION_FORMS, TIME_FORMS};
+use crate::time::{self, DURATION_FORMS, FUTURE_TIME_FORMS, TIME_FORMS};
 
 /// The longest text of an argument that declares no limit of its own.
 const DEFAULT_MAX_CHARS: u64 = 4096;
@@ -132,6 +132,9 @@ fn typed(arg: &Arg, value: Value, now: &ZonedDateTime) -> Result<Value> {
             let again = parsed.filter(|parsed| !parsed.is_string());
             again.and_then(|parsed| typed(arg, parsed, now).ok())
         }
+        (Kind::Time, Value::String(text)) if arg.future => {
+            time::parse_future_time(text, now).map(|time| time.to_string().into())
+        }
         (Kind::Time, Value::String(text)) => {
             time::parse_time(text, now).map(|time| time.to_string().into())
         }
@@ -195,6 +198,7 @@ fn invalid(arg: &Arg, value: &Value) -> Error {
         Kind::Integer => "a whole number".to_owned(),
         Kind::Number => "a number".to_owned(),
         Kind::Text => "a text".to_owned(),
+        Kind::Time if arg.future => format!("a time such as {FUTURE_TIME_FORMS}"),
         Kind::Time => format!("a time such as {TIME_FORMS}"),
         Kind::Span => format!("a duration such as {DURATION_FORMS}"),
         Kind::Json | Kind::Object(_) => "a JSON object".to_owned(),

@@ -43,7 +43,7 @@ exits! {
     Unavailable 12 "provider_unavailable" Unavailable "The daemon or the device cannot serve now."
     InvalidResponse 13 "invalid_response" DataLoss "WhatsApp's answer made no sense."
     OutcomeUnknown 14 "outcome_unknown" Unknown "A write left, and whether it took effect is not known."
-    WorkflowBlocked 15 "workflow_blocked" FailedPrecondition "A workflow waits at a gate; the scope is on stdout."
+    WorkflowBlocked 15 "workflow_blocked" FailedPrecondition "A workflow waits at a gate, or a draft for its approval; the envelope is on stdout."
     Cancelled 130 "cancelled" Cancelled "The command was interrupted."
 }
 
@@ -118,6 +118,9 @@ reasons! {
     OtherAccount "session.other-account" Validation FINAL "The profile belongs to another account."
     PasskeyInvalid "passkey.invalid" Validation FINAL "The text is not the browser's result for this link. Nothing was sent, and the link still waits."
     PasskeyNotRequested "passkey.not-requested" Validation FINAL "No link waits for a passkey."
+    OutboxEnded "outbox.ended" Validation FINAL "The message's time in the outbox is over; `details.outcome` says how."
+    NotADraft "outbox.not-a-draft" Validation FINAL "The message does not wait for an approval."
+    GateExpired "gate.expired" Validation FINAL "The gate's deadline came before its answer."
     GrantExists "grant.exists" Validation FINAL "A grant of that name exists already."
     NotViewable "media.not-viewable" Validation FINAL "The file is neither a picture nor a small UTF-8 text."
     StoreNotDamaged "store.not-damaged" Validation FINAL "The journal is sound, so it is not replaced."
@@ -172,10 +175,13 @@ reasons! {
     RecipientNotListed "recipient.not-listed" Confirmation FINAL "The chat is not on the recipient list."
 
     HourlyLimit "limit.hourly" RateLimited RETRY "The hourly limit is used up."
+    OutboxFull "limit.outbox" RateLimited RETRY "The outbox, or the caller's share of it, is full."
+    DraftLimit "limit.drafts" RateLimited RETRY "The caller has put as many drafts to the owner as it may for now."
     Pace "limit.pace" RateLimited RETRY "The request's turn would come after its deadline."
     SlowDown "account.rate-limited" RateLimited RETRY "WhatsApp asked to slow down; counted writes are held for 15 minutes."
 
     TimedOut "command.timed-out" Timeout RETRY "The time limit ran out."
+    MessageExpired "outbox.expired" Timeout FINAL "The message had not left the outbox when its time ran out."
     QueueBusy "queue.busy" Timeout RETRY "Other writes held the profile's queue for 5 seconds."
     PhoneSilent "history.phone-timeout" Timeout RETRY "The phone did not answer a request for older messages."
     LinkPhoneSilent "session.phone-timeout" Timeout RETRY "The phone did not finish a link for which the passkey was given."
@@ -230,6 +236,8 @@ impl Reason {
         Self::ConfirmationRequired,
         Self::RecipientNotListed,
         Self::HourlyLimit,
+        Self::OutboxFull,
+        Self::DraftLimit,
         Self::Pace,
         Self::SlowDown,
     ];

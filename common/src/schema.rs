@@ -7,7 +7,7 @@ use wa_proto::{Arg, Command, Field, Kind, Type};
 
 use crate::arguments::fill_defaults;
 use crate::rules;
-use crate::time::{DURATION_FORMS, TIME_FORMS};
+use crate::time::{DURATION_FORMS, FUTURE_TIME_FORMS, TIME_FORMS};
 
 const DIALECT: &str = "https://json-schema.org/draft/2020-12/schema";
 
@@ -127,6 +127,7 @@ impl Types {
 
     fn argument(&mut self, arg: &Arg) -> Value {
         let forms = match arg.field.kind {
+            Kind::Time if arg.future => Some(FUTURE_TIME_FORMS),
             Kind::Time => Some(TIME_FORMS),
             Kind::Span => Some(DURATION_FORMS),
             _ => None,

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use jiff::civil::DateTime;
+use jiff::civil::{Date, DateTime, Time, Weekday};
 use jiff::{Span, SpanRelativeTo, Timestamp, ToSpan, ZonedDateTime};
 
 pub const TIME_FORMS: &str = "2h, 7d, 3mo, today, yesterday, 2025-03-24 or 2025-03-24T18:05:00Z";
+pub const FUTURE_TIME_FORMS: &str =
+    "2h, 18:30, tomorrow 09:00, monday 9am, 2027-03-24 09:00 or 2027-03-24T09:00:00Z";
 pub const DURATION_FORMS: &str = "500ms, 30s, 2m, 12h or 7d";
 
 /// A moment: so long before `now`, a day's start in `now`'s zone, or RFC 3339.
@@ -23,6 +25,59 @@ pub fn parse_time(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
         now.checked_sub(text.parse::<Span>().ok()?.abs())
     };
     local.ok().map(|time| time.timestamp())
+}
+
+/// A moment to come: so long after `now`, a time of day in `now`'s zone, or RFC 3339. A day without
+/// a time is none, since nobody means midnight.
+pub fn parse_future_time(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
+    if let Ok(exact) = text.trim().parse::<Timestamp>() {
+        return Some(exact);
+    }
+    let text = text.to_lowercase();
+    let mut words: Vec<_> =
+        text.split([' ', '\u{a0}', '\u{202f}', ',', '\t', '\r', '\n']).collect();
+    words.retain(|word| !["", "at", "on", "in"].contains(word));
+    if let Ok(span) = words.join(" ").parse::<Span>()
+        && !text.contains(':')
+    {
+        return Some(now.checked_add(span).ok()?.timestamp()).filter(|_| !span.is_negative());
+    }
+    let at = |date: Date, time: Time| {
+        Some(date.to_datetime(time).to_zoned_datetime(now.time_zone().clone()).ok()?.timestamp())
+    };
+    // The first such moment that is still to come.
+    let next = |time: Time, day: Option<Weekday>| {
+        let days = now.date().series(1.day()).take(8);
+        let fitting = days.filter(|date| day.is_none_or(|day| date.weekday() == day));
+        fitting.filter_map(|date| at(date, time)).find(|moment| *moment > now.timestamp())
+    };
+    if let Some(time) = time_of_day(&words.concat()) {
+        return next(time, None);
+    }
+    let (day, time) = match words.as_slice() {
+        [joined] => joined.split_once('t').map(|(day, time)| (day, time.to_owned()))?,
+        [day, time @ ..] => (*day, time.concat()),
+        [] => return None,
+    };
+    let time = time_of_day(&time)?;
+    match day {
+        "today" => at(now.date(), time),
+        "tomorrow" => at(now.date().tomorrow().ok()?, time),
+        _ if day.contains('-') => at(day.parse().ok()?, time),
+        _ => next(time, Some(weekday(day)?)),
+    }
+}
+
+/// `9:00`, `09:00:30`, `9am` or `9:30pm`. A bare `9` could be either half of the day.
+fn time_of_day(text: &str) -> Option<Time> {
+    let forms = ["%H:%M", "%H:%M:%S", "%I%P", "%I:%M%P"];
+    forms.into_iter().find_map(|form| Time::strptime(form, text).ok())
+}
+
+fn weekday(word: &str) -> Option<Weekday> {
+    let names = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+    let mut days = names.into_iter().zip(Weekday::Monday.cycle_forward());
+    days.find(|(name, _)| word.len() >= 3 && name.starts_with(word)).map(|(_, day)| day)
 }
 
 /// A length of time with its unit; a bare number is seconds.
@@ -80,8 +135,48 @@ mod tests {
         assert_eq!(parse_duration("-5s"), None);
     }
 
+    /// The clocks go forward in the night after this Saturday noon.
+    fn before_summer_time() -> ZonedDateTime {
+        let instant: Timestamp = "2027-03-27T11:00:00Z".parse().unwrap();
+        instant.to_zoned_datetime(TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap())
+    }
+
+    /// The moments are those of GNU date under that TZ, for the dates that the words stand for.
+    #[test]
+    fn a_time_to_come_is_read_on_the_callers_clock() {
+        for (typed, meant) in [
+            ("tomorrow 09:00", "2027-03-28T07:00:00Z"),
+            (" Tomorrow, at 9 AM", "2027-03-28T07:00:00Z"),
+            ("9:00", "2027-03-28T07:00:00Z"),
+            ("6:30pm", "2027-03-27T17:30:00Z"),
+            ("today 12:30:15", "2027-03-27T11:30:15Z"),
+            ("mon 12am", "2027-03-28T22:00:00Z"),
+            ("saturday 08:00", "2027-04-03T06:00:00Z"),
+            ("2027-12-24 18:00\r", "2027-12-24T17:00:00Z"),
+            ("2027-12-24T18:00", "2027-12-24T17:00:00Z"),
+            ("2027-12-24T18:00:00-03:00", "2027-12-24T21:00:00Z"),
+            ("in 2 hours", "2027-03-27T13:00:00Z"),
+            ("1d", "2027-03-28T10:00:00Z"),
+        ] {
+            let read = parse_future_time(typed, &before_summer_time());
+            assert_eq!(read.map(|time| time.to_string()).as_deref(), Some(meant), "{typed}");
+        }
+        for unclear in ["", "9", "tomorrow", "2027-12-24", "03/04/2027 09:00", "2h ago", "25:00"] {
+            assert_eq!(parse_future_time(unclear, &before_summer_time()), None, "{unclear}");
+        }
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_time_of_day_comes_within_a_day(hour in 0..24i8, minute in 0..60i8) {
+            let now = now();
+            let read = parse_future_time(&format!("{hour}:{minute:02}"), &now).unwrap();
+            let local = read.to_zoned_datetime(now.time_zone().clone());
+            prop_assert_eq!((local.hour(), local.minute()), (hour, minute));
+            prop_assert!(now.timestamp() < read && read <= now.timestamp() + 24.hours());
+        }
 
         #[test]
         fn a_time_is_its_duration_before_now(count in 0..5000u32, unit in "s|m|h|d|ms") {

@@ -107,6 +107,7 @@ fn arg(declared: &FieldDescriptor) -> String {
         "incidental",
         "client",
         "value_optional",
+        "future",
         "owner_only",
     ];
     format!(

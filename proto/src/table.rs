@@ -124,6 +124,7 @@ pub struct Arg {
     pub incidental: bool,
     pub client: bool,
     pub value_optional: bool,
+    pub future: bool,
     pub owner_only: bool,
     pub path: PathKind,
     pub conflicts: &'static [&'static str],

@@ -1,4 +1,5 @@
-//! Seeded kills, dropped links, lost acks, failing writes and a full disk, under traffic in both directions.
+//! Seeded kills, dropped links, lost acks, failing writes and a full disk, under traffic in both
+//! directions and through the outbox.
 //!
 //! `WA_FAULT_ROUNDS` and `WA_FAULT_SEED` make a longer or another run.
 
@@ -83,7 +84,7 @@ fn nothing_is_lost_doubled_or_falsely_sent() {
     let mut random = StdRng::seed_from_u64(setting("WA_FAULT_SEED", 1));
     let chats = [Chat::from(BOB), BOOK_CLUB.into()];
     let watcher = bed.spawn(&["watch", "--after", "start"]);
-    let (mut incoming, mut outgoing) = (Vec::new(), Vec::new());
+    let (mut incoming, mut outgoing, mut queued) = (Vec::new(), Vec::new(), Vec::new());
     let ids_at_bob = |text: &str| -> BTreeSet<_> {
         let copies = bed
             .sim
@@ -95,6 +96,13 @@ fn nothing_is_lost_doubled_or_falsely_sent() {
     for round in 0..setting("WA_FAULT_ROUNDS", 25) {
         let (text, chat) = (format!("out-{round}"), chats[random.random_range(0..2)]);
         let send = ["messages", "send", &chat.id(), &text, "--operation-id", &text];
+        let later = ["a", "b", "c"].map(|part| format!("queued-{round}-{part}"));
+        let chat_id = chat.id();
+        let queue = |text| ["messages", "send", &chat_id, text, "--operation-id", text, "--queue"];
+        // Two are on their way when the faults strike, and a third is being taken.
+        for text in &later[..2] {
+            bed.until(&queue(text), |_| true);
+        }
         let mut disk =
             *[Disk::Sound, Disk::Failing, Disk::Failing, Disk::Full].choose(&mut random).unwrap();
         if disk == Disk::Full && small_disk.is_none() {
@@ -111,6 +119,7 @@ fn nothing_is_lost_doubled_or_falsely_sent() {
             bed.sim.fault(Fault::AckLost);
         }
         let sending = bed.spawn(&send);
+        let queueing = bed.spawn(&queue(&later[2]));
         for (n, (by, chat)) in
             [(BOB, chats[0]), (BOB, chats[1]), (ALICE, chats[1])].into_iter().enumerate()
         {
@@ -138,14 +147,35 @@ fn nothing_is_lost_doubled_or_falsely_sent() {
         if sending.finish().code == 0 {
             assert!(!ids_at_bob(&text).is_empty(), "{text} was called sent");
         }
+        // What was called queued is never asked for again.
+        if queueing.finish().code != 0 {
+            bed.until(&queue(&later[2]), |_| true);
+        }
+        queued.extend(later.map(|text| (chat, text)));
         let sent = bed.until(&send, |_| true);
         outgoing.push((sent["item"]["message"]["id"].as_str().unwrap().to_owned(), text));
     }
     eprintln!("rounds by disk: {rounds_by_disk:?}; injected failures: {failed_writes}");
     assert!(failed_writes > 0);
     bed.ready();
+    bed.until(&["outbox", "list"], |list| list["items"].get(0).is_none());
     bed.sim.wait_delivered();
     bed.wa(&["store", "check"]).ok();
+
+    for chat in chats {
+        let copies = bed.sim.received().into_iter();
+        let at_bob = copies.filter(|copy| copy.to == BOB.id() && copy.chat_id == chat.id());
+        let mut arrived: Vec<_> = at_bob.filter_map(|copy| copy.text).collect();
+        arrived.retain(|text| text.starts_with("queued-"));
+        // A repeat under the same id follows its first copy.
+        arrived.dedup();
+        let wanted = queued.iter().filter(|(to, _)| *to == chat).map(|(_, text)| text.clone());
+        assert_eq!(arrived, wanted.collect::<Vec<_>>());
+    }
+    for (_, text) in queued {
+        let operation = bed.wa(&["sends", "show", &text]).item();
+        outgoing.push((operation["message_id"].as_str().unwrap().to_owned(), text));
+    }
 
     for (id, text) in &outgoing {
         assert_eq!(ids_at_bob(text), [id.clone()].into(), "{text}");

@@ -20,6 +20,7 @@ mod library;
 mod linking;
 mod mcp;
 mod mcp_models;
+mod outbox;
 mod phone_state;
 mod readonly;
 mod real_account;

@@ -216,7 +216,8 @@ fn each_workflow_verb_is_a_tool_that_answers_as_the_verb_does() {
     fs::write(folder.join("announce.toml"), include_str!("../clients/announce.toml")).unwrap();
     let mut agent = Agent::connect(&bed, &[]);
 
-    let verbs = COMMANDS.iter().filter(|it| it.path.starts_with("workflows ") && !it.hidden);
+    let verbs =
+        COMMANDS.iter().filter(|it| it.path.starts_with("workflows ") && !it.hidden && !it.local);
     let tool_of =
         |path| agent.call("wa_commands", json!({ "command": path }))["item"]["tool"].take();
     let mut tools: Vec<_> = verbs.map(|verb| verb.path).map(tool_of).collect();

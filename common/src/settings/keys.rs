@@ -23,6 +23,8 @@ pub struct ProfileSettings {
     pub keepalive_seconds: u32,
     pub min_free_megabytes: u32,
     pub workflow_lease: u32,
+    /// As the chat of a write is named.
+    pub approval_chat: String,
     pub endpoint: Endpoint,
     pub permissions: Permissions,
 }
@@ -37,6 +39,7 @@ impl Default for ProfileSettings {
             keepalive_seconds: 20,
             min_free_megabytes: 64,
             workflow_lease: 300,
+            approval_chat: "me".to_owned(),
             endpoint: Endpoint { server: Server::WhatsApp, proxy: None },
             permissions: Permissions::default(),
         }
@@ -86,8 +89,8 @@ impl Server {
 }
 
 impl ProfileSettings {
-    /// Whether these allow anything that `before` did not: a command, more sends, another server or
-    /// proxy, or the loss of records.
+    /// Whether these allow anything that `before` did not: a command, more sends, another server,
+    /// proxy or chat for approvals, or the loss of records.
     pub fn loosens(&self, before: &Self) -> bool {
         let as_limit = |number: u32| if number == 0 { u32::MAX } else { number };
         let allows_more = COMMANDS.iter().any(|command| {
@@ -96,6 +99,7 @@ impl ProfileSettings {
         allows_more
             || as_limit(self.sends_per_hour) > as_limit(before.sends_per_hour)
             || as_limit(self.requests_per_minute) > as_limit(before.requests_per_minute)
+            || self.approval_chat != before.approval_chat
             || self.endpoint != before.endpoint
             || self.keep_runs_for_days < before.keep_runs_for_days
             || self.keep_events < before.keep_events
@@ -112,6 +116,7 @@ impl ProfileSettings {
             ("keepalive_seconds", self.keepalive_seconds.into()),
             ("min_free_megabytes", self.min_free_megabytes.into()),
             ("workflow_lease", self.workflow_lease.into()),
+            ("approval_chat", self.approval_chat.as_str().into()),
             ("endpoint", self.endpoint.server.url().into()),
             ("proxy", proxy.into()),
         ]
@@ -130,6 +135,10 @@ impl ProfileSettings {
             "keepalive_seconds" => self.keepalive_seconds = values::number(value, 1)?,
             "min_free_megabytes" => self.min_free_megabytes = values::number(value, 0)?,
             "workflow_lease" => self.workflow_lease = values::number(value, 1)?,
+            "approval_chat" => {
+                let chat = |text: &str| Some(text.trim().to_owned()).filter(|it| !it.is_empty());
+                self.approval_chat = values::text(value, "a chat's name or id, in quotes", chat)?;
+            }
             "endpoint" => self.endpoint.server = values::text(value, ENDPOINT_FORM, Server::parse)?,
             "proxy" => {
                 self.endpoint.proxy = match value.as_str().unwrap_or_default() {

@@ -56,6 +56,9 @@ fn plant(bed: &Bed) -> Planted {
     let run = sent["meta"]["run_id"].as_str().unwrap().to_owned();
     for words in [
         &["contacts", "alias", "Alice Other", "Hush neighbour"][..],
+        &["messages", "send", "Bob", "hush later", "--at=1d", "--operation-id=hush-later"],
+        &["messages", "send", CLUB, "hush never", "--at=1d", "--operation-id=hush-never"],
+        &["outbox", "cancel", "hush-never"],
         &["contacts", "block", &STRANGER.id()],
         &["grants", "create", "hush-grant", "--read", "Bob"],
         &["recipients", "add", CLUB],
@@ -80,7 +83,16 @@ fn plant(bed: &Bed) -> Planted {
     for person in [ALICE_OTHER, STRANGER] {
         markers.extend([person.id(), person.number.to_string()]);
     }
-    let ids = ["CLUBID1", "HUSHID1", &photo.id, "hush-op", "hush-scope", "hush-grant", &run];
+    let ids = [
+        "CLUBID1",
+        "HUSHID1",
+        &photo.id,
+        "hush-op",
+        "hush-scope",
+        "hush-grant",
+        "hush-later",
+        &run,
+    ];
     Planted { markers, hidden, ids: ids.map(str::to_owned).to_vec() }
 }
 
@@ -176,10 +188,12 @@ fn no_command_shows_a_one_chat_grant_anything_else() {
 
     // The same search finds plenty as the owner, so it can fail.
     let mut reads = served.clone();
-    reads.retain(|command| !command.changes_anything() && command.path != "store backup");
+    reads.retain(|command| {
+        !command.changes_anything() && !["store backup", "workflows next"].contains(&command.path)
+    });
     let shown = leaks(&bed, None, &planted, &reads);
     for path in "account list,calls list,channels list,chats list,contacts blocked,contacts list,\
-                 grants list,grants show,inbox,recipients list,runs list,runs show,search messages,\
+                 grants list,grants show,inbox,outbox list,outbox show,recipients list,runs list,runs show,search messages,\
                  sends list,sends show,stats messages show,statuses list,store export,watch,\
                  workflows list,workflows show"
         .split(',')
@@ -236,6 +250,16 @@ fn the_command_line_shows_a_grant_its_chat_and_nothing_else() {
         assert_eq!(found, None, "`{words}`: {text}");
     }
     assert_eq!(holder.wa(&["complete", "fish", "--", "messages", "list", "Bob"]).stdout, "");
+    let last = Post::text(BOB, "the last line").in_chat(BOOK_CLUB);
+    bed.sim.deliver(&last);
+    let watch = holder.spawn(&["watch", "--events", "--after", "start"]);
+    for line in std::iter::repeat_with(|| watch.line()).take_while(|it| it["message_id"] != last.id)
+    {
+        assert!(
+            line["chat_id"] == BOOK_CLUB.to_string() && !line.to_string().contains("hush"),
+            "{line}"
+        );
+    }
     let held = bed.wa(&["chats", "show", CLUB]).item()["message_count"].take();
     assert_eq!(holder.wa(&["account", "show"]).item()["messages"], held);
     assert_eq!(holder.wa(&["stats", "messages", "show"]).item()["total"], held);

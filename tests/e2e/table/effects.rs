@@ -7,11 +7,12 @@ use wa_sim::Side;
 use wa_tests::Bed;
 
 /// Between them, they show all that the owner has set or that wa has kept for them.
-const READS: [&str; 7] = [
+const READS: [&str; 8] = [
     "store export",
     "chats list --json=id,title,muted,archived,pinned,marked_unread,unread_count",
     "sends list --json=operation_id,outcome,attempts",
     "recipients list",
+    "outbox list",
     "grants list",
     "flood show",
     "workflows list --finished",

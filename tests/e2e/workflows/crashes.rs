@@ -257,7 +257,7 @@ fn seeded_kills_of_the_runner_or_the_daemon_leave_one_id_for_each_send() {
         see_through(&flow, &id);
     }
     let copies = flow.sim.received().into_iter();
-    let caption = |copy: &Received| copy.message.document_message.caption.clone();
+    let caption = |copy: &wa_sim::Received| copy.message.document_message.caption.clone();
     let sent: BTreeSet<_> = copies.map(|it| (caption(&it).or(it.text).unwrap(), it.id)).collect();
     let texts: BTreeSet<_> = sent.iter().map(|(text, _)| text).collect();
     assert_eq!([texts.len(), sent.len()], [3 * (rounds as usize + 2); 2], "{sent:#?}");

@@ -3,6 +3,7 @@
 use wa_sim::{ALICE, BOB, BOOK_CLUB};
 
 use super::*;
+use crate::grants::Holder;
 
 fn example(flow: &Flow, name: &str, input: &Value, more: &[&str]) -> Running {
     let file = format!("{}/../docs/workflows/{name}.toml", env!("CARGO_MANIFEST_DIR"));
@@ -15,16 +16,22 @@ fn example(flow: &Flow, name: &str, input: &Value, more: &[&str]) -> Running {
 #[test]
 fn a_draft_is_approved_from_the_phone() {
     let flow = Flow(Bed::linked());
-    let runner = example(
-        &flow,
-        "reply",
-        &json!({"chat": "bob", "text": "Thursday {{ works }}."}),
-        &["--wait"],
-    );
-    let question = flow.sent(ACCOUNT, "Send this to Bob Sample");
+    let agent = Holder::new(&flow, "assistant", &["--read", "Bob", "--draft", "Bob"]);
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/workflows/reply.toml");
+    let input = json!({"chat": "bob", "text": "Thursday {{ works }}."}).to_string();
+    let scope = agent.wa(&["workflows", "run", file, "--input", &input]).item();
+    // Going round the workflow gets the agent no further.
+    assert_eq!(agent.wa(&["messages", "send", "Bob", "unasked"]).code, 15);
+    let question = flow.sent(ACCOUNT, "Thursday {{ works }}.");
+    flow.sent(ACCOUNT, "unasked");
+    assert_eq!(flow.texts(), [""; 0]);
+
     flow.receive([&question.reaction(ACCOUNT, "👍")]);
-    assert_eq!(runner.finish().item()["result"], json!({"sent": true}));
+    let draft = scope["result"]["draft"].as_str().unwrap();
+    flow.until(&["outbox", "show", draft], |shown| shown["item"]["state"] == "sent");
     assert_eq!(flow.texts(), ["Thursday {{ works }}."]);
+    let [.., newest, reply] = &flow.messages("Bob")[..] else { panic!("too few messages") };
+    assert_eq!(reply["reply_to_id"], newest["id"]);
 }
 
 #[test]

@@ -4,6 +4,8 @@ mod agents;
 mod answers;
 mod crashes;
 mod cursor;
+mod deadlines;
+mod detached;
 mod examples;
 mod flags;
 mod guards;
@@ -18,7 +20,7 @@ use std::ops::Deref;
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
-use wa_sim::{ACCOUNT, Chat, Post, Received};
+use wa_sim::{ACCOUNT, Chat, Post};
 use wa_tests::{Bed, Ran, Running, column};
 
 /// A program, a gate with two fields, a branch, and a send.
@@ -156,14 +158,7 @@ impl Flow {
     /// Waits for a message from wa that holds `text`, and gives it as a post that can be answered.
     #[track_caller]
     fn sent(&self, chat: impl Into<Chat>, text: &str) -> Post {
-        let chat = chat.into();
-        let fits = |copy: &Received| {
-            copy.chat_id == chat.id() && copy.text.as_ref().is_some_and(|it| it.contains(text))
-        };
-        let copy = self
-            .sim
-            .wait_for(text, |sim| sim.received().into_iter().chain(sim.own_copies()).rfind(fits));
-        Post::new(ACCOUNT, copy.message).with_id(copy.id).in_chat(chat)
+        crate::outbox::seen_on_phone(self, chat, text)
     }
 }
 

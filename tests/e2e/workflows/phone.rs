@@ -4,9 +4,9 @@ use wa_sim::{ALICE, BOB, BOOK_CLUB, Fault};
 
 use super::*;
 
-const ME: Chat = Chat::Private(ACCOUNT);
+pub const ME: Chat = Chat::Private(ACCOUNT);
 
-fn asking(audience: &str) -> String {
+pub fn asking(audience: &str) -> String {
     let gate = format!(
         "start = 'ok'\nnodes.ok = {{ gate = 'May {{{{ scope.id }}}}?', ask = {audience}, branch = [{{ when = 'nodes.ok.approved', to = 'send' }}], next = 'end' }}"
     );
@@ -36,10 +36,46 @@ fn the_question_is_sent_once_and_a_reply_or_a_thumb_only_records() {
         (&json!(ACCOUNT.id()), vec![])
     );
 
+    flow.verb("resume a").ok();
     flow.receive([&flow.sent(ME, "May a?").reply(ACCOUNT, "no")]);
     flow.sent(ME, "this question is closed");
-    flow.verb("resume a").ok();
     assert_eq!(flow.texts(), ["hello"]);
+}
+
+#[test]
+fn an_approver_changes_their_own_answer_until_the_walk_has_passed() {
+    let flow = Flow::new(&asking("{ chat = 'Book club', from = ['Alice Example', 'Bob Sample'] }"));
+    flow.park("a");
+    let question = flow.sent(BOOK_CLUB, "May a?");
+    flow.receive([&question.reply(ALICE, "yes, but not today")]);
+    flow.sent(BOOK_CLUB, "was not understood");
+    flow.receive([&question.reaction(ALICE, "👍🏿")]);
+    assert_eq!(answer_of(&flow, "a"), true);
+    flow.receive([&question.reaction(ALICE, "")]);
+    flow.sent(BOOK_CLUB, "taken back");
+    assert_eq!(flow.ids("--state waiting"), ["a"]);
+
+    flow.receive([&question.reply(ALICE, "Yes please"), &question.reply(ALICE, "no thanks")]);
+    flow.sent(BOOK_CLUB, "Your answer is changed");
+    flow.receive([&question.reply(BOB, "ok")]);
+    flow.sent(BOOK_CLUB, "this question is closed");
+    assert_eq!(answer_of(&flow, "a"), false);
+}
+
+#[test]
+fn who_was_asked_is_told_of_a_cancel_and_of_an_answer_at_a_terminal() {
+    let flow = Flow::new(&asking("{ chat = 'Bob Sample', from = 'Bob Sample' }"));
+    flow.park("a");
+    flow.park("b");
+    flow.verb("cancel a").ok();
+    flow.verb("answer b ok --set approved=false").ok();
+    flow.kill_daemon();
+    flow.ready();
+    for (id, words) in [("a", "is cancelled"), ("b", "answered elsewhere")] {
+        let notice = flow.sent(BOB, words).message;
+        let quoted = &notice.extended_text_message.context_info.stanza_id;
+        assert_eq!(quoted.as_ref(), Some(&flow.sent(BOB, &format!("May {id}?")).id));
+    }
 }
 
 #[test]

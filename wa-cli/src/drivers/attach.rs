@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use serde::Deserialize;
 use wa_common::media::MAX_FILE_BYTES;
-use wa_common::{Result, permissions};
+use wa_common::{Exit, Result, permissions};
 use wa_proto::table::Arguments;
-use wa_proto::v1::Lifetime;
+use wa_proto::v1::{Lifetime, Outcome, Sent};
 
 use super::{Reply, remote};
 use crate::job::Job;
@@ -27,6 +28,15 @@ pub async fn check(job: &Job) -> Result<()> {
 }
 
 pub async fn run(job: &Job) -> Result<Reply> {
+    let mut reply = send(job).await?;
+    let item = reply.envelope.as_ref().and_then(|it| Sent::deserialize(&it["item"]).ok());
+    if item.and_then(|sent| sent.outbox).is_some_and(|it| it.state() == Outcome::Draft) {
+        reply.exit = Exit::WorkflowBlocked;
+    }
+    Ok(reply)
+}
+
+async fn send(job: &Job) -> Result<Reply> {
     let Some(file) = job.arguments.get("file").and_then(|file| file.as_str()) else {
         return remote::run(job).await;
     };

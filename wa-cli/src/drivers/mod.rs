@@ -94,6 +94,7 @@ pub fn of(command: &Command) -> Driver {
         rpc::Watch::INDEX => Driver { lifetime: watch::lifetime, ..driver!(watch::run) },
         rpc::WorkflowsRun::INDEX => driver!(workflow::run, checked by workflow::check),
         rpc::WorkflowsResume::INDEX => driver!(workflow::resume),
+        rpc::WorkflowsServe::INDEX => driver!(workflow::serve::run),
         rpc::WorkflowsGateTool::INDEX => driver!(workflow::gate_tool),
         _ => driver!(remote::run),
     }

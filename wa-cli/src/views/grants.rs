@@ -13,6 +13,7 @@ pub fn one(screen: &mut Screen, grant: &Grant) {
         ("state", grant.state().name().to_owned()),
         ("reads", chats(grant.read_all, &grant.read, with_id)),
         ("writes to", chats(grant.write_all, &grant.write, with_id)),
+        ("drafts for", chats(false, &grant.draft, with_id)),
         ("expires", expiry(screen, grant)),
     ];
     if !grant.permissions.is_empty() {
@@ -43,6 +44,7 @@ pub fn list(screen: &mut Screen, grants: &[Grant]) {
             grant.state().name().into(),
             chats(grant.read_all, &grant.read, title).into(),
             chats(grant.write_all, &grant.write, title).into(),
+            chats(false, &grant.draft, title).into(),
             expiry(screen, grant).into(),
         ]
     };
@@ -52,6 +54,7 @@ pub fn list(screen: &mut Screen, grants: &[Grant]) {
         ("STATE", Fit::Whole),
         ("READS", Fit::Text),
         ("WRITES TO", Fit::Text),
+        ("DRAFTS FOR", Fit::Text),
         ("EXPIRES", Fit::Whole),
     ];
     table(screen, &columns, &rows);

@@ -55,6 +55,9 @@ pub fn inbox(screen: &mut Screen, chats: &[Unread]) {
 }
 
 pub fn sent(screen: &mut Screen, sent: &Sent) {
+    if let Some(waiting) = &sent.outbox {
+        return super::outbox::accepted(screen, waiting, sent.replayed);
+    }
     let message = sent.message.clone().unwrap_or_default();
     let verb = if sent.replayed { "Already sent" } else { "Sent" };
     let state = match sent.delivery() {
@@ -77,6 +80,9 @@ pub fn change(screen: &mut Screen, change: &Change) {
     let actor =
         change.actor.as_ref().map(|actor| format!(" by {}", actor.name)).unwrap_or_default();
     let what = match change.event() {
+        _ if let Some(operation) = &change.operation => {
+            format!(" · outbox: {} {}", operation.operation_id, operation.outcome().name())
+        }
         ChangeKind::Message => String::new(),
         other => format!(" · {}{actor}", other.name()),
     };

@@ -10,6 +10,7 @@ mod grants;
 mod help;
 mod local;
 mod messages;
+mod outbox;
 mod report;
 mod screen;
 mod search;
@@ -61,6 +62,8 @@ fn own_view(screen: &mut Screen, command: &Command, items: &[Value]) -> Option<(
         ("Message", true) => all(screen, items, messages::list),
         ("MessageStats", _) => each(screen, items, stats::messages),
         ("MessageWrite", _) => each(screen, items, writes::message),
+        ("OutboxMessage", false) => each(screen, items, outbox::one),
+        ("OutboxMessage", true) => all(screen, items, outbox::list),
         ("Poll", _) => each(screen, items, messages::poll),
         ("Pruned", _) => each(screen, items, store::pruned),
         ("Purged", _) => each(screen, items, workflows::purged),

@@ -71,6 +71,11 @@ pub enum Fact {
         #[serde(with = "encoded")]
         draft: Option<Draft>,
     },
+    /// A message's wait in the outbox is over. The journal knows how.
+    OutboxEnded {
+        chat: ChatId,
+        operation: String,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -108,7 +108,8 @@ impl Reader<'_> {
     /// A line with its subject as that stands now. `None` if the viewer does not read its chat.
     pub fn change(&self, position: Position, change: &Change) -> TxResult<Option<v1::Change>> {
         let chat = self.party(change.chat)?;
-        if !self.reads(chat.no) {
+        // The journal decides who sees an operation.
+        if !self.reads(chat.no) && change.operation.is_none() {
             return Ok(None);
         }
         let mut message = None;
@@ -132,6 +133,7 @@ impl Reader<'_> {
             chat_id: chat.id.clone(),
             message_id: change.message_id.clone(),
             actor: actor.map(|actor| actor.person()),
+            operation: None,
         }))
     }
 }

@@ -5,8 +5,8 @@ use redb::ReadableTable;
 use wa_proto::v1::{ChangeKind, MessageKind};
 
 use super::facts::{ChunkState, Fact, NewMessage, Source};
-use super::records::{Addon, Chunk, Row};
-use super::tables::{NOBODY, PartyNo, Place, STATUS, id_range, key_time};
+use super::records::{Addon, Change, Chunk, Row};
+use super::tables::{ME, NOBODY, PartyNo, Place, STATUS, id_range, key_time};
 use super::writer::Writer;
 use crate::ids::MessageId;
 use crate::store::{TxResult, decoded};
@@ -73,6 +73,16 @@ impl Writer<'_> {
             Fact::Draft { id, draft: Some(draft) } => {
                 self.drafts.insert(id.as_str(), draft.encode_to_vec().as_slice())?;
                 Ok(())
+            }
+            Fact::OutboxEnded { chat, operation } => {
+                let change = Change {
+                    kind: ChangeKind::Outbox.into(),
+                    chat: self.enlist(chat)?,
+                    actor: ME,
+                    operation: Some(operation.clone()),
+                    ..Change::default()
+                };
+                self.append_to_feed(&change)
             }
             Fact::Draft { id, draft: None } => Ok(self.drafts.remove(id.as_str()).map(drop)?),
         }

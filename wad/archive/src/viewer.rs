@@ -21,6 +21,7 @@ pub enum Viewer<'a> {
 pub struct Access {
     pub read: Chats,
     pub write: Chats,
+    pub draft: Chats,
     pub reads_statuses: bool,
 }
 
@@ -36,6 +37,7 @@ pub(super) struct Visible<'a> {
     /// `None` is every chat. The sets also hold the numbers that were merged away.
     read: Option<HashSet<PartyNo>>,
     write: Option<HashSet<PartyNo>>,
+    draft: Option<HashSet<PartyNo>>,
     /// The people in the groups that it reads.
     members: OnceCell<HashSet<PartyNo>>,
 }
@@ -46,6 +48,7 @@ impl<'a> Visible<'a> {
         Ok(Self {
             read: numbers(&access.read, reader)?,
             write: numbers(&access.write, reader)?,
+            draft: numbers(&access.draft, reader)?,
             members: OnceCell::new(),
             access,
         })
@@ -91,14 +94,24 @@ impl Reader<'_> {
 
     pub fn may_write(&self, id: &ChatId) -> TxResult<bool> {
         let Some(visible) = &self.visible else { return Ok(true) };
-        Ok(includes(&visible.access.write, visible.write.as_ref(), &*self.party_or_unknown(id)?))
+        let party = self.party_or_unknown(id)?;
+        // Two ids that a grant names apart can turn out to be one chat. The stricter term holds.
+        Ok(includes(&visible.access.write, visible.write.as_ref(), &party)
+            && !self.must_draft(id)?)
     }
 
-    /// Whether the chat exists for the viewer, to read or to write to.
+    /// Whether a message of the viewer's to this chat waits for the owner's yes.
+    pub fn must_draft(&self, id: &ChatId) -> TxResult<bool> {
+        let Some(visible) = &self.visible else { return Ok(false) };
+        Ok(includes(&visible.access.draft, visible.draft.as_ref(), &*self.party_or_unknown(id)?))
+    }
+
+    /// Whether the chat exists for the viewer, to read, to write or to draft to.
     pub fn knows_chat(&self, party: &Party) -> bool {
         let Some(visible) = &self.visible else { return true };
         includes(&visible.access.read, visible.read.as_ref(), party)
             || includes(&visible.access.write, visible.write.as_ref(), party)
+            || includes(&visible.access.draft, visible.draft.as_ref(), party)
     }
 
     /// Whether the viewer knows of someone: by their chat, or from a group that it reads.

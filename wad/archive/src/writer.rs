@@ -200,7 +200,12 @@ impl<'tx> Writer<'tx> {
             actor,
             message_id: row.map(|row| row.id.clone()),
             sender: row.map_or(NOBODY, |row| row.sender),
+            operation: None,
         };
+        self.append_to_feed(&change)
+    }
+
+    pub(super) fn append_to_feed(&mut self, change: &Change) -> TxResult<()> {
         self.header.last_change += 1;
         self.feed.insert(self.header.last_change, change.encode_to_vec().as_slice())?;
         Ok(())

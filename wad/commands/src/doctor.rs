@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wa_common::{Error, Reason, Result};
-use wa_proto::v1::{self, Effect, Outcome, Step, Verdict};
+use wa_proto::v1::{self, Effect, Outcome, ScopeState, Step, Verdict};
 use wa_proto::{Command, Rpc, rpc};
 use wad_archive::search::Task;
 use wad_archive::spool::check_free_space;
@@ -13,11 +13,12 @@ use wad_outbox::HoldKind;
 use wad_profile::{Context, Profile};
 use wad_runtime::clock::now_ms;
 
-use crate::Handler;
+use crate::{Handler, outbox, workflows};
 
 const DIAL_PATIENCE: Duration = Duration::from_secs(10);
 /// An index that takes longer is being built, which is no failure.
 const INDEX_PATIENCE: Duration = Duration::from_secs(2);
+const LATE_AFTER_MS: i64 = 10 * 60_000;
 const OVERRUN_SHOWS_FOR_MS: i64 = 7 * 24 * 3_600_000;
 
 fn check(name: &str, found: Result<String>) -> v1::Check {
@@ -177,6 +178,8 @@ fn examine_rest(
         let list = cx.step(rpc::SendsList, &["--outcome", "outcome_unknown"], "To see them");
         checks.push(warning("journal", "Some writes have an unknown outcome.".to_owned(), list));
     }
+    checks.extend(outbox_warnings(cx, profile)?);
+    checks.extend(scope_warnings(cx)?);
     for cursor in profile.outbox.cursors()? {
         if cursor.overrun_at_ms.is_some_and(|at_ms| now_ms() - at_ms < OVERRUN_SHOWS_FOR_MS) {
             let message = format!(
@@ -203,6 +206,68 @@ fn examine_rest(
         checks.push(warning("history", message, cx.step(rpc::Setup, &[], "To wait for them")));
     }
     Ok(())
+}
+
+fn outbox_warnings(cx: &Context, profile: &Profile) -> Result<Vec<v1::Check>> {
+    let entries = profile.outbox.entries()?;
+    let now_ms = now_ms();
+    let (mut unsent, mut late, mut unasked) = (0, 0, 0);
+    for (entry, operation) in &entries {
+        if entry.has_ended() {
+            unsent += usize::from(outbox::is_bad(operation) && !entry.is_dismissed);
+        } else if entry.is_due(now_ms) {
+            late += usize::from(now_ms - entry.order_ms > LATE_AFTER_MS);
+        } else if let Some(question) =
+            entry.question.as_ref().filter(|it| it.is_put && !it.is_approved)
+        {
+            let asked = profile.outbox.operation(&question.operation)?;
+            unasked += usize::from(!asked.is_some_and(|it| it.is_waiting || it.is_sent()));
+        }
+    }
+    let mut warnings = Vec::new();
+    for (count, problem) in [
+        (
+            unsent,
+            "Messages that left the outbox without being sent, until `outbox cancel` dismisses them",
+        ),
+        (late, "Messages that have been due for over ten minutes"),
+        (unasked, "Drafts whose question did not reach your phone"),
+    ] {
+        if count > 0 {
+            let list = cx.step(rpc::OutboxList, &[], "To see them");
+            warnings.push(warning("outbox", format!("{problem}: {count}."), list));
+        }
+    }
+    Ok(warnings)
+}
+
+/// Nobody watches a detached scope.
+fn scope_warnings(cx: &Context) -> Result<Vec<v1::Check>> {
+    let mut warnings = Vec::new();
+    if let Some(scope) = workflows::detached_in(
+        cx,
+        &[ScopeState::Failed, ScopeState::Stalled, ScopeState::Abandoned],
+    )?
+    .first()
+    {
+        let show = cx.step(rpc::WorkflowsShow, &[&scope.id], "To see why");
+        warnings.push(warning(
+            "workflows",
+            format!("The detached scope {} has stopped.", scope.id),
+            show,
+        ));
+    }
+    if let Some(scope) =
+        workflows::detached_in(cx, &[ScopeState::Ready])?.iter().find(|it| it.needs_runner())
+    {
+        let message = format!("The detached scope {} needs a program or a file.", scope.id);
+        warnings.push(warning(
+            "workflows",
+            message,
+            cx.step(rpc::WorkflowsServe, &[], "To run it"),
+        ));
+    }
+    Ok(warnings)
 }
 
 fn connection(cx: &Context, profile: &Profile, online: bool) -> v1::Check {

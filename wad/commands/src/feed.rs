@@ -10,6 +10,7 @@ use wad_archive::feed::Position;
 use wad_archive::records::Change;
 use wad_archive::store::{TxResult, disk};
 use wad_archive::tables::{ME, PartyNo};
+use wad_outbox::Journal;
 use wad_profile::Context;
 
 use crate::Handler;
@@ -51,6 +52,7 @@ impl Handler for rpc::Inbox {
 
 impl Handler for rpc::Watch {
     async fn handle(cx: &Arc<Context>, request: v1::WatchRequest) -> Result<v1::ChangeAnswer> {
+        let journal = cx.journal()?;
         let mut commits = cx.commits()?;
         let (mut position, chat) = cx.read(|reader| {
             let position = match request.after.as_deref() {
@@ -75,7 +77,7 @@ impl Handler for rpc::Watch {
                 let changes = reader.changes(position, LINES_PER_STEP)?.into_iter();
                 let line = |(at, change)| {
                     let is_shown = is_wanted(reader, &request, chat, &change)?;
-                    Ok((at, if is_shown { reader.change(at, &change)? } else { None }))
+                    Ok((at, if is_shown { shown(reader, &journal, at, &change)? } else { None }))
                 };
                 changes.map(line).collect()
             });
@@ -103,6 +105,25 @@ impl Handler for rpc::Watch {
             position = last;
         }
     }
+}
+
+fn shown(
+    reader: &Reader<'_>,
+    journal: &Journal,
+    at: Position,
+    change: &Change,
+) -> TxResult<Option<v1::Change>> {
+    let Some(mut line) = reader.change(at, change)? else { return Ok(None) };
+    if let Some(id) = &change.operation {
+        let operation = match journal.operation(id) {
+            Err(error) if disk::is_damage(&error) => None,
+            found => found?,
+        };
+        let Some(operation) = operation else { return Ok(None) };
+        line.message_id.clone_from(&operation.message_id);
+        line.operation = Some(operation.shown());
+    }
+    Ok(Some(line))
 }
 
 fn is_wanted(

@@ -37,6 +37,11 @@ impl Handler for rpc::GrantsCreate {
             let read = ids(&request.read, |text| source(reader, text))?;
             Ok((read, ids(&request.write, |text| reader.resolve_target(text))?))
         })?;
+        let draft = cx.look(|reader| ids(&request.draft, |text| reader.resolve_target(text)))?;
+        if let Some(both) = draft.iter().find(|id| write.contains(id)) {
+            let message = format!("{both} is given to both --write and --draft. Choose one.");
+            return Err(Error::new(Reason::ConflictingOptions, message));
+        }
         let (token, token_hash) = new_token(cx.name()?);
         let created_at_ms = now_ms();
         let grant = Grant {
@@ -44,6 +49,7 @@ impl Handler for rpc::GrantsCreate {
             token_hash,
             read,
             write,
+            draft,
             read_all: request.read_all,
             write_all: request.write_all,
             sends_per_hour: request.sends_per_hour,
@@ -114,6 +120,7 @@ fn shown(cx: &Context, grant: &Grant) -> Result<v1::Grant> {
         token: None,
         read: chats(&grant.read)?,
         write: chats(&grant.write)?,
+        draft: chats(&grant.draft)?,
         read_all: grant.read_all,
         write_all: grant.write_all,
         permissions: grant.permissions.clone(),

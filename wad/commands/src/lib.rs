@@ -1,6 +1,8 @@
 //! The handlers, one file per resource. The pipeline has checked every request that they get.
 
 mod account;
+mod alarm;
+mod answers;
 mod channels;
 mod chat_state;
 mod chats;
@@ -19,6 +21,7 @@ mod journal;
 mod members;
 mod message_writes;
 mod messages;
+pub mod outbox;
 mod outgoing;
 mod paging;
 mod polls;
@@ -33,9 +36,10 @@ mod stats;
 mod statuses;
 mod store;
 mod table;
+mod workers;
 mod workflows;
 
 pub use handler::{Done, Performed, Repeat};
 use handler::{Handler, Write};
 pub use table::{AnyWrite, Entry, Perform, entry};
-pub use workflows::start_workers;
+pub use workers::start_workers;

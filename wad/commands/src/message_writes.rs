@@ -6,7 +6,7 @@ use wa_common::error::quoted;
 use wa_common::{Error, Reason, Result};
 use wa_proto::v1::{self, MessageKind};
 use wa_proto::{Named, Span, rpc};
-use wad_archive::ids::Server;
+use wad_archive::ids::{MessageId, Server};
 use wad_archive::resolve::Target;
 use wad_archive::tables::ME;
 use wad_engine::{Addon, Attempt, Body, ChatChange, Outgoing, StateChange, StoredMessage};
@@ -50,6 +50,11 @@ impl Write for rpc::MessagesEdit {
         if !message.is_own() {
             let problem = "Someone else wrote that message, and only its author can edit it.";
             return Err(Error::new(Reason::NotOwnMessage, problem));
+        }
+        if cx.call.agent && cx.journal()?.is_part_of_approval(&MessageId::new(&message.row.id))? {
+            let problem =
+                "The owner approved that message, or was asked in it, so only they can edit it.";
+            return Err(Error::new(Reason::PermissionDenied, problem));
         }
         let kind = message.row.content.kind();
         if !matches!(kind, Text | Image | Video | Document) {

@@ -31,7 +31,7 @@ pub fn outgoing(cx: &Context, request: &SendRequest, chat: &Target) -> Result<Ou
     let mut text = request.text.clone();
     let mentions = cx.look(|reader| {
         let people = request.mention.iter();
-        people.map(|typed| Ok(mention(&*person(reader, typed)?, typed, &mut text))).collect()
+        people.map(|typed| Ok(mention(&*person(cx, reader, typed)?, typed, &mut text))).collect()
     })?;
     let body = if let Some(token) = &request.file {
         let file = attachment(cx, token, request.filename.as_deref(), form(request))?;
@@ -46,7 +46,7 @@ pub fn outgoing(cx: &Context, request: &SendRequest, chat: &Target) -> Result<Ou
         Body::Place { latitude, longitude, name: text }
     } else if has_cards {
         let cards =
-            |reader: &Reader<'_>| request.contact.iter().map(|it| card(reader, it)).collect();
+            |reader: &Reader<'_>| request.contact.iter().map(|it| card(cx, reader, it)).collect();
         Body::Cards(cx.look(cards)?)
     } else {
         Body::Text(text.unwrap_or_default())
@@ -88,8 +88,14 @@ fn form(request: &SendRequest) -> Option<Form> {
 }
 
 /// Someone of the archive, or any phone number.
-fn person(reader: &Reader<'_>, typed: &str) -> TxResult<std::rc::Rc<Party>> {
-    let party = match ChatId::of_number(typed) {
+fn person(cx: &Context, reader: &Reader<'_>, typed: &str) -> TxResult<std::rc::Rc<Party>> {
+    // The outbox gives ids, of which a restore may have removed all trace.
+    let id = if cx.caller.origin.is_outbox() {
+        ChatId::of_argument(typed)
+    } else {
+        ChatId::of_number(typed)
+    };
+    let party = match id {
         Some(id) => reader.party_or_unknown(&id)?,
         None => reader.resolve_person(typed)?,
     };
@@ -120,8 +126,8 @@ fn mention(person: &Party, typed: &str, text: &mut Option<String>) -> ChatId {
     person.chat_id()
 }
 
-fn card(reader: &Reader<'_>, typed: &str) -> TxResult<Card> {
-    let person = person(reader, typed)?;
+fn card(cx: &Context, reader: &Reader<'_>, typed: &str) -> TxResult<Card> {
+    let person = person(cx, reader, typed)?;
     let phone = person.phone().ok_or_else(|| {
         let message = format!("A card needs a number, and that of {} is not known.", person.id);
         Error::new(Reason::InvalidValue, message)

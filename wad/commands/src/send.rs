@@ -1,14 +1,14 @@
 //! Sending a message, and the answer that every sent message gets.
 
 use wa_common::{Error, Result};
-use wa_proto::v1::{self, Awaited, Delivery};
+use wa_proto::v1::{self, Awaited, Delivery, Outcome};
 use wa_proto::{Named, rpc};
 use wad_archive::ids::ChatId;
 use wad_archive::resolve::Target;
 use wad_engine::{Attempt, Outgoing};
 use wad_profile::Context;
 
-use super::outgoing;
+use super::{outbox, outgoing};
 use crate::{Done, Performed, Repeat, Write};
 
 impl Write for rpc::MessagesSend {
@@ -29,6 +29,9 @@ impl Write for rpc::MessagesSend {
         mut done: Done,
     ) -> Result<v1::SendAnswer> {
         outgoing::discard_after_replay(cx, request.file.as_deref(), &done)?;
+        if !done.operation.is_sent() {
+            return waiting(cx, done);
+        }
         match request.wait() {
             Awaited::Unspecified => {}
             Awaited::Delivered => await_receipt(cx, &mut done, Delivery::Delivered).await?,
@@ -36,6 +39,26 @@ impl Write for rpc::MessagesSend {
         }
         sent(cx, done)
     }
+}
+
+/// The answer for a message that the outbox holds.
+fn waiting(cx: &Context, done: Done) -> Result<v1::SendAnswer> {
+    let Done { operation, replayed, .. } = done;
+    let entry = cx.journal()?.entry(&operation.id)?;
+    let mut message = outbox::shown(cx, &operation, entry.as_ref())?;
+    // However quickly the owner has answered, this call made a draft.
+    if operation.outcome() == Outcome::Draft {
+        message.set_state(Outcome::Draft);
+    }
+    outbox::note_link(cx)?;
+    cx.suggest(cx.step(rpc::OutboxShow, &[&operation.id], "To see what becomes of it"));
+    let item = v1::Sent {
+        operation_id: operation.id,
+        replayed,
+        outbox: Some(message),
+        ..Default::default()
+    };
+    Ok(v1::SendAnswer { item: Some(item), notes: None })
 }
 
 /// The chat of a write whose first target is required.
@@ -79,7 +102,7 @@ pub fn sent_in(
     });
     let delivery = operation.delivery.max(message.delivery);
     let message = Some(v1::Message { delivery, ..message });
-    let item = v1::Sent { operation_id: operation.id, delivery, replayed, message };
+    let item = v1::Sent { operation_id: operation.id, delivery, replayed, message, outbox: None };
     Ok(v1::SendAnswer { item: Some(item), notes: None })
 }
 

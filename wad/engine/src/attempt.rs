@@ -37,6 +37,9 @@ pub trait Dispatcher: Send + Sync {
 
     fn is_dispatched(&self) -> bool;
 
+    /// The message is on the socket, so nothing that follows can overtake it.
+    fn written(&self);
+
     /// Completes when an ack is no longer worth waiting for. A later one still settles the write.
     fn out_of_patience(&self) -> BoxFuture<'_, ()>;
 }

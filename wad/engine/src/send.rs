@@ -226,6 +226,7 @@ impl Session {
         let outcome = async {
             // Left alone, a send would wait for the next connection and go out then.
             self.lost.run_until_cancelled(sending).await.transpose()?;
+            attempt.dispatcher.written();
             tokio::select! {
                 biased;
                 Ok(verdict) = &mut ack => verdict,

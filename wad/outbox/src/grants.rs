@@ -48,6 +48,8 @@ pub struct Grant {
     pub created_at_ms: i64,
     #[prost(int64, optional, tag = "12")]
     pub expires_at_ms: Option<i64>,
+    #[prost(string, repeated, tag = "13")]
+    pub draft: Vec<String>,
 }
 
 /// How a record names the grant that made it. The name outlives the grant.

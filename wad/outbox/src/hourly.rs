@@ -109,7 +109,8 @@ fn check_room(
 
 /// Gives back the slots of an operation that certainly did not happen.
 pub fn release_unless_spent(tx: &WriteTransaction, operation: &mut Operation) -> TxResult<()> {
-    let is_void = matches!(operation.outcome(), Outcome::Failed | Outcome::Refused);
+    let may_happen = [Outcome::Reserved, Outcome::Sent, Outcome::OutcomeUnknown];
+    let is_void = !may_happen.contains(&operation.outcome());
     if let Some(at_ms) = operation.counted_at_ms.take_if(|_| is_void) {
         tx.open_table(SLOTS)?.remove((at_ms, operation.seq))?;
         tx.open_table(GRANT_SLOTS)?.remove((at_ms, operation.seq))?;

@@ -82,11 +82,7 @@ impl Outbox {
         self.store.write(|tx| {
             reservation.fence.map_or(Ok(()), |fence| fence(tx))?;
             let mut operation = load_or_bind(tx, reservation.binding)?;
-            if !operation.is_in_doubt() && !operation.is_sent() {
-                operation.grant.clone_from(&reservation.binding.grant);
-                operation.chats =
-                    reservation.binding.chats.iter().map(|id| id.to_string()).collect();
-            }
+            operation.rebind(reservation.binding);
             operation.reserve();
             let now = Now::mark(tx)?;
             let Reservation { cost, sends_per_hour, grant_sends_per_hour, .. } = *reservation;
@@ -175,12 +171,12 @@ impl Outbox {
     }
 }
 
-fn load(tx: &WriteTransaction, id: &str) -> TxResult<Operation> {
+pub(crate) fn load(tx: &WriteTransaction, id: &str) -> TxResult<Operation> {
     let operation = decoded(tx.open_table(OPERATIONS)?.get(id)?)?;
     operation.ok_or_else(|| Abort::Corrupt("an operation is missing".into()))
 }
 
-fn load_or_bind(tx: &WriteTransaction, binding: &Binding) -> TxResult<Operation> {
+pub(crate) fn load_or_bind(tx: &WriteTransaction, binding: &Binding) -> TxResult<Operation> {
     if let Some(known) = decoded(tx.open_table(OPERATIONS)?.get(binding.id.as_str())?)? {
         return Ok(known);
     }
@@ -199,7 +195,7 @@ fn close(tx: &WriteTransaction, mut operation: Operation) -> TxResult<Operation>
     save(tx, operation)
 }
 
-fn save(tx: &WriteTransaction, operation: Operation) -> TxResult<Operation> {
+pub(crate) fn save(tx: &WriteTransaction, operation: Operation) -> TxResult<Operation> {
     let encoded = operation.encode_to_vec();
     tx.open_table(OPERATIONS)?.insert(operation.id.as_str(), encoded.as_slice())?;
     Ok(operation)

@@ -1,4 +1,4 @@
-//! What stands between a write and WhatsApp: the journal, the pace, the limits and the holds.
+//! What stands between a write and WhatsApp: the journal, the queue, the grants and the limits.
 //! All of it lives in one redb file, apart from the archive so that an import never blocks it.
 
 mod clock;
@@ -7,9 +7,11 @@ mod grants;
 mod holds;
 mod hourly;
 mod journal;
+mod lines;
 mod migrations;
 mod operation;
 mod pace;
+pub mod queue;
 mod recipients;
 mod runs;
 pub mod scopes;
@@ -23,6 +25,7 @@ pub use clock::Now;
 pub use grants::{Grant, GrantId, GrantRef, Revocations};
 pub use holds::{Hold, HoldKind};
 pub use journal::{Fence, OPERATIONS, Reservation};
+pub use lines::{Lines, PlaceInLine};
 pub use operation::{Binding, Operation};
 pub use recipients::Recipients;
 use redb::WriteTransaction;
@@ -45,7 +48,7 @@ static LAYOUT: Layout = Layout {
 
 fn remedy(damage: Error, profile: Option<&ProfileName>) -> Error {
     let why = "Nothing is sent meanwhile. A new journal forgets the operation ids, the recipient \
-               list, the grants, the holds and the workflows. To start one";
+               list, the grants, the outbox, the holds and the workflows. To start one";
     damage.next(step(profile, rpc::StoreResetJournal, &[], why))
 }
 
@@ -60,10 +63,12 @@ fn prepare(tx: &WriteTransaction) -> TxResult<()> {
     tx.open_table(recipients::RECIPIENTS)?;
     tx.open_table(runs::RUNS)?;
     tx.open_table(cursors::CURSORS)?;
+    queue::prepare(tx)?;
     scopes::prepare(tx)
 }
 
 pub struct Outbox {
+    pub lines: Lines,
     store: Store,
     pace: pace::Pace,
     /// Runs that are not stored yet, so that a read costs no fsync.
@@ -84,6 +89,7 @@ impl Outbox {
     /// nothing but writes.
     pub fn open(path: &Path) -> Result<Self> {
         let outbox = Self {
+            lines: Lines::default(),
             store: Store::new(path, &LAYOUT),
             pace: pace::Pace::default(),
             recent_runs: Mutex::default(),

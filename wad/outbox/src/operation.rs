@@ -7,6 +7,7 @@ use wa_proto::v1::{self, Delivery, Outcome};
 use wad_archive::ids::{ChatId, MessageId};
 
 use crate::GrantRef;
+use crate::queue::EntryKind;
 
 /// What an operation id is bound to.
 #[derive(Clone, Debug)]
@@ -60,6 +61,12 @@ pub struct Operation {
     pub memo: Vec<u8>,
     #[prost(message, optional, tag = "15")]
     pub grant: Option<GrantRef>,
+    /// Set for good once the outbox has taken it.
+    #[prost(enumeration = "EntryKind", optional, tag = "16")]
+    pub queued_as: Option<i32>,
+    /// It waits in the outbox, so a failed attempt is not its end.
+    #[prost(bool, tag = "17")]
+    pub is_waiting: bool,
 }
 
 impl Operation {
@@ -86,6 +93,52 @@ impl Operation {
         self.unanswered > 0 && !self.is_sent()
     }
 
+    /// Whether someone, or the clock, took it out of the outbox before it left.
+    pub fn is_withdrawn(&self) -> bool {
+        matches!(self.outcome(), Outcome::Cancelled | Outcome::Rejected | Outcome::Expired)
+    }
+
+    /// What may have reached one chat stays bound to that one.
+    pub(super) fn rebind(&mut self, binding: &Binding) {
+        if !self.is_in_doubt() && !self.is_sent() {
+            self.grant.clone_from(&binding.grant);
+            self.chats = binding.chats.iter().map(ChatId::to_string).collect();
+        }
+    }
+
+    pub(super) fn enqueue(&mut self, kind: EntryKind) {
+        self.queued_as = Some(kind.into());
+        self.is_waiting = true;
+        if !self.is_in_doubt() && !self.is_sent() {
+            self.set_outcome(if kind == EntryKind::Draft {
+                Outcome::Draft
+            } else {
+                Outcome::Queued
+            });
+            self.reason = None;
+        }
+    }
+
+    pub(super) fn approve(&mut self) {
+        if self.outcome() == Outcome::Draft {
+            self.set_outcome(Outcome::Queued);
+        }
+    }
+
+    pub(super) fn dequeue(&mut self, outcome: Outcome, reason: Option<&str>) {
+        self.is_waiting = false;
+        if self.is_sent() {
+            return;
+        }
+        if self.is_in_doubt() {
+            self.set_outcome(Outcome::OutcomeUnknown);
+            self.reason.get_or_insert_with(|| Reason::OutcomeUnknown.id().to_owned());
+        } else {
+            self.set_outcome(outcome);
+            self.reason = reason.map(str::to_owned);
+        }
+    }
+
     pub(super) fn reserve(&mut self) {
         if !self.is_sent() && !self.is_in_doubt() {
             self.set_outcome(Outcome::Reserved);
@@ -110,7 +163,7 @@ impl Operation {
     /// An attempt ended with `error`. If it had been dispatched, any error but an unknown outcome
     /// is the server's no.
     pub(super) fn fail(&mut self, error: &Error, dispatched: bool) {
-        if self.is_sent() {
+        if self.is_sent() || self.is_withdrawn() {
             return;
         }
         let is_silence = error.is_any(Reason::IN_DOUBT) || error.is(Reason::Crashed);
@@ -125,7 +178,11 @@ impl Operation {
             return;
         }
         let was_refused = error.is_any(Reason::FROM_GUARDS) && !dispatched;
-        self.set_outcome(if was_refused { Outcome::Refused } else { Outcome::Failed });
+        self.set_outcome(match (self.is_waiting, was_refused) {
+            (true, _) => Outcome::Queued,
+            (false, true) => Outcome::Refused,
+            (false, false) => Outcome::Failed,
+        });
         self.reason = Some(error.reason().to_owned());
     }
 
@@ -211,6 +268,16 @@ mod tests {
                 Outcome::Failed
             };
             prop_assert_eq!(operation.outcome(), expected);
+
+            // In the outbox a failure is no end, and a cancel cannot call back what left.
+            let mut queued = Operation::default();
+            queued.enqueue(EntryKind::Message);
+            for &fate in fates.iter() { attempt(&mut queued, fate); }
+            let may_have_left = matches!(expected, Outcome::Sent | Outcome::OutcomeUnknown);
+            prop_assert_eq!(queued.outcome(), if may_have_left { expected } else { Outcome::Queued });
+            queued.dequeue(Outcome::Cancelled, None);
+            attempt(&mut queued, Fate::Refused);
+            prop_assert_eq!(queued.outcome(), if may_have_left { expected } else { Outcome::Cancelled });
         }
     }
 }

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use wa_common::Result;
 use wa_proto::v1::Outcome;
+use wad_archive::ids::MessageId;
 use wad_archive::store::Store;
 
+use crate::queue::{Entry, EntryKind};
 use crate::{Grant, GrantId, GrantRef, Hold, Operation, Outbox, Recipients, Run};
 
 #[derive(Clone)]
@@ -41,6 +43,33 @@ impl Journal {
             self.shows(operation.grant.as_ref())
                 && outcome.is_none_or(|only| only == operation.outcome())
         })
+    }
+
+    /// The outbox, in the order in which it leaves.
+    pub fn entries(&self) -> Result<Vec<(Entry, Operation)>> {
+        let mut entries = self.outbox.entries()?;
+        entries.retain(|(entry, _)| self.shows(entry.grant.as_ref()));
+        Ok(entries)
+    }
+
+    pub fn entry(&self, id: &str) -> Result<Option<Entry>> {
+        Ok(self.outbox.entry(id)?.filter(|entry| self.shows(entry.grant.as_ref())))
+    }
+
+    /// Takes a message out of the outbox. `operation` shows that the caller sees it.
+    pub fn cancel(&self, operation: &Operation) -> Result<Operation> {
+        self.outbox.end(&operation.id, Outcome::Cancelled, None)
+    }
+
+    /// Whether the owner approved this message, or was asked or told something in it.
+    pub fn is_part_of_approval(&self, message: &MessageId) -> Result<bool> {
+        let operation = self.outbox.operation_of(message)?;
+        Ok(operation.is_some_and(|operation| operation.queued_as() != EntryKind::Message))
+    }
+
+    /// Has the sender forget an entry that has ended.
+    pub fn dismiss(&self, entry: &Entry) -> Result<()> {
+        self.outbox.note_in_entry(&entry.operation, |entry| entry.is_dismissed = true)
     }
 
     pub fn run(&self, id: &str) -> Result<Option<Run>> {

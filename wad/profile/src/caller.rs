@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use wa_common::{Error, ProfileName, Reason, Result};
 use wa_proto::v1::Call;
 use wad_outbox::Fence;
+use wad_outbox::queue::EntryKind;
 
 use crate::{ActiveGrant, Daemon};
 
@@ -22,6 +23,31 @@ pub struct Caller {
     pub token: Option<String>,
     /// `None` for the socket's owner, who has every right.
     pub grant: Option<Arc<ActiveGrant>>,
+    pub origin: Origin,
+}
+
+/// Where a request comes from. Only the daemon's own workers can give any but the first.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Origin {
+    #[default]
+    Caller,
+    /// The outbox queues a message to the owner about a draft.
+    Notice,
+    /// A message leaves the outbox.
+    Outbox(EntryKind),
+    /// The daemon walks a detached scope.
+    Scheduler,
+}
+
+impl Origin {
+    pub fn is_outbox(self) -> bool {
+        matches!(self, Self::Outbox(_))
+    }
+
+    /// The settings name its chat, and the limits on drafts bound its number.
+    pub fn is_notice(self) -> bool {
+        matches!(self, Self::Notice | Self::Outbox(EntryKind::Notice))
+    }
 }
 
 impl Caller {

@@ -65,7 +65,17 @@ impl Daemon {
         })
     }
 
-    /// Runs a command from within the daemon, under all the rules, and returns its JSON envelope.
+    /// Runs an encoded request from within the daemon, under all the rules.
+    pub async fn run(
+        self: Arc<Self>,
+        command: &'static Command,
+        request: Bytes,
+        caller: Caller,
+    ) -> Result<Bytes> {
+        (self.hooks.run)(self, command, request, caller).await
+    }
+
+    /// The same, from arguments to a JSON envelope.
     pub async fn invoke(
         self: Arc<Self>,
         command: &'static Command,
@@ -76,7 +86,7 @@ impl Daemon {
         let request = (command.encode)(arguments, call).map_err(|cause| {
             Error::new(Reason::InvalidValue, format!("An argument has the wrong type: {cause}."))
         })?;
-        let answer = (self.hooks.run)(self, command, request.into(), caller).await?;
+        let answer = self.run(command, request.into(), caller).await?;
         (command.decode)(&answer).map_err(Error::bug)
     }
 

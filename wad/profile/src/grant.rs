@@ -12,7 +12,7 @@ use wa_common::{Error, ProfileName, Reason, Result};
 use wa_proto::v1::{Effect, UnderGrant};
 use wa_proto::{Command, Rpc, rpc};
 use wad_archive::ids::ChatId;
-use wad_archive::viewer::{Access, Chats};
+use wad_archive::viewer::{Access, Chats, Viewer};
 use wad_outbox::{Grant, GrantRef, Revocations};
 use wad_runtime::clock::now_ms;
 
@@ -81,6 +81,7 @@ impl Profile {
         let access = Access {
             read: chats(stored.read_all, &stored.read),
             write: chats(stored.write_all, &stored.write),
+            draft: chats(false, &stored.draft),
             reads_statuses: rules.allows(rpc::StatusesList::command()),
         };
         let profile = self.name.clone();
@@ -102,11 +103,18 @@ fn revoked(name: &str) -> Error {
 impl ActiveGrant {
     /// Whether any chat is left for a command that its permissions allow.
     pub fn has_use_for(&self, command: &Command) -> bool {
-        let Grant { read, read_all, write, write_all, .. } = &self.stored;
+        let Grant { read, read_all, write, write_all, draft, .. } = &self.stored;
         let reads = *read_all || !read.is_empty();
         let writes = *write_all || !write.is_empty();
+        if command.is(rpc::MessagesSend) || command.is_beside(rpc::OutboxList) {
+            return writes || !draft.is_empty();
+        }
         command.under_grant == UnderGrant::ByName
             || ((writes || !command.is_write()) && (reads || !command.has(Effect::ShowsMessages)))
+    }
+
+    pub fn reads(&self, profile: &Profile, chat: &ChatId) -> Result<bool> {
+        profile.archive.read_as(Viewer::Grant(&self.access), |reader| reader.reads_id(chat))
     }
 
     /// Fails once it is revoked or has expired.

@@ -12,7 +12,7 @@ mod profile;
 mod receipts;
 mod upkeep;
 
-pub use caller::Caller;
+pub use caller::{Caller, Origin};
 pub use context::Context;
 pub use cursor::FeedCursor;
 pub use daemon::{Daemon, Hooks};

@@ -11,6 +11,7 @@ use wad_archive::ids::{ChatId, MessageId};
 use wad_archive::records::Draft;
 use wad_archive::resolve::Target;
 use wad_engine::Dispatcher;
+use wad_outbox::PlaceInLine;
 use wad_profile::{Context, Profile};
 
 use super::guards;
@@ -23,6 +24,7 @@ pub struct Journalled {
     pub operation: OperationId,
     pub message_id: Option<MessageId>,
     pub dispatched: Arc<AtomicBool>,
+    pub place: Option<Arc<PlaceInLine>>,
 }
 
 impl Dispatcher for Journalled {
@@ -38,6 +40,12 @@ impl Dispatcher for Journalled {
 
     fn is_dispatched(&self) -> bool {
         self.dispatched.load(Ordering::Relaxed)
+    }
+
+    fn written(&self) {
+        if let Some(place) = &self.place {
+            place.leave();
+        }
     }
 
     fn out_of_patience(&self) -> BoxFuture<'_, ()> {
@@ -58,7 +66,7 @@ impl Journalled {
             self.profile.archive.submit(Source::Live, vec![fact]).stored().await?;
         }
         // Each may have changed while the write waited for its turn or for the connection.
-        guards::grant(&self.cx, &self.targets)?;
+        guards::grant(&self.cx, &self.targets, false)?;
         guards::recipients(&self.cx, &self.profile, &self.targets)?;
         guards::holds(&self.cx, &self.profile, &self.targets)?;
         self.cx.deadline.check()?;

@@ -5,12 +5,25 @@ use wa_proto::rpc;
 use wa_proto::v1::Effect;
 use wad_archive::resolve::Target;
 use wad_outbox::HoldKind;
-use wad_profile::{Context, Profile};
+use wad_outbox::queue::EntryKind;
+use wad_profile::{Context, Origin, Profile};
 
 /// A chat that the grant does not know has not been resolved. This is for one that it only reads.
-pub fn grant(cx: &Context, targets: &[Target]) -> Result<()> {
+pub fn grant(cx: &Context, targets: &[Target], is_draft: bool) -> Result<()> {
     let Some(grant) = &cx.caller.grant else { return Ok(()) };
     for target in targets {
+        let must_draft = cx.look(|reader| reader.must_draft(&target.id))?;
+        if must_draft && (is_draft || cx.caller.origin == Origin::Outbox(EntryKind::Draft)) {
+            continue;
+        }
+        if must_draft {
+            let message = format!(
+                "The grant {} may only propose messages to {}, with `messages send`.",
+                grant.stored.name, target.id
+            );
+            let error = Error::new(Reason::PermissionDenied, message);
+            return Err(error.detail("chat_id", target.id.as_str()));
+        }
         if !cx.look(|reader| reader.may_write(&target.id))? {
             let message = format!(
                 "The grant {} may not write to {}, so nothing was sent. The account's owner can \
@@ -38,7 +51,7 @@ pub fn unnamed_recipients(cx: &Context, profile: &Profile, targets: &[Target]) -
 
 pub fn recipients(cx: &Context, profile: &Profile, targets: &[Target]) -> Result<()> {
     let recipients = profile.outbox.recipients()?;
-    if recipients.0.is_none() {
+    if recipients.0.is_none() || cx.caller.origin.is_notice() {
         return Ok(());
     }
     profile.archive.read(|reader| {
@@ -70,8 +83,22 @@ pub fn confirm(cx: &Context, targets: &[Target]) -> Result<()> {
 }
 
 pub fn holds(cx: &Context, profile: &Profile, targets: &[Target]) -> Result<()> {
+    check_holds(cx, profile, targets, &HoldKind::ALL)
+}
+
+/// The outbox waits a slow-down out.
+pub fn holds_for_later(cx: &Context, profile: &Profile, targets: &[Target]) -> Result<()> {
+    check_holds(cx, profile, targets, &[HoldKind::Ban, HoldKind::Reachout])
+}
+
+fn check_holds(
+    cx: &Context,
+    profile: &Profile,
+    targets: &[Target],
+    kinds: &[HoldKind],
+) -> Result<()> {
     let is_counted = cx.command.has(Effect::Counted);
-    for hold in profile.outbox.holds()? {
+    for hold in profile.outbox.holds()?.iter().filter(|hold| kinds.contains(&hold.kind)) {
         let applies = match hold.kind {
             HoldKind::Ban => true,
             HoldKind::SlowDown => is_counted,

@@ -1,6 +1,7 @@
 //! The one path that every request takes: validate, permit, the guards of its effects, the
 //! handler, the run record. A handler checks no permission.
 
+mod binding;
 mod dispatch;
 mod guards;
 mod write;

@@ -1,29 +1,29 @@
 //! The path of a write: resolve, replay, the guards, the journal, the attempt, the outcome.
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::FutureExt;
-use sha2::{Digest, Sha256};
 use wa_common::details::Candidate;
 use wa_common::error::{quoted, shorten};
-use wa_common::{Error, OperationId, Reason, Result, arguments, details, preview};
-use wa_proto::rpc;
-use wa_proto::table::Arguments;
+use wa_common::{Error, OperationId, Reason, Result, details, preview};
 use wa_proto::v1::Effect;
+use wa_proto::{Named, rpc};
 use wad_archive::ids::{ChatId, MessageId, Server};
 use wad_archive::resolve::Target;
 use wad_archive::store::disk;
 use wad_archive::tables::ME;
+use wad_commands::outbox::{self, Deferral};
 use wad_commands::{AnyWrite, Done, Perform, Performed, Repeat};
-use wad_engine::Attempt;
-use wad_outbox::{Binding, Operation, Reservation};
+use wad_engine::{Attempt, Status};
+use wad_outbox::{Binding, Operation, PlaceInLine, Reservation, queue};
 use wad_profile::{Context, Daemon, Profile, drafts};
 
 use super::dispatch::Journalled;
-use super::guards;
+use super::{binding, guards};
 
 /// How long a repeat waits for an attempt at the same operation to end.
 const QUEUE_WAIT: Duration = Duration::from_secs(5);
@@ -38,8 +38,9 @@ pub async fn run(
 ) -> Result<Vec<u8>> {
     let done = run_in_task(daemon, cx, Arc::clone(&write)).await?;
     let id = done.operation.id.clone();
+    let outcome = done.operation.outcome().name();
     write.answer(cx, done).await.map_err(|error| {
-        error.detail("operation_id", id).detail("outcome", "sent").unsafe_to_retry()
+        error.detail("operation_id", id).detail("outcome", outcome).unsafe_to_retry()
     })
 }
 
@@ -82,6 +83,8 @@ async fn run_in_task(
     outcome.map_err(|error| {
         let error = error.detail("operation_id", id.as_str());
         match unsettled() {
+            // The outbox reads the doubt from the journal, and needs the cause.
+            Some(_) if cx.caller.origin.is_outbox() => error,
             Some(operation) if !error.is(Reason::OperationConflict) => {
                 in_doubt(cx, error, &operation, repeat)
             }
@@ -127,29 +130,46 @@ impl WriteJob {
     async fn run(self) -> Result<Done> {
         let cx = &*self.cx;
         let profile = &*self.profile;
+        // The outbox holds the claim for as long as it tries, and a repeat need not wait for that.
+        let waiting = profile.outbox.operation(self.id.as_str())?.filter(|it| it.is_waiting);
+        if let Some(waiting) = waiting.filter(|_| !cx.caller.origin.is_outbox()) {
+            let targets = self.resolve().await?;
+            let binding = binding::of(cx, &self.id, self.write.repeat(), &targets)?;
+            binding::check_same(cx, profile, &waiting, &binding)?;
+            if self.is_replay(&waiting, outbox::deferral(cx, &targets)?.is_some())? {
+                return Ok(Done { operation: waiting, targets, replayed: true });
+            }
+        }
         let claim = tokio::time::timeout(QUEUE_WAIT, profile.outbox.claim(&self.id));
         let busy =
             |_| Error::new(Reason::QueueBusy, "This operation is still under way. Try again.");
         let _claim = cx.deadline.bounded(claim.map(|claim| claim.map_err(busy))).await?;
         let mut targets = self.resolve().await?;
-        let mut binding = self.binding(&targets)?;
+        let mut binding = binding::of(cx, &self.id, self.write.repeat(), &targets)?;
+        let deferral = outbox::deferral(cx, &targets)?;
         if let Some(earlier) = profile.outbox.operation(self.id.as_str())? {
-            self.check_same(&earlier, &binding)?;
-            if earlier.is_sent() {
-                // It was sent, whether or not the archive can show that yet.
+            binding::check_same(cx, profile, &earlier, &binding)?;
+            if self.is_replay(&earlier, deferral.is_some())? {
+                // It stands, whether or not the archive can show that yet.
                 profile.archive.flush().await.ok();
                 return Ok(Done { operation: earlier, targets, replayed: true });
-            }
-            if earlier.is_in_doubt() && self.write.repeat() == Repeat::Never {
-                let message = "An earlier try may have worked, and a second could do harm.";
-                return Err(Error::new(Reason::OutcomeUnknown, message));
             }
         }
         let refused = |binding: &Binding, error: Error| {
             profile.outbox.fail(binding, &error, false).err().unwrap_or(error)
         };
-        guards::grant(cx, &targets).map_err(|error| refused(&binding, error))?;
+        let is_draft = deferral.as_ref().is_some_and(Deferral::is_draft);
+        guards::grant(cx, &targets, is_draft).map_err(|error| refused(&binding, error))?;
         guards::recipients(cx, profile, &targets).map_err(|error| refused(&binding, error))?;
+        if let Some(deferral) = deferral {
+            let operation = self.queue(&binding, &targets, deferral);
+            let is_of_guard = |error: &Error| error.is_any(Reason::FROM_GUARDS);
+            let operation = operation.map_err(|error| {
+                if is_of_guard(&error) { refused(&binding, error) } else { error }
+            })?;
+            return Ok(Done { operation, targets, replayed: false });
+        }
+        let place = self.join_line(&targets);
         let perform = self.write.prepare(cx, &targets)?;
         let reserved =
             cx.deadline.bounded(self.clear_and_reserve(&mut targets, &mut binding)).await;
@@ -160,11 +180,67 @@ impl WriteJob {
             return Ok(Done { operation, targets, replayed: true });
         }
         let message_id = operation.message_id.as_deref().map(MessageId::new);
-        let attempt = self.attempt(targets, message_id);
-        let outcome = AssertUnwindSafe(self.try_once(&attempt, perform)).catch_unwind().await;
+        let attempt = self.attempt(targets, message_id, place.clone());
+        let trying = self.try_once(&attempt, perform, place.as_deref());
+        let outcome = AssertUnwindSafe(trying).catch_unwind().await;
+        // Whatever came of it, those behind it need not wait for its record.
+        attempt.dispatcher.written();
         let outcome = outcome.unwrap_or_else(|_| Err(Error::bug("a write panicked")));
         let operation = self.record_outcome(&attempt, &binding, outcome).await?;
         Ok(Done { operation, targets: attempt.targets, replayed: false })
+    }
+
+    /// Whether an earlier operation with this id is the answer. It fails if that forbids a new try.
+    fn is_replay(&self, earlier: &Operation, wants_outbox: bool) -> Result<bool> {
+        let is_leaving = self.cx.caller.origin.is_outbox();
+        if earlier.is_sent() || (earlier.is_waiting && wants_outbox) {
+            return Ok(true);
+        }
+        if earlier.is_waiting && !is_leaving {
+            // Exit 0 would tell this caller that it was sent.
+            let message =
+                format!("{} waits in the outbox, so nothing was sent.", quoted(&earlier.id));
+            let show = self.cx.step(rpc::OutboxShow, &[&earlier.id], "To see it");
+            let error = Error::new(Reason::OperationConflict, message).detail("differs", "queue");
+            return Err(error.next(show));
+        }
+        if earlier.is_withdrawn() || (earlier.queued_as.is_some() && wants_outbox) {
+            return Err(queue::ended(earlier));
+        }
+        if earlier.is_in_doubt() && self.write.repeat() == Repeat::Never {
+            let message = "An earlier try may have worked, and a second could do harm.";
+            return Err(Error::new(Reason::OutcomeUnknown, message));
+        }
+        Ok(false)
+    }
+
+    /// The guards that waiting does not lift apply now. All apply again when it leaves.
+    fn queue(
+        &self,
+        binding: &Binding,
+        targets: &[Target],
+        deferral: Deferral,
+    ) -> Result<Operation> {
+        // The owner's approval is a draft's yes.
+        if !deferral.is_draft() {
+            guards::confirm(&self.cx, targets)?;
+        }
+        guards::holds_for_later(&self.cx, &self.profile, targets)?;
+        outbox::accept(&self.cx, &self.profile, binding, targets, deferral)
+    }
+
+    /// A message takes its place behind those that wait for the same chat. A file that need not
+    /// wait takes none, so that its upload holds up no text.
+    fn join_line(&self, targets: &[Target]) -> Option<Arc<PlaceInLine>> {
+        let chat = &targets.first().filter(|_| self.write.repeat() == Repeat::SameMessageId)?.id;
+        let lines = &self.profile.outbox.lines;
+        let mut paths = self.cx.command.args.iter().filter(|arg| arg.is_path());
+        let has_file = paths.any(|arg| self.cx.arguments.contains_key(arg.field.name));
+        let is_connected = matches!(self.profile.engine.status(), Status::Connected(_));
+        if has_file && is_connected && lines.is_empty(chat) {
+            return None;
+        }
+        Some(Arc::new(lines.join(chat)))
     }
 
     async fn resolve(&self) -> Result<Vec<Target>> {
@@ -176,59 +252,6 @@ impl WriteJob {
         }
         let named = preview::targets(cx.command, &cx.arguments);
         cx.look(|reader| named.map(|text| reader.resolve_target(text)).collect())
-    }
-
-    fn binding(&self, targets: &[Target]) -> Result<Binding> {
-        let command = self.cx.command;
-        let mut defaults = Arguments::new();
-        arguments::fill_defaults(command, &mut defaults)?;
-        // Leaving out defaults keeps the hash when a later release adds an argument.
-        let mut content = self.cx.arguments.clone();
-        content.retain(|name, value| {
-            let counts =
-                command.arg(name).is_some_and(|arg| !arg.target && !arg.incidental && !arg.client);
-            counts && defaults.get(name) != Some(value)
-        });
-        content.sort_keys();
-        // With the id as salt, equal texts do not show as equal hashes.
-        let salted = serde_json::to_vec(&(self.id.as_str(), content)).map_err(Error::bug)?;
-        Ok(Binding {
-            id: self.id.clone(),
-            kind: command.key(),
-            chats: targets.iter().map(|target| target.id.clone()).collect(),
-            fingerprint: Sha256::digest(salted).to_vec(),
-            message_id: (self.write.repeat() == Repeat::SameMessageId)
-                .then(wad_engine::new_message_id),
-            grant: self.cx.grant_ref(),
-        })
-    }
-
-    fn check_same(&self, earlier: &Operation, now: &Binding) -> Result<()> {
-        let same_chats = self.profile.archive.read(|reader| {
-            for (then, now) in earlier.chats.iter().zip(&now.chats) {
-                if !reader.is_same(&ChatId::stored(then), now)? {
-                    return Ok(false);
-                }
-            }
-            Ok(earlier.chats.len() == now.chats.len())
-        })?;
-        let difference = if !self.cx.journal()?.shows(earlier.grant.as_ref()) {
-            "caller"
-        } else if earlier.kind != now.kind {
-            "command"
-        } else if !same_chats {
-            "chat"
-        } else if earlier.fingerprint != now.fingerprint {
-            "content"
-        } else {
-            return Ok(());
-        };
-        let message = format!(
-            "The operation id {} already names a write with another {difference}. Nothing was sent. \
-             Give this write an id of its own.",
-            quoted(self.id.as_str())
-        );
-        Err(Error::new(Reason::OperationConflict, message).detail("differs", difference))
     }
 
     async fn clear_and_reserve(
@@ -244,7 +267,8 @@ impl WriteJob {
         self.look_up_numbers(targets, binding).await?;
         let sends_per_hour = cx.limits().sends_per_hour;
         let fence = cx.caller.fence.as_ref();
-        let cost = if cx.command.has(Effect::Counted) { self.write.cost() } else { 0 };
+        let is_counted = cx.command.has(Effect::Counted) && !cx.caller.origin.is_notice();
+        let cost = if is_counted { self.write.cost() } else { 0 };
         let grant = cx.caller.grant.as_ref();
         let grant_sends_per_hour = grant.and_then(|grant| grant.stored.sends_per_hour);
         let reservation =
@@ -288,7 +312,12 @@ impl WriteJob {
         Ok(())
     }
 
-    fn attempt(&self, targets: Vec<Target>, message_id: Option<MessageId>) -> Attempt {
+    fn attempt(
+        &self,
+        targets: Vec<Target>,
+        message_id: Option<MessageId>,
+        place: Option<Arc<PlaceInLine>>,
+    ) -> Attempt {
         let dispatcher = Journalled {
             cx: Arc::clone(&self.cx),
             profile: Arc::clone(&self.profile),
@@ -296,6 +325,7 @@ impl WriteJob {
             operation: self.id.clone(),
             message_id: message_id.clone(),
             dispatched: Arc::clone(&self.dispatched),
+            place,
         };
         Attempt {
             engine: self.profile.engine.clone(),
@@ -307,8 +337,18 @@ impl WriteJob {
     }
 
     /// Returns the operation's memo.
-    async fn try_once(&self, attempt: &Attempt, perform: Perform) -> Result<Vec<u8>> {
-        let mut performing = perform(attempt);
+    async fn try_once(
+        &self,
+        attempt: &Attempt,
+        perform: Perform,
+        place: Option<&PlaceInLine>,
+    ) -> Result<Vec<u8>> {
+        let mut performing = pin!(async {
+            if let Some(place) = place {
+                place.turn().await;
+            }
+            perform(attempt).await
+        });
         let performed = tokio::select! {
             biased;
             outcome = &mut performing => outcome?,

@@ -1,5 +1,8 @@
 //! A gate that the walk has reached: its draft, and how that becomes its answer.
 
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use wa_common::error::quoted;
 use wa_common::{Error, Reason, Result};
@@ -23,6 +26,12 @@ pub struct Gate {
     pub asked: Option<Asked>,
     /// The fixed arguments of each tool, by its name.
     pub bound: Fields,
+    /// The person who gave each field from a phone.
+    pub given_by: BTreeMap<String, String>,
+    pub deadline: Option<Timestamp>,
+    /// Its deadline came before its answer.
+    pub has_expired: bool,
+    pub next_reminder: Option<Timestamp>,
 }
 
 /// The terms on which a question was put on WhatsApp.
@@ -35,6 +44,8 @@ pub struct Asked {
     pub permissions: Vec<String>,
     /// The operations of those replies. Quoting one is as good as quoting the question.
     pub follow_ups: Vec<String>,
+    /// The operations of the reminders, each of which puts the question again.
+    pub reminders: Vec<String>,
 }
 
 /// One actor's change to a draft. Its parts apply in the order of the fields.
@@ -66,6 +77,22 @@ impl Gate {
             answered_by: None,
             asked: None,
             bound: Fields::new(),
+            given_by: BTreeMap::new(),
+            deadline: None,
+            has_expired: false,
+            next_reminder: None,
+        }
+    }
+
+    pub fn has_part_from(&self, person: &str) -> bool {
+        self.given_by.values().any(|giver| giver == person)
+    }
+
+    /// From a phone, a person changes only their own part of an answer.
+    pub fn may_change(&self, field: &str, person: &str) -> bool {
+        match self.given_by.get(field) {
+            Some(giver) => giver == person,
+            None => self.answered_by.as_deref() == Some(person),
         }
     }
 
@@ -95,6 +122,9 @@ impl Gate {
     /// Applies all of the amendment or none of it.
     pub fn amend(&mut self, amendment: &Amendment) -> Result<()> {
         let name = &self.name;
+        if self.has_expired {
+            return Err(expired(name));
+        }
         let mut draft = match (&self.answer, amendment.reopen) {
             (None, false) => self.draft.clone(),
             (Some(answer), true) => answer.clone(),
@@ -139,11 +169,22 @@ impl Gate {
             }
             answer = verdict.is_valid().then(|| self.schema.with_defaults(&draft));
         }
+        self.given_by.retain(|field, _| {
+            !amendment.clear && draft.contains_key(field) && !amendment.set.contains_key(field)
+        });
+        if let Some(person) = &amendment.by {
+            self.given_by.extend(amendment.set.keys().map(|field| (field.clone(), person.clone())));
+        }
         self.draft = if answer.is_some() { Fields::new() } else { draft };
         self.answered_by = answer.as_ref().and(amendment.by.clone());
         self.answer = answer;
         Ok(())
     }
+}
+
+pub fn expired(gate: &str) -> Error {
+    let message = format!("The deadline of `{gate}` came before its answer.");
+    Error::new(Reason::GateExpired, message).detail("gate", gate)
 }
 
 /// The fields that `--input` and then each `--set KEY=VALUE` give.

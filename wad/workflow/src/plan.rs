@@ -16,7 +16,7 @@ use super::schema::{Fields, as_text};
 use super::scope::{Fate, Recorded, Risk, Scope, Status, Step};
 use super::sight::Sight;
 use super::template::Context;
-use super::{limits, order, record, reply};
+use super::{limits, order, record, reply, timers};
 
 /// What must happen outside the scope before the walk can go on.
 pub enum Move {
@@ -109,6 +109,8 @@ pub struct Planner<'a> {
     /// Whether the runner's permissions cover programs.
     pub may_exec: &'a Result<()>,
     pub sight: &'a Sight,
+    /// Whether a runner is there to carry out an order.
+    pub has_runner: bool,
     pub now: Timestamp,
 }
 
@@ -161,7 +163,12 @@ impl Planner<'_> {
     fn node(&mut self, node: &Node) -> Result<Option<Move>> {
         let step = self.scope.step_mut(&node.name);
         let answer = step.gate.as_ref().and_then(|gate| gate.answer.clone());
+        let has_expired = step.gate.as_ref().is_some_and(|gate| gate.has_expired);
         match (&node.work, answer) {
+            (Work::Gate(question), _) if has_expired => match &question.on_deadline {
+                Some(targets) => step.chose = Some(targets.clone()),
+                None => self.scope.fail_at_deadline(&node.name),
+            },
             _ if step.result.is_some() => choose_branch(self.scope, node)?,
             (Work::Action(action), _) => return self.action(&node.name, action),
             (Work::Gate(question), None) if step.gate.is_none() => {
@@ -182,6 +189,8 @@ impl Planner<'_> {
         let context = context(self.scope, None);
         let text = as_text(&fill(&context, "gate", &question.text)?);
         let mut gate = Gate::new(name, text, question.schema.clone());
+        gate.deadline = question.deadline.map(|length| timers::after(self.now, length));
+        gate.next_reminder = question.remind.map(|length| timers::after(self.now, length));
         for tool in &question.tools {
             gate.bound.insert(tool.name.clone(), fill_fields(&context, "bind", &tool.bind)?.into());
         }
@@ -247,6 +256,11 @@ impl Planner<'_> {
         }
         if matches!(next, Move::Order(_)) {
             self.sight.permit(self.scope, action.templates())?;
+            if !self.has_runner {
+                self.scope.detached.get_or_insert_default().needs_runner = true;
+                self.scope.stop(Status::Running);
+                return Ok(Some(Move::Stop));
+            }
         }
         self.make_room(&inputs)?;
         self.sight.note(self.scope, action);

@@ -2,6 +2,8 @@
 //!
 //! It shares no type with the live scope or the API, so that those are free to change.
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -11,7 +13,7 @@ use wad_archive::store::{Abort, TxResult};
 use wad_outbox::GrantRef;
 
 use super::schema::Schema;
-use super::{gate, scope};
+use super::{gate, notices, scope};
 
 type Fields = Map<String, Value>;
 
@@ -36,6 +38,28 @@ struct Scope {
     by_agent: bool,
     #[serde(default)]
     grant: Option<Grant>,
+    #[serde(default)]
+    detached: Option<Detached>,
+    #[serde(default)]
+    notices: Vec<Notice>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Detached {
+    yes: bool,
+    allow_dangerous: bool,
+    permissions: Vec<String>,
+    time_zone: String,
+    needs_runner: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Notice {
+    operation: String,
+    question: String,
+    text: String,
+    yes: bool,
+    permissions: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,6 +115,14 @@ struct Gate {
     answered_by: Option<String>,
     asked: Option<Asked>,
     bound: Fields,
+    #[serde(default)]
+    given_by: BTreeMap<String, String>,
+    #[serde(default)]
+    deadline: Option<Timestamp>,
+    #[serde(default)]
+    has_expired: bool,
+    #[serde(default)]
+    next_reminder: Option<Timestamp>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -99,6 +131,8 @@ struct Asked {
     yes: bool,
     permissions: Vec<String>,
     follow_ups: Vec<String>,
+    #[serde(default)]
+    reminders: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -173,6 +207,8 @@ pub fn encode(live: &scope::Scope, lease_skew: SignedDuration) -> TxResult<Vec<u
         }),
         result: live.result.map(Recorded::of),
         read_through: live.read_through.into_iter().collect(),
+        detached: live.detached.map(Detached::of),
+        notices: live.notices.into_iter().map(Notice::of).collect(),
         by_agent: live.starter.is_agent,
         grant: live.starter.grant.map(|GrantRef { id, name }| Grant { id, name }),
     };
@@ -212,6 +248,8 @@ pub fn decode(json: &[u8], lease_skew: SignedDuration) -> TxResult<scope::Scope>
         }),
         result: stored.result.map(Recorded::live),
         read_through: stored.read_through.into_iter().collect(),
+        detached: stored.detached.map(Detached::live),
+        notices: stored.notices.into_iter().map(Notice::live).collect(),
         starter: scope::Starter {
             is_agent: stored.by_agent,
             grant: stored.grant.map(|Grant { id, name }| GrantRef { id, name }),
@@ -259,34 +297,73 @@ impl Step {
 
 impl Gate {
     fn of(live: gate::Gate) -> Self {
-        let gate::Gate { name, question, schema, draft, answer, answered_by, asked, bound } = live;
-        let asked = asked.map(|gate::Asked { from, yes, permissions, follow_ups }| Asked {
-            from,
-            yes,
-            permissions,
-            follow_ups,
-        });
-        Self { name, question, schema: schema.0, draft, answer, answered_by, asked, bound }
+        Self {
+            name: live.name,
+            question: live.question,
+            schema: live.schema.0,
+            draft: live.draft,
+            answer: live.answer,
+            answered_by: live.answered_by,
+            asked: live.asked.map(Asked::of),
+            bound: live.bound,
+            given_by: live.given_by,
+            deadline: live.deadline,
+            has_expired: live.has_expired,
+            next_reminder: live.next_reminder,
+        }
     }
 
     fn live(self) -> gate::Gate {
-        let Self { name, question, schema, draft, answer, answered_by, asked, bound } = self;
-        let asked = asked.map(|Asked { from, yes, permissions, follow_ups }| gate::Asked {
-            from,
-            yes,
-            permissions,
-            follow_ups,
-        });
         gate::Gate {
-            name,
-            question,
-            schema: Schema(schema),
-            draft,
-            answer,
-            answered_by,
-            asked,
-            bound,
+            name: self.name,
+            question: self.question,
+            schema: Schema(self.schema),
+            draft: self.draft,
+            answer: self.answer,
+            answered_by: self.answered_by,
+            asked: self.asked.map(Asked::live),
+            bound: self.bound,
+            given_by: self.given_by,
+            deadline: self.deadline,
+            has_expired: self.has_expired,
+            next_reminder: self.next_reminder,
         }
+    }
+}
+
+impl Asked {
+    fn of(live: gate::Asked) -> Self {
+        let gate::Asked { from, yes, permissions, follow_ups, reminders } = live;
+        Self { from, yes, permissions, follow_ups, reminders }
+    }
+
+    fn live(self) -> gate::Asked {
+        let Self { from, yes, permissions, follow_ups, reminders } = self;
+        gate::Asked { from, yes, permissions, follow_ups, reminders }
+    }
+}
+
+impl Detached {
+    fn of(live: scope::Detached) -> Self {
+        let scope::Detached { yes, allow_dangerous, permissions, time_zone, needs_runner } = live;
+        Self { yes, allow_dangerous, permissions, time_zone, needs_runner }
+    }
+
+    fn live(self) -> scope::Detached {
+        let Self { yes, allow_dangerous, permissions, time_zone, needs_runner } = self;
+        scope::Detached { yes, allow_dangerous, permissions, time_zone, needs_runner }
+    }
+}
+
+impl Notice {
+    fn of(live: notices::Notice) -> Self {
+        let notices::Notice { operation, question, text, yes, permissions } = live;
+        Self { operation, question, text, yes, permissions }
+    }
+
+    fn live(self) -> notices::Notice {
+        let Self { operation, question, text, yes, permissions } = self;
+        notices::Notice { operation, question, text, yes, permissions }
     }
 }
 

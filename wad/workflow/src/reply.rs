@@ -19,8 +19,20 @@ pub fn instructions(schema: &Schema) -> String {
 
 /// What a reaction says. Any but a thumb on a gate with one boolean says nothing.
 pub fn reaction(schema: &Schema, emoji: &str) -> Option<Fields> {
-    let truth = yes_or_no(emoji).filter(|_| !emoji.is_ascii())?;
-    Some(Fields::from_iter([(only_boolean(schema)?.clone(), truth.into())]))
+    Some(Fields::from_iter([(only_boolean(schema)?.clone(), thumb(emoji)?.into())]))
+}
+
+pub fn thumb(emoji: &str) -> Option<bool> {
+    match emoji.trim_end_matches(is_modifier) {
+        "👍" => Some(true),
+        "👎" => Some(false),
+        _ => None,
+    }
+}
+
+/// A skin tone, or an emoji's variation selector.
+fn is_modifier(c: char) -> bool {
+    matches!(c, '\u{1f3fb}'..='\u{1f3ff}' | '\u{fe0f}')
 }
 
 /// The fields that a reply sets, or the part of it that made no sense.
@@ -79,19 +91,33 @@ fn same_word<'a, T>(
     })
 }
 
-fn only_boolean(schema: &Schema) -> Option<&String> {
+pub fn only_boolean(schema: &Schema) -> Option<&String> {
     let mut booleans = schema.fields().filter(|(_, field)| field["type"] == "boolean");
     booleans.next().filter(|_| booleans.next().is_none()).map(|(name, _)| name)
 }
 
-fn yes_or_no(word: &str) -> Option<bool> {
-    // A full stop, a skin tone or an emoji's variation selector.
-    let is_trimming = |c| matches!(c, '.' | '!' | '\u{1f3fb}'..='\u{1f3ff}' | '\u{fe0f}');
-    match word.trim_end_matches(is_trimming).to_lowercase().as_str() {
-        "yes" | "y" | "true" | "👍" => Some(true),
-        "no" | "n" | "false" | "👎" => Some(false),
-        _ => None,
+/// Every word must agree, or be mere politeness. A yes with anything else is no yes.
+pub fn yes_or_no(text: &str) -> Option<bool> {
+    let text = text.to_lowercase().replace(is_modifier, "");
+    // Dots that trail off are a hesitation.
+    if text.contains("..") {
+        return None;
     }
+    let spaced = text.replace('👍', " yes ").replace('👎', " no ").replace(['.', ',', '!'], " ");
+    let mut answer = None;
+    for word in spaced.split_whitespace() {
+        let said = match word {
+            "yes" | "y" | "yeah" | "yep" | "ok" | "okay" | "sure" | "approve" | "approved"
+            | "true" => true,
+            "no" | "n" | "nope" | "reject" | "rejected" | "false" => false,
+            "please" | "thanks" | "thank" | "you" => continue,
+            _ => return None,
+        };
+        if *answer.get_or_insert(said) != said {
+            return None;
+        }
+    }
+    answer
 }
 
 #[cfg(test)]
@@ -123,6 +149,20 @@ mod tests {
     fn what_is_unclear_sets_nothing() {
         for unclear in ["yes, but not today", "yes\nno", "yes\nwait", "replica=3", "yes?", " "] {
             assert!(text(&release(), unclear).is_err(), "{unclear}");
+        }
+    }
+
+    #[test]
+    fn a_yes_may_be_polite_and_nothing_more() {
+        for yes in ["ok", "OK.", "Yes please", "yes, thanks!", "👍🏿", "Yes 👍👍"] {
+            assert_eq!(yes_or_no(yes), Some(true), "{yes}");
+        }
+        for no in ["No, thank you", "👎🏻", "nope"] {
+            assert_eq!(yes_or_no(no), Some(false), "{no}");
+        }
+        for neither in ["yes, but…", "yes…", "ok...", "ok?", "not ok", "yeah no", "please", ""]
+        {
+            assert_eq!(yes_or_no(neither), None, "{neither}");
         }
     }
 

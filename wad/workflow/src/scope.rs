@@ -1,19 +1,18 @@
-//! One run of a workflow: what is known of it, the state derived from that, and who may write to it.
+//! One run of a workflow: what is known of it, and the state derived from that.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
-use wa_common::error::{quoted, shorten};
+use wa_common::error::quoted;
 use wa_common::{Error, Reason, Result};
-use wa_proto::Named;
-use wa_proto::v1::{Failure, ScopeState, Ticket};
+use wa_proto::v1::{Failure, ScopeState};
 use wad_outbox::GrantRef;
 
 use super::definition::{Definition, EPILOGUE};
 use super::gate::{Amendment, DOUBT_SUFFIX, Gate};
 use super::limits;
+use super::notices::Notice;
 use super::schema::Fields;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +34,21 @@ pub struct Scope {
     /// The commands through which the text of messages may have come into it.
     pub read_through: BTreeSet<String>,
     pub starter: Starter,
+    /// Set if the daemon goes on with it by itself.
+    pub detached: Option<Detached>,
+    /// Messages to the people who were asked, until the outbox has them.
+    pub notices: Vec<Notice>,
+}
+
+/// The terms of the call that detached a scope, on which it is walked.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Detached {
+    pub yes: bool,
+    pub allow_dangerous: bool,
+    pub permissions: Vec<String>,
+    pub time_zone: String,
+    /// The daemon has come to a step that needs a program or a file.
+    pub needs_runner: bool,
 }
 
 /// Who started a scope. What binds them binds its steps, whoever walks it.
@@ -154,12 +168,14 @@ impl Step {
 
     /// Its gate, while an answer to it still matters.
     pub fn open_gate(&self) -> Option<&Gate> {
-        let is_open = self.result.is_none() && (self.risk.is_none() || self.is_in_doubt());
+        let is_open = self.result.is_none()
+            && self.chose.is_none()
+            && (self.risk.is_none() || self.is_in_doubt());
         self.gate.as_ref().filter(|_| is_open)
     }
 
     pub fn pending_gate(&self) -> Option<&Gate> {
-        self.open_gate().filter(|gate| gate.answer.is_none())
+        self.open_gate().filter(|gate| gate.answer.is_none() && !gate.has_expired)
     }
 
     /// Forgets an attempt whose end is known.
@@ -210,6 +226,8 @@ impl Scope {
             result: None,
             read_through: BTreeSet::new(),
             starter: Starter::default(),
+            detached: None,
+            notices: Vec::new(),
         })
     }
 
@@ -228,10 +246,15 @@ impl Scope {
 
     fn can_advance(&self) -> bool {
         let is_unblocked = |step: &Step| {
-            step.risk.is_some() || step.open_gate().is_some_and(|gate| gate.answer.is_some())
+            step.risk.is_some()
+                || step.open_gate().is_some_and(|gate| gate.answer.is_some() || gate.has_expired)
         };
         !self.has_open_doubt()
             && (self.status == Status::Running || self.steps.iter().any(is_unblocked))
+    }
+
+    pub fn needs_runner(&self) -> bool {
+        self.detached.as_ref().is_some_and(|detached| detached.needs_runner)
     }
 
     /// A doubt stops every path, not only its own.
@@ -308,10 +331,15 @@ impl Scope {
     ) -> Result<()> {
         self.refuse_cancelled()?;
         let step = self.reached(gate, definition)?.0.name.clone();
-        match self.step_mut(&step) {
-            Step { gate: Some(open), result: None, .. } => open.amend(amendment),
-            _ => Err(passed(gate)),
+        let Step { gate: Some(open), result: None, .. } = self.step_mut(&step) else {
+            return Err(passed(gate));
+        };
+        let was_pending = open.answer.is_none();
+        open.amend(amendment)?;
+        if was_pending && open.answer.is_some() {
+            self.tell_closed(&step, "This question is closed: it was answered elsewhere.");
         }
+        Ok(())
     }
 
     /// The one gate that needs an answer.
@@ -343,66 +371,6 @@ impl Scope {
         Err(Error::new(Reason::WorkflowCancelled, message))
     }
 
-    /// Refuses a scope that is cancelled, or that a runner holds or held.
-    pub fn refuse_taken(&self, now: Timestamp) -> Result<()> {
-        self.refuse_cancelled()?;
-        let (id, Some(Lease { runner, expires_at })) = (&self.id, &self.lease) else {
-            return Ok(());
-        };
-        let (reason, message) = if *expires_at > now {
-            (
-                Reason::LeaseHeld,
-                format!("{id} is being walked by {runner}. Wait for it, or cancel the scope."),
-            )
-        } else {
-            let message = format!(
-                "{id} is abandoned: {runner} let its lease lapse, and may still be at work."
-            );
-            (Reason::WorkflowAbandoned, message)
-        };
-        Err(Error::new(reason, message).detail("runner", runner).detail("expires_at", expires_at))
-    }
-
-    pub fn claim(&mut self, runner: &str, length: Duration, now: Timestamp) -> Result<()> {
-        self.refuse_taken(now)?;
-        self.generation += 1;
-        self.status = Status::Running;
-        self.fault = None;
-        self.lease = Some(Lease {
-            runner: shorten(if runner.is_empty() { "a runner" } else { runner }, 80),
-            expires_at: now,
-        });
-        self.renew(length, now);
-        Ok(())
-    }
-
-    pub fn renew(&mut self, length: Duration, now: Timestamp) {
-        if let Some(lease) = &mut self.lease {
-            lease.expires_at = now.checked_add(length).unwrap_or(Timestamp::MAX);
-        }
-    }
-
-    /// Whether nothing but a renewal of the lease lies between `earlier` and this.
-    pub fn is_renewal_of(&self, earlier: &Self) -> bool {
-        let mut renewed = earlier.clone();
-        if let (Some(old), Some(new)) = (&mut renewed.lease, &self.lease) {
-            old.expires_at = new.expires_at;
-        }
-        renewed == *self
-    }
-
-    /// Refuses a runner whose claim is not the current one. No clock is involved.
-    pub fn fence(&self, ticket: &Ticket) -> Result<()> {
-        let is_same = self.incarnation == ticket.incarnation;
-        if is_same && self.generation == ticket.generation && self.lease.is_some() {
-            return Ok(());
-        }
-        Err(lease_lost(
-            &self.id,
-            if is_same && self.status == Status::Cancelled { "cancelled" } else { "reclaimed" },
-        ))
-    }
-
     /// Ends the holder's turn. What it had under way is now for the journal or a person to settle.
     pub fn stop(&mut self, status: Status) {
         self.status = status;
@@ -419,29 +387,6 @@ impl Scope {
         self.stop(if step == EPILOGUE { Status::Stalled } else { Status::Failed });
     }
 
-    pub fn reclaim(&mut self, now: Timestamp) -> Result<()> {
-        let state = self.state(now);
-        if state != ScopeState::Abandoned {
-            self.refuse_taken(now)?;
-            let message = format!(
-                "{} is {}, and no runner holds it, so there is nothing to reclaim.",
-                self.id,
-                state.name()
-            );
-            return Err(
-                Error::new(Reason::WorkflowNotAbandoned, message).detail("state", state.name())
-            );
-        }
-        self.release();
-        Ok(())
-    }
-
-    /// Frees the scope for the next runner, and shuts the last one out.
-    pub fn release(&mut self) {
-        self.generation += 1;
-        self.stop(Status::Running);
-    }
-
     pub fn cancel(&mut self) -> Result<()> {
         match self.status {
             Status::Cancelled => {}
@@ -450,20 +395,19 @@ impl Scope {
                 return Err(Error::new(Reason::WorkflowCompleted, message));
             }
             _ => {
+                let asked = self
+                    .steps
+                    .iter()
+                    .filter(|step| step.open_gate().is_some_and(|gate| !gate.has_expired));
+                for step in asked.map(|step| step.name.clone()).collect::<Vec<_>>() {
+                    self.tell_closed(&step, "This question is cancelled, and needs no answer.");
+                }
                 self.generation += 1;
                 self.stop(Status::Cancelled);
             }
         }
         Ok(())
     }
-}
-
-/// `how` is what happened to the scope, such as "cancelled".
-pub fn lease_lost(id: &str, how: &str) -> Error {
-    let message = format!(
-        "{id} was {how} while this runner walked it, so the runner stops and records nothing more."
-    );
-    Error::new(Reason::LeaseLost, message)
 }
 
 fn passed(gate: &str) -> Error {

@@ -12,11 +12,12 @@ use wa_common::{Error, ProfileName, Reason, Result};
 use wa_proto::rpc;
 use wa_proto::v1::{ScopeState, Ticket};
 use wad_archive::store::{TxResult, decoded};
-use wad_outbox::scopes::{SCOPES, SHELVES, SOURCES};
+use wad_outbox::scopes::{AGENDA, SCOPES, SHELVES, SOURCES};
 use wad_outbox::{Fence, Journal, Now, OPERATIONS, Operation, Outbox};
 
 use super::definition::Definition;
-use super::scope::{Fate, Scope, Starter, Status, Write, lease_lost};
+use super::lease::lease_lost;
+use super::scope::{Fate, Scope, Starter, Status, Write};
 use super::{record, view};
 
 /// How many scopes one transaction purges. Sends wait for no more than that.
@@ -89,7 +90,24 @@ fn save(tx: &WriteTransaction, scope: &Scope, now: &Now) -> TxResult<()> {
     let json = record::encode(scope, now.lease_skew())?;
     tx.open_table(SCOPES)?.insert(scope.id.as_str(), json.as_slice())?;
     tx.open_table(SHELVES)?.insert(shelf_key(scope), ())?;
+    let mut agenda = tx.open_table(AGENDA)?;
+    match scope.next_visit() {
+        Some(time) => agenda.insert(scope.id.as_str(), time.as_millisecond())?,
+        None => agenda.remove(scope.id.as_str())?,
+    };
     Ok(())
+}
+
+/// The scopes that the daemon must look at, each with the time of day in milliseconds.
+pub fn agenda(scopes: &Scopes) -> Result<Vec<(String, i64)>> {
+    scopes.journal.scope_store().read(|tx| {
+        let mut visits = Vec::new();
+        for visit in tx.open_table(AGENDA)?.iter()? {
+            let (id, at_ms) = visit?;
+            visits.push((id.value().to_owned(), at_ms.value()));
+        }
+        Ok(visits)
+    })
 }
 
 /// Up to `most` scopes in these states that `wanted` takes, newest first, from behind `after`.
@@ -159,6 +177,7 @@ pub fn purge(
                 {
                     tx.open_table(SHELVES)?.remove(shelf_key(&scope))?;
                     tx.open_table(SCOPES)?.remove(id.as_str())?;
+                    tx.open_table(AGENDA)?.remove(id.as_str())?;
                     tx.open_table(SOURCES)?.remove(id.as_str())?;
                     purged.push(id.clone());
                 }

@@ -69,6 +69,7 @@ impl World {
     fn walk(&mut self, ended: Option<(&str, wa_common::Result<Value>)>) {
         let (definition, now) = (&self.definition, self.now);
         let mut planner = Planner {
+            has_runner: true,
             scope: &mut self.scope,
             definition,
             may_exec: &Ok(()),

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use wa_common::step::step_of;
 use wa_common::{Error, ProfileName, Reason, Result, details};
-use wa_proto::v1::{self, NodeKind, ScopeState, ScopeStatus, StepStatus};
+use wa_proto::v1::{self, Detachment, NodeKind, ScopeState, ScopeStatus, StepStatus};
 use wa_proto::{Command, Json, Rpc, rpc};
 
 use super::definition::{Action, ActionKind, Definition, Node, Tool, Work};
@@ -29,6 +29,12 @@ pub fn summary(scope: &Scope, now: Timestamp) -> v1::ScopeSummary {
         gates: scope.pending_names(),
         created_at: Some(scope.created_at.into()),
         grant: scope.starter.grant.as_ref().map(|grant| grant.name.clone()),
+        detached: match &scope.detached {
+            None => Detachment::Unspecified,
+            Some(detached) if detached.needs_runner => Detachment::NeedsRunner,
+            Some(_) => Detachment::Daemon,
+        }
+        .into(),
     }
 }
 
@@ -65,7 +71,7 @@ pub fn full(
         shown
     };
     let result = if withholds { None } else { scope.result.as_ref() };
-    let v1::ScopeSummary { id, workflow, state, status, created_at, grant, .. } =
+    let v1::ScopeSummary { id, workflow, state, status, created_at, grant, detached, .. } =
         summary(scope, now);
     Ok(v1::Scope {
         id,
@@ -74,6 +80,7 @@ pub fn full(
         status,
         created_at,
         grant,
+        detached,
         position: plan::position(scope, definition).iter().map(|node| node.name.clone()).collect(),
         gates: scope
             .pending()
@@ -120,6 +127,7 @@ pub fn gate(
         tools: tools(definition, &gate.name).iter().map(offered).collect(),
         chat_id: step.write.chat_id.clone(),
         message_id: step.write.message_id.clone(),
+        deadline: gate.deadline.map(Into::into),
     };
     if let Some(declared) = definition.question(&gate.name)
         && withholds
@@ -171,10 +179,16 @@ fn graph_node(node: &Node) -> v1::GraphNode {
         Work::Action(action) => (NodeKind::Exec, Some(action.label())),
     };
     let branches = node.branches.iter().map(|branch| (Some(branch.when.clone()), &branch.to));
-    let edges = branches
-        .chain([(None, &node.next)])
-        .map(|(when, to)| v1::GraphEdge { when, to: to.clone() });
-    v1::GraphNode { name: node.name.clone(), kind: kind.into(), action, edges: edges.collect() }
+    let mut edges: Vec<_> =
+        branches.map(|(when, to)| v1::GraphEdge { when, to: to.clone() }).collect();
+    if !node.on_deadline().is_empty() {
+        edges.push(v1::GraphEdge {
+            when: Some("deadline".to_owned()),
+            to: node.on_deadline().to_vec(),
+        });
+    }
+    edges.push(v1::GraphEdge { when: None, to: node.next.clone() });
+    v1::GraphNode { name: node.name.clone(), kind: kind.into(), action, edges }
 }
 
 fn step_record(scope: &Scope, step: &Step) -> v1::StepRecord {
@@ -185,6 +199,7 @@ fn step_record(scope: &Scope, step: &Step) -> v1::StepRecord {
         _ if scope.fault.as_ref().is_some_and(|fault| fault.step == step.name) => {
             StepStatus::Failed
         }
+        _ if step.gate.as_ref().is_some_and(|gate| gate.has_expired) => StepStatus::Expired,
         Some(_) if answer.is_some() => StepStatus::Answered,
         Some(_) => StepStatus::Waiting,
         None if step.result.is_some() => StepStatus::Done,
@@ -229,7 +244,15 @@ pub fn next_steps(profile: &ProfileName, scope: &Scope, now: Timestamp) -> Vec<v
                 ),
             };
             let resume = verb(rpc::WorkflowsResume::command(), &[], "To go on once it is answered");
-            scope.pending().take(2).map(answer).chain([resume]).collect()
+            let resume = Some(resume).filter(|_| scope.detached.is_none());
+            scope.pending().take(2).map(answer).chain(resume).collect()
+        }
+        ScopeState::Ready if scope.needs_runner() => {
+            let serve = rpc::WorkflowsServe::command();
+            vec![step_of(Some(profile), serve, &[], "To run its programs and open its files")]
+        }
+        ScopeState::Ready if scope.detached.is_some() => {
+            vec![verb(rpc::WorkflowsShow::command(), &[], "The daemon goes on. To see how far")]
         }
         ScopeState::Ready => vec![verb(rpc::WorkflowsResume::command(), &[], "To go on")],
         ScopeState::Failed => {

@@ -10,6 +10,7 @@ macro_rules! words {
 
 mod archive;
 mod local;
+mod outbox;
 mod reading;
 mod sending;
 mod workflows;
@@ -29,6 +30,7 @@ macro_rules! areas {
 areas! {
     archive
     local
+    outbox
     reading
     sending
     writing

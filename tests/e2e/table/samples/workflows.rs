@@ -36,6 +36,14 @@ pub const SAMPLES: &[Sample] = &[
     Sample("workflows reclaim", abandoned),
     Sample("workflows cancel", |_| words!["a"]),
     Sample("workflows purge", |_| words![]),
+    Sample("workflows serve", |bed| {
+        let file = "version = 1\nname = 'served'\nstart = 'ok'\nnodes.ok = { gate = '?', next = 'work' }\n\
+                    nodes.work = { exec = ['true'], next = 'end' }";
+        fs::write(bed.folder().join("served.toml"), file).unwrap();
+        bed.wa(&["workflows", "run", "served.toml", "--wf-run-id", "b", "--detach"]);
+        bed.wa(&["workflows", "answer", "b", "ok", "--set", "approved=true"]).ok();
+        words![]
+    }),
 ];
 
 /// The last step kills its own runner.

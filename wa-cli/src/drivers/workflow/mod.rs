@@ -8,6 +8,7 @@ mod file;
 pub mod flags;
 mod lease;
 mod program;
+pub mod serve;
 
 use std::time::Duration;
 

@@ -433,6 +433,9 @@ pub struct Change {
     pub message_id: Option<String>,
     #[prost(uint32, tag = "6")]
     pub sender: PartyNo,
+    /// For an end in the outbox.
+    #[prost(string, optional, tag = "7")]
+    pub operation: Option<String>,
 }
 
 /// A part of the phone's history.

@@ -11,6 +11,7 @@ use wa_proto::v1::{self, IndexState};
 use wa_proto::{Rpc, Time, rpc};
 use wad_archive::search::Task;
 use wad_archive::spool::free_bytes;
+use wad_archive::store::disk;
 use wad_archive::tables::key_time;
 use wad_archive::upkeep::Pruning;
 use wad_profile::{Context, Profile, drafts};
@@ -141,6 +142,11 @@ impl Handler for rpc::StoreResetJournal {
         cx.require(rpc::FloodClear::command())?;
         let profile = cx.whole_profile()?;
         let kept = profile.outbox.reset()?.display().to_string();
+        // The messages that waited can still be read there.
+        let waiting = profile.folder.join(crate::outbox::FOLDER);
+        if waiting.exists() {
+            disk::rename(&waiting, &disk::damaged_name(&waiting))?;
+        }
         drafts::recover(&profile.outbox, &profile.archive)?;
         profile.keep_feed_for_cursors()?;
         cx.suggest(cx.step(

@@ -1,7 +1,7 @@
 //! The workflow verbs.
 
-mod answers;
 mod runners;
+mod scheduler;
 mod walk;
 
 use std::sync::Arc;
@@ -16,14 +16,14 @@ use wa_proto::v1::ScopeState::{
 };
 use wa_proto::{Named, Rpc, rpc, v1};
 use wad_outbox::Journal;
-use wad_profile::{Context, Daemon, Profile};
+use wad_profile::{Context, Profile};
 use wad_workflow::gate::{self, Amendment};
 use wad_workflow::plan::Move;
-use wad_workflow::scope::{Scope, Starter, Status};
+use wad_workflow::scope::{Detached, Scope, Starter, Status};
 use wad_workflow::store::{self, Scopes, StoredScope};
 use wad_workflow::{start, tool, view};
 
-use self::answers::Answers;
+pub use self::scheduler::Scheduler;
 use self::walk::Walk;
 use crate::Handler;
 use crate::paging::Pager;
@@ -31,14 +31,10 @@ use crate::paging::Pager;
 const LIVE: [ScopeState; 4] = [Waiting, Ready, Running, Abandoned];
 const FINISHED: [ScopeState; 4] = [Completed, Stalled, Failed, Cancelled];
 const MAX_CANDIDATES: usize = 10;
+const MAX_DETACHED: usize = 1000;
 const MAX_PURGED_IDS: usize = 1000;
 
-/// Starts the worker that hears answers from the phone.
-pub fn start_workers(daemon: &Arc<Daemon>, profile: &Arc<Profile>) {
-    profile.workers.start(Answers::new(Arc::clone(daemon), Arc::clone(profile)));
-}
-
-fn scopes_of(profile: &Profile) -> Scopes {
+pub fn scopes_of(profile: &Profile) -> Scopes {
     Scopes {
         profile: profile.name.clone(),
         journal: Journal::new(Arc::clone(&profile.outbox), None),
@@ -49,17 +45,42 @@ fn scopes(cx: &Context) -> Result<Scopes> {
     Ok(Scopes { profile: cx.name()?.clone(), journal: cx.journal()? })
 }
 
+/// The detached scopes in these states, oldest first.
+pub fn detached_in(cx: &Context, states: &[ScopeState]) -> Result<Vec<Scope>> {
+    let is_detached = |scope: &Scope| scope.detached.is_some();
+    let found =
+        store::select(&scopes(cx)?, states, None, MAX_DETACHED, Timestamp::now(), is_detached)?;
+    Ok(found.into_iter().rev().map(|(_, scope)| scope).collect())
+}
+
+/// The terms on which the daemon is to go on, if the caller asks for that and may resume.
+fn detached(cx: &Context, request: &v1::RunWorkflowRequest) -> Result<Option<Detached>> {
+    if !request.detach {
+        return Ok(None);
+    }
+    cx.require(rpc::WorkflowsResume::command())?;
+    Ok(Some(Detached {
+        yes: cx.call.yes,
+        allow_dangerous: cx.call.allow_dangerous,
+        permissions: cx.call.permissions.clone(),
+        time_zone: cx.call.time_zone.clone(),
+        needs_runner: false,
+    }))
+}
+
 impl Handler for rpc::WorkflowsRun {
     async fn handle(cx: &Arc<Context>, request: v1::RunWorkflowRequest) -> Result<v1::WalkAnswer> {
         let scopes = scopes(cx)?;
         let id = request.wf_run_id.as_deref();
         let given = gate::given(request.input.as_ref(), &[])?;
-        let stored = loop {
+        let detached = detached(cx, &request)?;
+        let mut stored = loop {
             if let Some(stored) = id.map(|id| StoredScope::find(&scopes, id)).transpose()?.flatten()
             {
                 break stored;
             }
             let (mut scope, definition) = block_in_place(|| start::new_scope(&request))?;
+            scope.detached.clone_from(&detached);
             scope.starter = Starter { is_agent: cx.call.agent, grant: cx.grant_ref() };
             scope.claim(&request.runner, walk::lease_length(cx), Timestamp::now())?;
             if let Some(stored) = StoredScope::create(&scopes, scope, definition, &request.source)?
@@ -80,6 +101,14 @@ impl Handler for rpc::WorkflowsRun {
                 stored.scope.id
             );
             return Err(Error::new(Reason::WorkflowConflict, message));
+        }
+        if detached.is_some() && stored.scope.detached.is_none() {
+            stored.update(|scope, _, _| {
+                scope.detached.clone_from(&detached);
+                // An agent that detaches the owner's scope does not get the owner's runner by that.
+                scope.starter.is_agent |= cx.call.agent;
+                Ok(())
+            })?;
         }
         // Walking past an answered gate is resuming, whatever the verb.
         if stored.scope.state(Timestamp::now()) == Ready {
@@ -116,6 +145,9 @@ async fn resume(
     let input = request.input.as_ref().map(|input| gate::given(Some(input), &[])).transpose()?;
     let is_claimed = stored.update(|scope, definition, now| {
         scope.refuse_taken(now)?;
+        if request.only_if_ready && scope.state(now) != Ready {
+            return Err(Error::new(Reason::LeaseHeld, "Another runner came first."));
+        }
         if let Some(fields) = input.clone() {
             let gate = request.gate.clone().map_or_else(|| scope.only_pending(), Ok)?;
             scope.amend(&gate, definition, &Amendment::of(fields))?;

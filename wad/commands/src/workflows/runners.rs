@@ -13,7 +13,7 @@ use wad_workflow::store::{self, StoredScope};
 use wad_workflow::{tool, view};
 
 use super::walk::{self, Walk};
-use super::{scopes, summary};
+use super::{detached_in, scopes, summary};
 use crate::Handler;
 
 impl Handler for rpc::WorkflowsRenew {
@@ -91,6 +91,34 @@ impl Handler for rpc::WorkflowsAwait {
                 .map_or(Duration::MAX, |lease| now.duration_until(lease.expires_at).unsigned_abs());
             // A change and the end of the lease both call for another look.
             tokio::time::timeout(lapse, changes.changed()).await.ok();
+        }
+    }
+}
+
+impl Handler for rpc::WorkflowsNext {
+    async fn handle(cx: &Arc<Context>, _: v1::PlainRequest) -> Result<v1::AssignmentList> {
+        let mut changes = cx.journal()?.progress();
+        loop {
+            changes.mark_unchanged();
+            let mut items = Vec::new();
+            for scope in detached_in(cx, &[ScopeState::Ready])? {
+                if let Some(terms) = scope.detached.filter(|terms| terms.needs_runner) {
+                    items.push(v1::Assignment {
+                        id: scope.id,
+                        yes: terms.yes,
+                        allow_dangerous: terms.allow_dangerous,
+                        permissions: terms.permissions,
+                        time_zone: terms.time_zone,
+                        agent: scope.starter.is_agent,
+                    });
+                }
+            }
+            if !items.is_empty() {
+                let limit = items.len().try_into().unwrap_or(u32::MAX);
+                let page = Some(v1::Page { limit, ..Default::default() });
+                return Ok(v1::AssignmentList { items, page, notes: None });
+            }
+            changes.changed().await.map_err(wa_common::Error::bug)?;
         }
     }
 }

@@ -12,15 +12,17 @@ use wa_proto::v1::{self, Call, Ticket};
 use wa_proto::{Rpc, rpc};
 use wad_archive::feed::Position;
 use wad_outbox::{Fence, cursors};
-use wad_profile::{Caller, Context};
+use wad_profile::{Caller, Context, Origin};
 use wad_workflow::gate::Asked;
+use wad_workflow::lease::lease_lost;
 use wad_workflow::plan::{Asking, Invocation, Move, Planner};
-use wad_workflow::scope::{Fate, Scope, lease_lost};
+use wad_workflow::scope::{Fate, Scope};
 use wad_workflow::sight::Sight;
 use wad_workflow::store::{self, StoredScope};
 use wad_workflow::{order, view};
 
-use super::{answers, scopes};
+use super::scopes;
+use crate::answers;
 
 const STEP_LIMIT: Duration = Duration::from_secs(30);
 const RENEWALS_PER_LEASE: u32 = 5;
@@ -162,6 +164,10 @@ impl<'a> Walk<'a> {
             if self.cx.caller.gone.is_cancelled() {
                 return Err(Error::new(Reason::Cancelled, "The runner went away."));
             }
+            // A step that the daemon's stop cut short has not failed. The next daemon goes on.
+            if self.cx.caller.origin == Origin::Scheduler {
+                self.cx.deadline.check()?;
+            }
         }
     }
 
@@ -170,11 +176,12 @@ impl<'a> Walk<'a> {
         let may_exec = may_exec(self.cx, &self.stored.scope);
         let lease = lease_length(self.cx);
         let sight = sight_of(self.cx);
+        let has_runner = self.cx.caller.origin != Origin::Scheduler;
         self.stored.update(|scope, definition, now| {
             scope.fence(&self.ticket)?;
             scope.renew(lease, now);
             let mut planner =
-                Planner { scope, definition, may_exec: &may_exec, sight: &sight, now };
+                Planner { scope, definition, may_exec: &may_exec, sight: &sight, has_runner, now };
             match outcome {
                 Outcome::Ran(step, result) => planner.ran(step, result.clone()),
                 Outcome::Reported(report) => planner.reported(report)?,
@@ -213,6 +220,7 @@ impl<'a> Walk<'a> {
             yes: self.cx.call.yes,
             permissions: self.cx.call.permissions.clone(),
             follow_ups: Vec::new(),
+            reminders: Vec::new(),
         };
         // Stored before the question leaves, so that the quickest answer finds its gate.
         let listen = |tx: &redb::WriteTransaction| cursors::begin(tx, answers::NAME, feed_end);

@@ -71,6 +71,21 @@ fn schema(place: &KeyPath, schema: &Schema) -> Checked {
     schema.check().map_err(|why| place.fault(format!("The JSON Schema cannot be used: {why}.")))
 }
 
+fn timers(place: &KeyPath, question: &Question) -> Checked {
+    if question.on_deadline.is_some() && question.deadline.is_none() {
+        return Err(place.at("on_deadline").fault("It needs a `deadline`, such as \"2d\"."));
+    }
+    match (question.remind, question.deadline) {
+        (Some(_), _) if question.ask.is_none() => {
+            Err(place.at("remind").fault("Nobody is there to remind. Add `ask`, or remove it."))
+        }
+        (Some(remind), Some(deadline)) if remind >= deadline => {
+            Err(place.at("remind").fault("The deadline would come first. Make `remind` shorter."))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn graph(definition: &Definition) -> Checked {
     let targets = |place: KeyPath, names: &[String]| {
         let unknown = names.iter().find(|name| *name != END && definition.node(name).is_none());
@@ -87,6 +102,7 @@ fn graph(definition: &Definition) -> Checked {
             return Err(place.fault("wa uses this name itself. Choose another."));
         }
         targets(place.at("next"), &node.next)?;
+        targets(place.at("on_deadline"), node.on_deadline())?;
         for (index, branch) in node.branches.iter().enumerate() {
             targets(place.at("branch").at(index), &branch.to)?;
         }
@@ -170,6 +186,7 @@ impl Visible<'_> {
     fn question(&self, place: &KeyPath, question: &Question) -> Checked {
         self.value(&place.at("gate"), &question.text)?;
         schema(&place.at("schema"), &question.schema)?;
+        timers(place, question)?;
         if let Some(audience) = &question.ask {
             self.value(&place.at("ask").at("chat"), &audience.chat)?;
             self.value(&place.at("ask").at("from"), &audience.from)?;

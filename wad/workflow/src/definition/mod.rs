@@ -64,6 +64,11 @@ pub struct Question {
     pub schema: Schema,
     pub ask: Option<Audience>,
     pub tools: Vec<Tool>,
+    /// Counted from when the walk reaches the gate.
+    pub deadline: Option<Duration>,
+    /// Where the walk goes then. Without it, the scope fails.
+    pub on_deadline: Option<Vec<String>>,
+    pub remind: Option<Duration>,
 }
 
 /// Where a question is put on WhatsApp, and who may answer it there.
@@ -156,7 +161,15 @@ impl Definition {
 
 impl Node {
     pub fn targets(&self) -> impl Iterator<Item = &str> {
-        self.branches.iter().flat_map(|branch| &branch.to).chain(&self.next).map(String::as_str)
+        let branches = self.branches.iter().flat_map(|branch| &branch.to);
+        branches.chain(&self.next).chain(self.on_deadline()).map(String::as_str)
+    }
+
+    pub fn on_deadline(&self) -> &[String] {
+        match &self.work {
+            Work::Gate(Question { on_deadline: Some(targets), .. }) => targets,
+            _ => &[],
+        }
     }
 }
 

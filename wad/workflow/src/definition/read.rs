@@ -1,5 +1,7 @@
 //! Turns the values of a workflow file into a definition: which keys there are, and their types.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use wa_common::error::quoted;
 use wa_common::time::{self, DURATION_FORMS};
@@ -92,10 +94,7 @@ fn action(table: &mut Table, args_key: &'static str) -> Read<Action> {
             allow_failure: table.switch("allow_failure")?,
         }
     };
-    let duration = |value: Value| time::parse_duration(value.as_str()?).filter(|it| !it.is_zero());
-    let timeout =
-        table.optional("timeout", &format!("one of {DURATION_FORMS}, in quotes"), duration)?;
-    Ok(Action { kind, timeout })
+    Ok(Action { kind, timeout: table.duration("timeout")? })
 }
 
 fn question(table: &mut Table) -> Read<Question> {
@@ -111,6 +110,9 @@ fn question(table: &mut Table) -> Read<Question> {
             })
         })?,
         tools: table.each("tools", limits::NODES, tool)?,
+        deadline: table.duration("deadline")?,
+        on_deadline: table.optional("on_deadline", TARGETS, names)?,
+        remind: table.duration("remind")?,
     })
 }
 
@@ -184,6 +186,11 @@ impl Table {
 
     fn lacks(&self, key: &str, takes: &str) -> Mistake {
         self.place.fault(format!("`{key}` is missing. Add it, with {takes}."))
+    }
+
+    fn duration(&mut self, key: &'static str) -> Read<Option<Duration>> {
+        let parse = |value: Value| time::parse_duration(value.as_str()?).filter(|it| !it.is_zero());
+        self.optional(key, &format!("one of {DURATION_FORMS}, in quotes"), parse)
     }
 
     fn switch(&mut self, key: &'static str) -> Read<bool> {

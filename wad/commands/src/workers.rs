@@ -1,0 +1,20 @@
+//! Starts those of a profile's workers that run commands.
+
+use std::sync::Arc;
+
+use wad_profile::{Daemon, Profile};
+use wad_runtime::Worker;
+
+use crate::answers::Answers;
+use crate::outbox::courier::Courier;
+use crate::outbox::sender::Sender;
+use crate::workflows::Scheduler;
+
+pub fn start_workers(daemon: &Arc<Daemon>, profile: &Arc<Profile>) {
+    let courier = Courier { daemon: Arc::clone(daemon), profile: Arc::clone(profile) };
+    let answers = Answers::new(courier.clone());
+    let scheduler = Scheduler::new(courier.clone(), answers.lag());
+    profile.workers.start(answers);
+    profile.workers.start(Sender::new(courier));
+    profile.workers.start(scheduler);
+}
