@@ -20,10 +20,20 @@ fn each_worker_runs_and_catches_up() {
     let workers = json!({"items": diagnosis["item"]["workers"]});
     assert_eq!(
         column(&workers, "name"),
-        ["ingest", "index", "recovery", "receipts", "connection", "housekeeping", "answers"]
+        [
+            "ingest",
+            "index",
+            "recovery",
+            "receipts",
+            "connection",
+            "housekeeping",
+            "answers",
+            "outbox",
+            "scopes"
+        ]
     );
-    assert_eq!(column(&workers, "state"), ["running"; 7]);
-    assert_eq!(column(&workers, "restarts"), ["0"; 7]);
+    assert_eq!(column(&workers, "state"), ["running"; 9]);
+    assert_eq!(column(&workers, "restarts"), ["0"; 9]);
 }
 
 #[test]

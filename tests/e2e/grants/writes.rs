@@ -153,7 +153,7 @@ fn a_new_title_or_a_merged_id_changes_nothing() {
     let bed = Bed::linked();
     let number = format!("+{}", STRANGER.number);
     let holder = Holder::new(&bed, "two", &["--read", CLUB, "--read", &number, "--write", &number]);
-    bed.sim.change_group(BOOK_CLUB, BOB, GroupChange::Subject("Readers".into()));
+    bed.sim.change_group(BOOK_CLUB, BOB, GroupChange::Subject("Readers"));
     let impostor = bed.sim.create_group(BOB, CLUB, &[ACCOUNT]);
     bed.receive([
         &Post::text(BOB, "another group").in_chat(impostor),

@@ -3,10 +3,10 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use wa_sim::{ACCOUNT, ALICE, BOB, BOOK_CLUB, Post};
+use wa_sim::{ACCOUNT, ALICE, BOB, BOOK_CLUB, Fault, Post};
 use wa_tests::{Bed, column};
 
-use super::{cut_link, mend_link, seen_on_phone, until_state, with_clock};
+use super::{cut_link, mend_link, queue, seen_on_phone, until_state, with_clock};
 use crate::grants::{Holder, texts};
 use crate::mcp::Agent;
 
@@ -46,6 +46,8 @@ fn the_owner_sees_all_of_it_and_a_thumb_sends_it_with_nothing_else_running() {
     {
         assert!(shown[1].text.as_ref().unwrap().contains(part), "{:?}", shown[1].text);
     }
+    let quoted = &question.message.extended_text_message.context_info.stanza_id;
+    assert_eq!(quoted.as_ref(), Some(&shown[0].id));
     assert_eq!((shown.len(), texts(&bed).len()), (2, 0));
     bed.kill_daemon();
     bed.sim.deliver(&question.reaction(ACCOUNT, "👍🏽"));
@@ -188,15 +190,63 @@ fn over_mcp_a_draft_is_a_normal_result_and_revoking_ends_it() {
 fn an_approved_draft_still_waits_for_its_time_and_can_be_taken_back_until_then() {
     let bed = with_clock();
     let holder = Holder::new(&bed, "assistant", &DRAFTS_FOR_BOB);
-    for text in ["kept", "regretted"] {
+    for text in ["kept", "regretted", "unthumbed", "doubted"] {
         propose(&holder, text, &["--at", "3d"]);
         bed.receive([&question(&bed, text).reaction(ACCOUNT, "👍")]);
         until_state(&bed, text, "queued");
     }
     bed.receive([&question(&bed, "regretted").reaction(ACCOUNT, "👎")]);
     until_state(&bed, "regretted", "rejected");
+    seen_on_phone(&bed, ACCOUNT, "It leaves at its time");
+    bed.receive([
+        &question(&bed, "unthumbed").reaction(ACCOUNT, ""),
+        &question(&bed, "doubted").reply(ACCOUNT, "wait, don't send that"),
+    ]);
+    for id in ["unthumbed", "doubted"] {
+        until_state(&bed, id, "draft");
+    }
+    seen_on_phone(&bed, ACCOUNT, "Your yes is taken back");
     assert_eq!(texts(&bed), [""; 0]);
     bed.machine().step_clock(3 * 86_400 + 3600);
     until_state(&bed, "kept", "sent");
     assert_eq!(texts(&bed), ["kept"]);
+}
+
+#[test]
+fn nobody_is_asked_about_a_file_that_they_were_not_shown() {
+    let bed = Bed::linked();
+    let holder = Holder::new(&bed, "assistant", &DRAFTS_FOR_BOB);
+    fs::write(bed.folder().join("report.txt"), "unseen").unwrap();
+    bed.sim.fault(Fault::Nack { code: 400 });
+    propose(&holder, "with a file", &["--file", "report.txt"]);
+    let shown =
+        bed.until(&["outbox", "show", "with a file"], |it| it["item"]["reason"].is_string());
+    assert_eq!([&shown["item"]["state"], &shown["item"]["reason"]], ["draft", "message.rejected"]);
+    assert!(bed.checks("warning")[0]["message"].as_str().unwrap().contains("did not reach"));
+    assert!(bed.sim.own_copies().is_empty());
+
+    bed.wa(&["outbox", "approve", "with a file"]).ok();
+    assert_eq!(bed.sim.download(&bed.sim.wait_received(1)[0].message), b"unseen");
+}
+
+#[test]
+fn a_question_passes_the_owners_messages_that_wait_for_the_hour() {
+    let bed = Bed::linked();
+    bed.settings("sends_per_hour = 1");
+    queue(&bed, "me", "1", &[]);
+    queue(&bed, "me", "2", &[]);
+    bed.until(&["outbox", "show", "2"], |shown| shown["item"]["reason"] == "limit.hourly");
+    propose(&Holder::new(&bed, "assistant", &DRAFTS_FOR_BOB), "proposed", &[]);
+    question(&bed, "proposed");
+    assert_eq!(column(&bed.wa(&["outbox", "list"]).ok(), "state"), ["queued", "draft"]);
+}
+
+#[test]
+fn a_gates_question_is_never_a_draft() {
+    let bed = Bed::linked();
+    let holder = Holder::new(&bed, "assistant", &DRAFTS_FOR_BOB);
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/workflows/reminder.toml");
+    let run = ["workflows", "run", file, "--input", r#"{"person":"Bob Sample","about":"x"}"#];
+    holder.wa(&run).fails(5, "permission.denied");
+    assert_eq!(bed.wa(&["outbox", "list"]).ok()["items"], json!([]));
 }

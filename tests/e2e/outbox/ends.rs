@@ -167,3 +167,21 @@ fn a_content_that_changed_on_the_disk_is_not_sent() {
     until_state(&bed, "whole", "sent");
     assert_eq!(texts(&bed), ["whole"]);
 }
+
+#[test]
+fn a_file_that_never_uploads_does_not_block_its_chat_for_ever() {
+    let bed = with_clock();
+    fs::write(bed.folder().join("file"), "bytes").unwrap();
+    for _ in 0..100 {
+        bed.sim.fault(Fault::UploadError { status: 503 });
+    }
+    queue(&bed, "Bob", "stuck", &["--file", "file"]);
+    queue(&bed, "Bob", "behind it", &[]);
+    bed.sim.wait_until("the text", |sim| {
+        // Past the pause between two tries.
+        bed.machine().suspend(20);
+        !sim.received().is_empty()
+    });
+    assert_eq!(until_state(&bed, "stuck", "failed")["reason"], "media.host-failed");
+    assert_eq!(texts(&bed), ["behind it"]);
+}

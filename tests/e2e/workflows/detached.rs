@@ -1,7 +1,7 @@
 //! Scopes with which the daemon goes on by itself, and `workflows serve`.
 
 use nix::sys::signal::Signal;
-use wa_sim::{Fault, Hold};
+use wa_sim::Hold;
 
 use super::phone::{ME, asking};
 use super::*;
@@ -32,15 +32,14 @@ fn a_thumb_finishes_a_detached_scope_with_nothing_else_running() {
 fn a_walk_that_a_kill_or_a_stop_cuts_short_is_taken_up_by_the_next_daemon() {
     let flow = Flow::new(&asking("{ chat = 'me' }"));
     detach(&flow, "a");
-    flow.sim.hold(Hold::Connections);
-    flow.sim.fault(Fault::Disconnect);
-    flow.until(&["account", "show"], |shown| shown["item"]["connection"] != "connected");
+    flow.sent(ME, "May a?");
+    flow.sim.hold(Hold::Lookups);
     flow.verb("answer a ok --set approved=true").ok();
-    flow.until_state("a", "running");
+    flow.sim.wait_until("the send's lookup", |_| flow.sim.held(Hold::Lookups) > 0);
     flow.kill_daemon();
     flow.until(&["workflows", "show", "a"], |it| it["item"]["steps"][1]["attempts"] == 2);
     flow.wa(&["daemon", "stop"]).ok();
-    flow.sim.release(Hold::Connections);
+    flow.sim.release(Hold::Lookups);
     flow.until_state("a", "completed");
     assert_eq!(flow.texts(), ["hello"]);
 }

@@ -25,14 +25,15 @@ pub fn accepted(screen: &mut Screen, message: &OutboxMessage, replayed: bool) {
 pub fn one(screen: &mut Screen, message: &OutboxMessage) {
     let file =
         message.filename.as_ref().map(|name| format!("{name}, {} bytes", message.file_size()));
+    let is_waiting = matches!(message.state(), Outcome::Draft | Outcome::Queued);
     let pairs = [
         ("operation", message.operation_id.clone()),
         ("state", state(message).text().to_owned()),
         ("reason", message.reason().to_owned()),
         ("to", format!("{} ({})", message.chat_title, message.chat_id)),
         ("grant", message.grant().to_owned()),
-        ("leaves", when(screen, message.send_at)),
-        ("expires", when(screen, message.expires_at)),
+        ("scheduled for", when(screen, message.send_at)),
+        ("expires", when(screen, message.expires_at.filter(|_| is_waiting))),
         ("in reply to", message.reply_to_id().to_owned()),
         ("file", file.unwrap_or_default()),
         ("place", message.location().to_owned()),
@@ -65,7 +66,7 @@ pub fn list(screen: &mut Screen, messages: &[OutboxMessage]) {
         ("ID", Fit::Whole),
         ("STATE", Fit::Whole),
         ("TO", Fit::Text),
-        ("LEAVES", Fit::Whole),
+        ("SCHEDULED", Fit::Whole),
         ("MESSAGE", Fit::Text),
         ("REASON", Fit::Whole),
     ];

@@ -10,6 +10,7 @@ use wad_archive::search::Task;
 use wad_archive::spool::check_free_space;
 use wad_engine::Status;
 use wad_outbox::HoldKind;
+use wad_outbox::queue::EntryKind;
 use wad_profile::{Context, Profile};
 use wad_runtime::clock::now_ms;
 
@@ -212,17 +213,11 @@ fn outbox_warnings(cx: &Context, profile: &Profile) -> Result<Vec<v1::Check>> {
     let entries = profile.outbox.entries()?;
     let now_ms = now_ms();
     let (mut unsent, mut late, mut unasked) = (0, 0, 0);
-    for (entry, operation) in &entries {
-        if entry.has_ended() {
-            unsent += usize::from(outbox::is_bad(operation) && !entry.is_dismissed);
-        } else if entry.is_due(now_ms) {
-            late += usize::from(now_ms - entry.order_ms > LATE_AFTER_MS);
-        } else if let Some(question) =
-            entry.question.as_ref().filter(|it| it.is_put && !it.is_approved)
-        {
-            let asked = profile.outbox.operation(&question.operation)?;
-            unasked += usize::from(!asked.is_some_and(|it| it.is_waiting || it.is_sent()));
-        }
+    for (entry, operation) in entries.iter().filter(|(it, _)| it.kind() != EntryKind::Notice) {
+        unsent +=
+            usize::from(entry.has_ended() && outbox::is_bad(operation) && !entry.is_dismissed);
+        late += usize::from(entry.is_due(now_ms) && now_ms - entry.order_ms > LATE_AFTER_MS);
+        unasked += usize::from(entry.unasked_because().is_some());
     }
     let mut warnings = Vec::new();
     for (count, problem) in [

@@ -179,6 +179,7 @@ impl Operation {
         }
         let was_refused = error.is_any(Reason::FROM_GUARDS) && !dispatched;
         self.set_outcome(match (self.is_waiting, was_refused) {
+            (true, _) if self.outcome() == Outcome::Draft => Outcome::Draft,
             (true, _) => Outcome::Queued,
             (false, true) => Outcome::Refused,
             (false, false) => Outcome::Failed,

@@ -255,6 +255,13 @@ pub fn next_steps(profile: &ProfileName, scope: &Scope, now: Timestamp) -> Vec<v
             vec![verb(rpc::WorkflowsShow::command(), &[], "The daemon goes on. To see how far")]
         }
         ScopeState::Ready => vec![verb(rpc::WorkflowsResume::command(), &[], "To go on")],
+        ScopeState::Failed if has_lost_its_grant(scope) => {
+            vec![verb(
+                rpc::WorkflowsCancel::command(),
+                &[],
+                "No step of it can run again. To end it",
+            )]
+        }
         ScopeState::Failed => {
             vec![verb(rpc::WorkflowsResume::command(), &[], "To try the step again")]
         }
@@ -274,6 +281,11 @@ pub fn next_steps(profile: &ProfileName, scope: &Scope, now: Timestamp) -> Vec<v
         }
         _ => Vec::new(),
     }
+}
+
+fn has_lost_its_grant(scope: &Scope) -> bool {
+    let ends = [Reason::GrantInvalid, Reason::GrantExpired];
+    scope.fault.as_ref().is_some_and(|fault| fault.error().is_any(&ends))
 }
 
 /// A refusal that concerns a scope, with the scope's id and the way on.

@@ -4,14 +4,12 @@ use super::Sample;
 
 pub const SAMPLES: &[Sample] = &[
     Sample("outbox list", |bed| {
-        let refusals = (0..3).map(|_| wa_sim::Fault::Nack { code: 400 });
-        refusals.for_each(|refusal| bed.sim.fault(refusal));
         for id in ["yes", "no", "never"] {
+            bed.sim.fault(wa_sim::Fault::Nack { code: 400 });
             bed.wa(&["messages", "send", "Bob", "hi", "--draft", "--at=1d", "--operation-id", id]);
         }
-        let has_failed = |message: &&serde_json::Value| message["state"] == "failed";
         bed.until(&["outbox", "list"], |list| {
-            list["items"].as_array().unwrap().iter().filter(has_failed).count() == 3
+            wa_tests::column(list, "reason") == ["message.rejected"; 3]
         });
         words![]
     }),

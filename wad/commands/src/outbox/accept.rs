@@ -93,6 +93,7 @@ pub fn accept(
         Body::File { file, caption } => {
             content.text = caption;
             entry.bytes = file.file.size;
+            entry.has_file = true;
             attachment = Some(file);
         }
         Body::Place { latitude, longitude, name } => {

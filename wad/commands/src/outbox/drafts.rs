@@ -1,29 +1,26 @@
 //! Puts a draft to the owner, hears their answer, and tells them what became of it.
 
-use std::fmt::Write;
-
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
-use wa_common::error::shorten;
 use wa_common::{Reason, Result};
 use wa_proto::Named;
 use wa_proto::v1::Outcome;
-use wad_archive::Reader;
 use wad_archive::ids::ChatId;
-use wad_archive::store::TxResult;
-use wad_outbox::Operation;
+use wad_archive::tables::id_hash;
 use wad_outbox::queue::{Entry, Question};
+use wad_outbox::{Operation, Outbox};
+use wad_runtime::clock::now_ms;
 use wad_workflow::reply;
 
 use super::content::Content;
 use super::courier::{Courier, Parcel, is_passing};
+use super::wording::{self, label};
 use crate::answers::{self, Remark, Said};
 
-const QUESTION_PREFIX: &str = "draft-question:";
+const CLOSED: &str = "Nothing was changed: this question is closed.";
 const HOW_TO_ANSWER: &str = "React to the question with 👍 or 👎, or reply to it with yes or no.";
 
+/// The other notices about the draft have this id, a colon and their occasion.
 pub fn new_question_id() -> String {
-    format!("{QUESTION_PREFIX}{}", hex::encode(rand::random::<[u8; 10]>()))
+    format!("ask-{}", hex::encode(rand::random::<[u8; 8]>()))
 }
 
 /// The operation of the message that shows the owner a draft's file.
@@ -31,93 +28,63 @@ fn file_id(question: &Question) -> String {
     format!("{}:file", question.operation)
 }
 
-/// Queues the draft's file and the question.
+/// Queues the draft's file, and once that is sent the question, which quotes it. So nobody is asked
+/// about a file that they were not shown.
 pub async fn ask(courier: &Courier, entry: &Entry, question: &Question) -> Result<()> {
-    answers::listen(&courier.profile)?;
+    let outbox = &courier.profile.outbox;
+    let shown_file = outbox.operation(&file_id(question))?.filter(|it| it.queued_as.is_some());
+    if shown_file.as_ref().is_some_and(|file| !file.is_sent()) {
+        return Ok(());
+    }
     let content = courier.contents().content(entry)?;
-    if content.file.is_some() {
-        let file = Content {
-            salt: content.salt.clone(),
-            file: content.file.clone(),
-            ..Content::default()
-        };
-        let chat = question.chat.clone();
-        let operation = file_id(question);
-        courier.notify(Parcel { operation, chat, content: file, file_of: Some(entry) }).await?;
+    let chat = question.chat.clone();
+    if content.file.is_some() && shown_file.is_none() {
+        let content = Content { salt: content.salt, file: content.file, ..Content::default() };
+        let parcel = Parcel { operation: file_id(question), chat, content, file_of: Some(entry) };
+        return courier.notify(parcel).await;
     }
-    let text = courier.profile.archive.read(|reader| wording(reader, entry, &content))?;
-    let content = Content { text: Some(text), ..Content::default() };
-    let operation = question.operation.clone();
-    match courier
-        .notify(Parcel { operation, chat: question.chat.clone(), content, file_of: None })
-        .await
-    {
-        // It was queued before a kill, and a name in it has changed since.
-        Err(error) if error.is(Reason::OperationConflict) => Ok(()),
-        outcome => outcome,
+    // After a kill it may be queued already, and a name in it may have changed since.
+    if outbox.operation(&question.operation)?.is_none_or(|it| it.queued_as.is_none()) {
+        answers::listen(&courier.profile)?;
+        let text = courier.profile.archive.read(|it| wording::question(it, entry, &content))?;
+        let reply_to = shown_file.and_then(|file| file.message_id);
+        let content = Content { text: Some(text), reply_to, ..Content::default() };
+        let operation = question.operation.clone();
+        courier.notify(Parcel { operation, chat, content, file_of: None }).await?;
     }
+    note_in_question(outbox, &entry.operation, |question| question.is_put = true)
 }
 
-/// The draft's text comes last and as it is, so that nothing in it can pass for wad's words.
-fn wording(reader: &Reader<'_>, entry: &Entry, content: &Content) -> TxResult<String> {
-    let who = match &entry.grant {
-        Some(grant) => format!("The grant {}", grant.name),
-        None if entry.by_agent => "An agent".to_owned(),
-        None => "A program on your computer".to_owned(),
-    };
-    let mut lines = vec![format!("{who} asks to send this to {}.", label(reader, &entry.chat)?)];
-    if let Some(time) = entry.send_at_ms.and_then(|ms| Timestamp::from_millisecond(ms).ok()) {
-        let local = time.to_zoned_datetime(TimeZone::system());
-        lines.push(format!("When: {}", local.strftime("%a %-d %b %Y, %H:%M %Z")));
-    }
-    if let Some(id) = &content.reply_to {
-        let chat = reader.party_or_unknown(&entry.chat_id())?;
-        let quoted = reader.rows_with_id(chat.no, id)?.into_iter().next();
-        let words = quoted.and_then(|(_, row)| row.content.text);
-        lines.push(format!("In reply to: “{}”", one_line(words.as_deref().unwrap_or(id), 100)));
-    }
-    if let Some(file) = &content.file {
-        lines.push(format!(
-            "With the file above: {}, {} bytes",
-            one_line(&file.name, 255),
-            file.size
-        ));
-    }
-    if let Some(place) = &content.location {
-        lines.push(format!("With the place: {place}"));
-    }
-    for (what, people) in
-        [("With the card of", &content.contacts), ("Mentioning", &content.mentions)]
-    {
-        if !people.is_empty() {
-            let labels = people.iter().map(|person| label(reader, person));
-            lines.push(format!("{what}: {}", labels.collect::<TxResult<Vec<_>>>()?.join(", ")));
-        }
-    }
-    lines.push("React with 👍 or reply yes to send it, 👎 or no to drop it.".to_owned());
-    let mut wording = lines.join("\n");
-    if let Some(text) = &content.text {
-        let length = text.chars().count();
-        write!(wording, "\n\nIts text is all that follows, {length} characters:\n\n{text}").ok();
-    }
-    Ok(wording)
-}
-
-/// A name with what tells it from a namesake's.
-fn label(reader: &Reader<'_>, named: &str) -> TxResult<String> {
-    let id = ChatId::of_argument(named).unwrap_or_else(|| ChatId::stored(named));
-    let party = reader.party_or_unknown(&id)?;
-    let name = one_line(&party.name(), 60);
-    Ok(match party.phone() {
-        Some(digits) if name == format!("+{digits}") => name,
-        Some(digits) => format!("{name} (+{digits})"),
-        None => format!("{name} ({})", party.id),
+/// The draft stays, and can be approved at a terminal.
+pub fn note_unasked(outbox: &Outbox, draft: &str, reason: &str) -> Result<()> {
+    note_in_question(outbox, draft, |question| {
+        question.is_put = true;
+        question.failure = Some(reason.to_owned());
     })
 }
 
-fn one_line(text: &str, limit: usize) -> String {
-    let steers = |c: char| matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    shorten(&text.replace(|c: char| c.is_control() || steers(c), " "), limit)
+fn note_in_question(outbox: &Outbox, draft: &str, note: impl FnOnce(&mut Question)) -> Result<()> {
+    outbox.note_in_entry(draft, |entry| {
+        if let Some(question) = &mut entry.question {
+            note(question);
+        }
+    })
+}
+
+/// For a notice that ended unsent. Only the file and the question matter to their draft.
+pub fn notice_failed(outbox: &Outbox, notice: &Operation) -> Result<()> {
+    let asks =
+        |question: &Question| [&question.operation, &file_id(question)].contains(&&notice.id);
+    match draft_of(outbox, asks)? {
+        Some(draft) => note_unasked(outbox, &draft.operation, notice.reason()),
+        None => Ok(()),
+    }
+}
+
+/// The draft with such a question, unless it has ended.
+fn draft_of(outbox: &Outbox, is_it: impl Fn(&Question) -> bool) -> Result<Option<Entry>> {
+    let mut entries = outbox.entries()?.into_iter().map(|(entry, _)| entry);
+    Ok(entries.find(|entry| !entry.has_ended() && entry.question.as_ref().is_some_and(&is_it)))
 }
 
 /// Tells the owner how a draft ended. A question that has not left is withdrawn instead.
@@ -170,39 +137,58 @@ async fn tell(courier: &Courier, asked: &Operation, occasion: &str, text: String
 /// Acts on the owner's reply or reaction to a notice. The caller has made sure that it is theirs.
 pub async fn hear(courier: &Courier, about: &Operation, remark: &Remark) -> Result<()> {
     let outbox = &courier.profile.outbox;
-    let Some(key) = about.id.strip_prefix(QUESTION_PREFIX).and_then(|id| id.split(':').next())
-    else {
-        return Ok(());
-    };
-    let Some(asked) = outbox.operation(&format!("{QUESTION_PREFIX}{key}"))? else { return Ok(()) };
+    let question_id = about.id.split(':').next().unwrap_or_default();
+    let Some(asked) = outbox.operation(question_id)? else { return Ok(()) };
+    // Only the question shows all that would go.
+    let is_question = about.id == asked.id;
     let answer = match &remark.said {
         Said::Text(text) => reply::yes_or_no(text),
-        Said::Emoji(emoji) => reply::thumb(emoji),
+        Said::Emoji(emoji) if is_question && emoji.is_empty() => None,
+        Said::Emoji(emoji) => match reply::thumb(emoji) {
+            // On a confirmation, a thumb says that it was seen.
+            Some(thumb) if is_question => Some(thumb),
+            _ => return Ok(()),
+        },
     };
-    let is_it = |entry: &Entry| entry.question.as_ref().is_some_and(|it| it.operation == asked.id);
-    let draft = outbox.entries()?.into_iter().map(|(entry, _)| entry).find(is_it);
-    let draft = draft.filter(|draft| !draft.has_ended());
-    let is_open = draft.as_ref().is_some_and(Entry::awaits_approval);
-    // Only the question shows all that would go. A thumb on a confirmation says that it was seen.
-    let is_question = about.id == asked.id;
-    let changed = match (draft, answer) {
-        (Some(draft), Some(true)) if is_question => outbox.approve(&draft.operation),
-        (Some(draft), Some(false)) if is_question => {
-            outbox.end(&draft.operation, Outcome::Rejected, None)
-        }
-        (None, Some(_)) if is_question => {
-            let text = "Nothing was changed: this question is closed.".to_owned();
-            return tell(courier, &asked, "closed", text).await;
-        }
-        _ if is_open && (answer.is_some() || matches!(remark.said, Said::Text(_))) => {
-            let text = format!("Nothing was sent. {HOW_TO_ANSWER}");
-            return tell(courier, &asked, "unclear", text).await;
-        }
-        _ => return Ok(()),
+    let reply = match draft_of(outbox, |question| question.operation == asked.id)? {
+        Some(draft) => match apply(outbox, &draft, answer, is_question) {
+            Err(error) if error.is(Reason::OutboxEnded) => Some(CLOSED.to_owned()),
+            outcome => outcome?,
+        },
+        None => (is_question && answer.is_some()).then(|| CLOSED.to_owned()),
     };
-    match changed {
-        Err(error) if !error.is(Reason::OutboxEnded) => Err(error),
-        _ => Ok(()),
+    match reply {
+        Some(text) => {
+            tell(courier, &asked, &format!("{:x}", id_hash(remark.id.as_str())), text).await
+        }
+        None => Ok(()),
+    }
+}
+
+/// Gives what to tell the owner now. The draft's end is told when it comes.
+fn apply(
+    outbox: &Outbox,
+    draft: &Entry,
+    answer: Option<bool>,
+    is_question: bool,
+) -> Result<Option<String>> {
+    match answer {
+        Some(false) => {
+            let operation = outbox.end(&draft.operation, Outcome::Rejected, None)?;
+            Ok(operation.is_sent().then(|| CLOSED.to_owned()))
+        }
+        Some(true) if !draft.awaits_approval() => Ok(None),
+        Some(true) if is_question => {
+            outbox.approve(&draft.operation)?;
+            let is_for_later = draft.send_at_ms.is_some_and(|at_ms| at_ms > now_ms());
+            Ok(is_for_later.then(|| "Approved. It leaves at its time.".to_owned()))
+        }
+        _ if draft.awaits_approval() => Ok(Some(format!("Nothing was sent. {HOW_TO_ANSWER}"))),
+        // A thumb that is taken back, or words such as "wait", leave no clear yes.
+        _ => {
+            outbox.revoke_approval(&draft.operation)?;
+            Ok(Some(format!("Your yes is taken back, and nothing was sent. {HOW_TO_ANSWER}")))
+        }
     }
 }
 

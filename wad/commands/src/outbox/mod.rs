@@ -4,29 +4,27 @@ mod accept;
 mod content;
 pub(crate) mod courier;
 pub(crate) mod drafts;
+mod ends;
 pub(crate) mod sender;
+mod wording;
 
 use std::sync::Arc;
 
 pub use accept::{Deferral, accept, deferral};
 pub(crate) use content::FOLDER;
+pub(crate) use ends::is_bad;
 use wa_common::error::quoted;
 use wa_common::{Error, Reason, Result};
 use wa_proto::v1::{self, Outcome};
 use wa_proto::{Time, rpc};
 use wad_archive::ids::ChatId;
 use wad_outbox::Operation;
-use wad_outbox::queue::{self, Entry};
+use wad_outbox::queue::{self, Entry, EntryKind};
 use wad_profile::Context;
 
 use self::content::Contents;
 use crate::Handler;
 use crate::paging::Pager;
-
-/// Whether it ended unsent, and not by anyone's wish.
-pub(crate) fn is_bad(operation: &Operation) -> bool {
-    !matches!(operation.outcome(), Outcome::Sent | Outcome::Cancelled | Outcome::Rejected)
-}
 
 /// The message without its content.
 fn outline(
@@ -41,11 +39,17 @@ fn outline(
         _ if operation.is_waiting && !operation.is_sent() => Outcome::Queued,
         _ => operation.outcome(),
     };
+    let unasked = entry.and_then(Entry::unasked_because);
+    if unasked.is_some() {
+        let why = "A draft with a `reason` could not be put to the owner's phone. They can answer \
+                   it with `outbox approve` or `outbox reject`.";
+        cx.missing("state", why, None);
+    }
     let time = |ms: i64| Time::from_seconds(ms / 1000);
     Ok(v1::OutboxMessage {
         operation_id: operation.id.clone(),
         state: state.into(),
-        reason: operation.reason.clone(),
+        reason: unasked.map(str::to_owned).or_else(|| operation.reason.clone()),
         chat_id: chat.id,
         chat_title: chat.name,
         accepted_at: Some(time(entry.map_or(operation.at_ms, |entry| entry.accepted_at_ms))),
@@ -130,7 +134,11 @@ impl Handler for rpc::OutboxList {
         for (entry, operation) in cx.journal()?.entries()? {
             let key = (entry.order_ms, entry.place);
             let is_over = operation.is_sent() || (entry.has_ended() && !is_bad(&operation));
-            if Some(key) > pager.after && !is_over && !entry.is_dismissed {
+            if Some(key) > pager.after
+                && !is_over
+                && !entry.is_dismissed
+                && entry.kind() != EntryKind::Notice
+            {
                 found.push((key, shown(cx, &operation, Some(&entry))?));
                 if pager.is_full(&found) {
                     break;

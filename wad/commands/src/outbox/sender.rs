@@ -1,6 +1,7 @@
 //! The worker that empties the outbox: one message at a time for each chat, the oldest first.
 
 use std::collections::{HashMap, HashSet};
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,30 +10,27 @@ use tokio::task::JoinSet;
 use wa_common::settings::ProfileSettings;
 use wa_common::{Error, Reason, Result};
 use wa_proto::v1::Outcome;
-use wad_archive::facts::{Fact, Source};
 use wad_archive::ids::ChatId;
+use wad_archive::store::disk::RETRY_AFTER;
 use wad_engine::Status;
-use wad_outbox::queue::{Entry, Question};
+use wad_outbox::queue::{Entry, EntryKind, Question};
 use wad_outbox::{GrantId, HoldKind, Operation};
 use wad_runtime::clock::now_ms;
 use wad_runtime::{Clock, Lag, Supervision, Worker};
 
 use super::courier::{Courier, is_passing};
-use super::drafts;
+use super::{drafts, ends};
 use crate::alarm::Alarm;
 
 /// So that one large file holds up no other chat.
 const MAX_UNDER_WAY: usize = 4;
-/// After this many attempts that got no answer, the outcome stays unknown.
-const MAX_UNANSWERED: u32 = 5;
 /// Of attempts in a row that failed on a live link, such as uploads.
 const MAX_FAILURES: u32 = 12;
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 /// How soon a message that is due looks at the link and the limits again.
 const LOOK_AGAIN_MS: i64 = 500;
-/// A message that could not be sent stays this long for a person to see, unless there are more.
-const KEEP_UNSENT_MS: i64 = 7 * 24 * 3_600_000;
+/// Of those that could not be sent, and wait for a person to see that.
 const MAX_KEPT_UNSENT: usize = 1000;
 
 const LIMITS: &[Reason] = &[Reason::HourlyLimit, Reason::Pace, Reason::SlowDown];
@@ -51,12 +49,26 @@ pub struct Sender {
     attempts: JoinSet<(Entry, Result<()>)>,
     /// The operations of `attempts`.
     under_way: HashSet<String>,
-    /// By operation: how often in a row it has failed, and when it may be tried again.
-    setbacks: HashMap<String, (u32, Duration)>,
-    /// Until when a limit stops a grant's messages, or with `None` the owner's.
-    limited: HashMap<Option<GrantId>, Duration>,
+    /// By operation.
+    setbacks: HashMap<String, Setback>,
+    /// Until when a limit stops the messages that share it.
+    limited: HashMap<Allowance, Duration>,
     /// What `limited` rests on.
     terms: Option<(ProfileSettings, Vec<HoldKind>)>,
+}
+
+struct Setback {
+    /// In a row.
+    failures: u32,
+    until: Duration,
+}
+
+/// Whose limits a message is under.
+#[derive(PartialEq, Eq, Hash)]
+enum Allowance {
+    Owner,
+    Grant(GrantId),
+    Daemon,
 }
 
 impl Worker for Sender {
@@ -76,7 +88,10 @@ impl Worker for Sender {
                 if !std::mem::replace(&mut is_swept, true) {
                     self.courier.contents().sweep(entries.iter().map(|(entry, _)| entry));
                 }
-                self.round(entries, &supervision.clock, &mut alarm).await?;
+                let round = self.round(entries, &supervision.clock, &mut alarm).await;
+                round.map_err(|error| {
+                    if is_passing(&error) { error.retry_after(RETRY_AFTER) } else { error }
+                })?;
             }
             tokio::select! {
                 biased;
@@ -137,28 +152,15 @@ impl Sender {
         let mut due = Vec::new();
         for (entry, operation) in entries {
             let now_ms = now_ms();
-            let grant = entry.grant.as_ref().map(|own| grants.iter().find(|it| it.id == own.id));
-            let end = if operation.is_sent() {
-                Some((Outcome::Sent, None))
-            } else if operation.unanswered >= MAX_UNANSWERED {
-                Some((Outcome::OutcomeUnknown, None))
-            } else if entry.has_expired(now_ms) {
-                Some((Outcome::Expired, Some(Reason::MessageExpired)))
-            } else if grant.is_some_and(|found| found.is_none()) {
-                Some((Outcome::Refused, Some(Reason::GrantInvalid)))
-            } else if grant.flatten().is_some_and(|grant| grant.has_expired(now_ms)) {
-                Some((Outcome::Refused, Some(Reason::GrantExpired)))
-            } else if is_banned && entry.is_due(now_ms) {
-                Some((Outcome::Refused, Some(Reason::Banned)))
-            } else {
-                None
-            };
+            let grant =
+                grants.iter().find(|grant| Some(grant.id) == entry.grant.as_ref().map(|it| it.id));
             if self.under_way.contains(&entry.operation) {
                 due.push(entry);
             } else if entry.has_ended() {
-                self.wind_up(&entry, &operation, surplus > 0, alarm).await?;
+                ends::wind_up(&self.courier, &entry, &operation, surplus > 0, alarm).await?;
                 surplus = surplus.saturating_sub(1);
-            } else if let Some((outcome, reason)) = end {
+            } else if let Some((outcome, reason)) = ends::due(&entry, &operation, grant, is_banned)
+            {
                 self.end(&entry, outcome, reason.map(Reason::id))?;
                 tokio::task::yield_now().await;
             } else if entry.is_due(now_ms) {
@@ -167,9 +169,10 @@ impl Sender {
             } else {
                 alarm.set(entry.expires_at_ms);
                 alarm.set(entry.send_at_ms.filter(|_| !entry.awaits_approval()));
-                alarm.set(grant.flatten().and_then(|grant| grant.expires_at_ms));
+                alarm.set(grant.and_then(|grant| grant.expires_at_ms));
                 if let Some(question) = entry.question.as_ref().filter(|it| !it.is_put) {
-                    self.put(&entry, question).await?;
+                    self.put(&entry, question, clock).await?;
+                    alarm.set(Some(now_ms + LOOK_AGAIN_MS));
                 }
             }
         }
@@ -181,21 +184,20 @@ impl Sender {
 
     fn start_first_of_each_chat(&mut self, due: Vec<Entry>, now: Duration) -> Result<()> {
         let chats = self.current_ids(&due)?;
+        // A question does not wait behind the owner's own messages to its chat.
+        let line = |entry: &Entry| (&chats[&entry.chat], entry.kind() == EntryKind::Notice);
         let is_under_way = |entry: &&Entry| self.under_way.contains(&entry.operation);
-        let mut taken: HashSet<_> =
-            due.iter().filter(is_under_way).map(|it| &chats[&it.chat]).collect();
+        let mut taken: HashSet<_> = due.iter().filter(is_under_way).map(line).collect();
         for entry in due {
-            let grant = entry.grant.as_ref().map(|grant| grant.id);
-            let is_limited = self.limited.get(&grant).is_some_and(|until| *until > now);
-            let is_set_back =
-                self.setbacks.get(&entry.operation).is_some_and(|(_, until)| *until > now);
-            let is_first = taken.insert(&chats[&entry.chat]);
-            if is_first && !is_limited && !is_set_back && self.under_way.len() < MAX_UNDER_WAY {
+            let is_first = taken.insert(line(&entry));
+            let is_limited =
+                self.limited.get(&Allowance::of(&entry)).is_some_and(|until| *until > now);
+            let must_wait = is_limited || self.is_set_back(&entry, now);
+            if is_first && !must_wait && self.under_way.len() < MAX_UNDER_WAY {
                 self.under_way.insert(entry.operation.clone());
                 let courier = self.courier.clone();
                 self.attempts.spawn(async move {
-                    let sent =
-                        std::panic::AssertUnwindSafe(courier.send(&entry)).catch_unwind().await;
+                    let sent = AssertUnwindSafe(courier.send(&entry)).catch_unwind().await;
                     (entry, sent.unwrap_or_else(|_| Err(Error::bug("a queued send panicked"))))
                 });
             }
@@ -222,32 +224,33 @@ impl Sender {
     /// Decides whether a failed attempt is the message's end. The next round sees a success.
     fn conclude(&mut self, entry: &Entry, outcome: Result<()>, clock: &Clock) -> Result<()> {
         self.under_way.remove(&entry.operation);
-        let (failures, _) = self.setbacks.remove(&entry.operation).unwrap_or_default();
+        let failures = self.setbacks.remove(&entry.operation).map_or(0, |setback| setback.failures);
         let Err(error) = outcome else { return Ok(()) };
         if error.is_any(&[Reason::OutboxEnded, Reason::MessageExpired]) {
             return Ok(());
         }
         if error.is_any(LIMITS) && error.is_safe_to_retry() {
-            let grant = entry.grant.as_ref().map(|grant| grant.id);
-            self.limited.insert(grant, clock.now() + error.stated_wait().unwrap_or(LONGEST_PAUSE));
+            let until = clock.now() + error.stated_wait().unwrap_or(LONGEST_PAUSE);
+            self.limited.insert(Allowance::of(entry), until);
             return Ok(());
         }
+        if error.is_any(Reason::FROM_GUARDS) {
+            return self.end(entry, Outcome::Refused, Some(error.reason()));
+        }
         let is_connected = matches!(self.courier.profile.engine.status(), Status::Connected(_));
-        let (failures, pause) = if is_passing(&error)
-            || error.is_any(Reason::IN_DOUBT)
-            || (!is_connected && !error.is_any(Reason::FROM_GUARDS))
-        {
-            (failures, error.stated_wait().unwrap_or(FIRST_PAUSE).min(LONGEST_PAUSE))
-        } else if error.is_any(DEAD_LINK)
-            || (error.is_safe_to_retry() && failures + 1 < MAX_FAILURES)
-        {
-            (failures + 1, (FIRST_PAUSE * 2_u32.pow(failures.min(MAX_FAILURES))).min(LONGEST_PAUSE))
+        // Beside a live link, it is the media host that cannot be reached or has stalled.
+        let is_of_upload = entry.has_file && error.is_any(&[Reason::Unreachable, Reason::TimedOut]);
+        let is_outage =
+            is_passing(&error) || error.is_any(DEAD_LINK) || error.is_any(Reason::IN_DOUBT);
+        if !is_connected || (is_outage && !is_of_upload) {
+            let pause = error.stated_wait().unwrap_or(FIRST_PAUSE).min(LONGEST_PAUSE);
+            self.set_back(entry, failures, clock.now() + pause);
+        } else if error.is_safe_to_retry() && failures + 1 < MAX_FAILURES {
+            let pause = (FIRST_PAUSE * 2_u32.pow(failures)).min(LONGEST_PAUSE);
+            self.set_back(entry, failures + 1, clock.now() + pause);
         } else {
-            let is_of_guard = error.is_any(Reason::FROM_GUARDS);
-            let outcome = if is_of_guard { Outcome::Refused } else { Outcome::Failed };
-            return self.end(entry, outcome, Some(error.reason()));
-        };
-        self.setbacks.insert(entry.operation.clone(), (failures, clock.now() + pause));
+            self.end(entry, Outcome::Failed, Some(error.reason()))?;
+        }
         Ok(())
     }
 
@@ -259,57 +262,38 @@ impl Sender {
         }
     }
 
-    async fn put(&self, entry: &Entry, question: &Question) -> Result<()> {
-        match drafts::ask(&self.courier, entry, question).await {
-            Err(error) if is_passing(&error) => return Err(error),
-            // It can still be approved at a terminal, and `doctor` says that it waits.
-            Err(error) => {
-                tracing::warn!(reason = error.reason(), "a draft was not put to the owner")
-            }
-            Ok(()) => {}
-        }
-        self.courier.profile.outbox.note_in_entry(&entry.operation, |entry| {
-            if let Some(question) = &mut entry.question {
-                question.is_put = true;
-            }
-        })
-    }
-
-    /// Makes an end known, and forgets the entry unless a person has yet to see it. A kill in
-    /// between can repeat the line in the feed, and cannot lose it.
-    async fn wind_up(
-        &self,
-        entry: &Entry,
-        operation: &Operation,
-        is_surplus: bool,
-        alarm: &mut Alarm,
-    ) -> Result<()> {
-        let profile = &self.courier.profile;
-        // The owner is trying it again by hand.
-        if operation.outcome() == Outcome::Reserved {
+    /// A draft that cannot be put now holds up no other message.
+    async fn put(&mut self, entry: &Entry, question: &Question, clock: &Clock) -> Result<()> {
+        if self.is_set_back(entry, clock.now()) {
             return Ok(());
         }
-        let is_news = entry.told != operation.outcome;
-        if is_news {
-            let fact = Fact::OutboxEnded { chat: entry.chat_id(), operation: operation.id.clone() };
-            profile.archive.submit(Source::Live, vec![fact]).stored().await?;
-            if let Some(question) = &entry.question {
-                drafts::confirm(&self.courier, entry, question, operation).await?;
+        match drafts::ask(&self.courier, entry, question).await {
+            Err(error) if is_passing(&error) => {
+                self.set_back(entry, 0, clock.now() + RETRY_AFTER);
+                Ok(())
             }
+            Err(error) => {
+                drafts::note_unasked(&self.courier.profile.outbox, &entry.operation, error.reason())
+            }
+            Ok(()) => Ok(()),
         }
-        let forget_at_ms = entry.ended_at_ms.unwrap_or(0).saturating_add(KEEP_UNSENT_MS);
-        if !super::is_bad(operation) || entry.is_dismissed || is_surplus || forget_at_ms <= now_ms()
-        {
-            self.courier.contents().remove(&entry.operation);
-            return profile.outbox.remove_entry(&entry.operation);
+    }
+
+    fn set_back(&mut self, entry: &Entry, failures: u32, until: Duration) {
+        self.setbacks.insert(entry.operation.clone(), Setback { failures, until });
+    }
+
+    fn is_set_back(&self, entry: &Entry, now: Duration) -> bool {
+        self.setbacks.get(&entry.operation).is_some_and(|setback| setback.until > now)
+    }
+}
+
+impl Allowance {
+    fn of(entry: &Entry) -> Self {
+        match &entry.grant {
+            Some(grant) => Self::Grant(grant.id),
+            None if entry.kind() == EntryKind::Notice => Self::Daemon,
+            None => Self::Owner,
         }
-        alarm.set(Some(forget_at_ms));
-        if is_news {
-            self.courier.contents().remove_file(&entry.operation);
-            profile
-                .outbox
-                .note_in_entry(&entry.operation, |entry| entry.told = operation.outcome)?;
-        }
-        Ok(())
     }
 }

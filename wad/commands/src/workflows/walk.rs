@@ -186,10 +186,11 @@ impl<'a> Walk<'a> {
                 Outcome::Ran(step, result) => planner.ran(step, result.clone()),
                 Outcome::Reported(report) => planner.reported(report)?,
                 // A question that may have arrived is not put again.
-                Outcome::Asked(step, Err(error))
+                Outcome::Asked(step, outcome)
                     if planner.scope.step_mut(step).write.fate == Fate::NeverLeft =>
                 {
-                    planner.scope.fail(step, error);
+                    let unsent = || Error::bug("a question was taken, and did not leave");
+                    planner.scope.fail(step, &outcome.clone().err().unwrap_or_else(unsent));
                 }
                 Outcome::Asked(..) | Outcome::Nothing => {}
             }
@@ -205,6 +206,11 @@ impl<'a> Walk<'a> {
         let Asking { step, chat, from, text, operation } = asking;
         let starter = self.stored.scope.starter.grant.as_ref();
         let (from, feed_end) = self.cx.look_for(starter, |reader| {
+            if starter.is_some() && reader.must_draft(&reader.resolve_target(&chat)?.id)? {
+                let message = "A gate's question cannot be a draft. The scope's grant needs --write \
+                               for the chat in `ask`.";
+                return Err(Error::new(Reason::PermissionDenied, message).into());
+            }
             let ids = from.iter().map(|name| Ok(reader.resolve_approver(name)?.id));
             Ok((
                 ids.collect::<wad_archive::store::TxResult<Vec<_>>>()?,

@@ -52,6 +52,8 @@ pub struct Entry {
     /// Someone has seen that it could not be sent.
     #[prost(bool, tag = "18")]
     pub is_dismissed: bool,
+    #[prost(bool, tag = "19")]
+    pub has_file: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
@@ -77,6 +79,9 @@ pub struct Question {
     pub is_put: bool,
     #[prost(bool, tag = "4")]
     pub is_approved: bool,
+    /// The reason for which it did not reach the owner.
+    #[prost(string, optional, tag = "5")]
+    pub failure: Option<String>,
 }
 
 impl Entry {
@@ -90,6 +95,11 @@ impl Entry {
 
     pub fn awaits_approval(&self) -> bool {
         !self.has_ended() && self.question.as_ref().is_some_and(|question| !question.is_approved)
+    }
+
+    /// Why the owner was not asked about a draft that waits.
+    pub fn unasked_because(&self) -> Option<&str> {
+        self.question.as_ref().filter(|_| self.awaits_approval())?.failure.as_deref()
     }
 
     pub fn has_expired(&self, now_ms: i64) -> bool {

@@ -29,7 +29,7 @@ pub fn check_room(entry: &Entry, others: &[Entry]) -> Result<()> {
     if entry.kind() == EntryKind::Notice {
         return Ok(());
     }
-    let waiting = || others.iter().filter(|other| !other.has_ended());
+    let waiting = || others.iter().filter(|it| !it.has_ended() && it.kind() != EntryKind::Notice);
     let own = || waiting().filter(|other| other.grant == entry.grant);
     check_size("The outbox", entry, waiting(), MAX_MESSAGES, MAX_MEGABYTES)?;
     if let Some(grant) = &entry.grant {

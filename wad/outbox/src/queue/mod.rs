@@ -136,6 +136,20 @@ impl Outbox {
         })
     }
 
+    /// Takes a yes back, unless the message may have left.
+    pub fn revoke_approval(&self, id: &str) -> Result<Operation> {
+        self.change_waiting(id, |_, entry, operation| {
+            if operation.is_sent() || operation.is_in_doubt() {
+                return Err(ended(operation).into());
+            }
+            if let Some(question) = &mut entry.question {
+                question.is_approved = false;
+                operation.enqueue(EntryKind::Draft);
+            }
+            Ok(())
+        })
+    }
+
     /// Ends a message's wait. One that may have arrived keeps that outcome, and is not tried again.
     pub fn end(&self, id: &str, outcome: Outcome, reason: Option<&str>) -> Result<Operation> {
         self.change_waiting(id, |tx, entry, operation| {

@@ -45,7 +45,7 @@ pub struct Branch {
 
 pub enum Work {
     Action(Action),
-    Gate(Question),
+    Gate(Box<Question>),
 }
 
 pub struct Action {
@@ -167,8 +167,8 @@ impl Node {
 
     pub fn on_deadline(&self) -> &[String] {
         match &self.work {
-            Work::Gate(Question { on_deadline: Some(targets), .. }) => targets,
-            _ => &[],
+            Work::Gate(question) => question.on_deadline.as_deref().unwrap_or_default(),
+            Work::Action(_) => &[],
         }
     }
 }

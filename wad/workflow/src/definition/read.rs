@@ -44,7 +44,7 @@ const TARGETS: &str = "a node's name, a list of them, or \"end\"";
 fn node(name: String, table: &mut Table) -> Read<Node> {
     table.optional("description", "a string", text)?;
     let work = match table.one_of(&["run", "exec", "gate"])? {
-        Some("gate") => Work::Gate(question(table)?),
+        Some("gate") => Work::Gate(Box::new(question(table)?)),
         Some(_) => Work::Action(action(table, "args")?),
         None => {
             return Err(table.place.fault(
