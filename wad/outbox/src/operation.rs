@@ -84,6 +84,11 @@ impl Operation {
         }
     }
 
+    /// The chat of a write that has exactly one, as a message does.
+    pub fn chat_id(&self) -> ChatId {
+        ChatId::stored(self.chats.first().map_or("", String::as_str))
+    }
+
     pub fn is_sent(&self) -> bool {
         self.outcome() == Outcome::Sent
     }

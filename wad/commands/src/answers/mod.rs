@@ -6,7 +6,7 @@ mod remark;
 use wa_common::{Error, Result};
 use wad_archive::facts::Fact;
 use wad_archive::feed::Position;
-use wad_archive::ids::{ChatId, MessageId};
+use wad_archive::ids::MessageId;
 use wad_archive::records::Content;
 use wad_archive::tables::ME;
 use wad_outbox::queue::EntryKind;
@@ -117,7 +117,6 @@ fn is_as_sent(
 ) -> Result<bool> {
     let id = MessageId::new(quoted.message_id());
     profile.archive.read(|reader| {
-        let asked_in = ChatId::stored(quoted.chats.first().map_or("", String::as_str));
         let rows = reader.rows_with_id(reader.party_or_unknown(&remark.chat)?.no, id.as_str())?;
         let is_stored = rows
             .iter()
@@ -129,7 +128,7 @@ fn is_as_sent(
             .iter()
             .flatten()
             .any(|fact| matches!(fact, Fact::Message(message) if fits(&message.content)));
-        Ok((is_stored || is_unacknowledged) && reader.is_same(&remark.chat, &asked_in)?)
+        Ok((is_stored || is_unacknowledged) && reader.is_same(&remark.chat, &quoted.chat_id())?)
     })
 }
 

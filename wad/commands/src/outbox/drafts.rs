@@ -120,10 +120,11 @@ pub async fn confirm(
 
 /// Replies to a question, at most once for each `occasion`.
 async fn tell(courier: &Courier, asked: &Operation, occasion: &str, text: String) -> Result<()> {
-    let chat = asked.chats.first().cloned().unwrap_or_default();
-    let is_held = courier.holds_message(&ChatId::stored(&chat), asked.message_id())?;
-    let reply_to = asked.message_id.clone().filter(|_| is_held);
-    let content = Content { text: Some(text), reply_to, ..Content::default() };
+    let mut content = Content { text: Some(text), ..Content::default() };
+    if courier.holds_message(&asked.chat_id(), asked.message_id())? {
+        content.reply_to.clone_from(&asked.message_id);
+    }
+    let chat = asked.chat_id().to_string();
     let operation = format!("{}:{occasion}", asked.id);
     match courier.notify(Parcel { operation, chat, content, file_of: None }).await {
         Err(error) if !is_passing(&error) => {

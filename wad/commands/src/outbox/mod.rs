@@ -17,7 +17,6 @@ use wa_common::error::quoted;
 use wa_common::{Error, Reason, Result};
 use wa_proto::v1::{self, Outcome};
 use wa_proto::{Time, rpc};
-use wad_archive::ids::ChatId;
 use wad_outbox::Operation;
 use wad_outbox::queue::{self, Entry, EntryKind};
 use wad_profile::Context;
@@ -32,8 +31,7 @@ fn outline(
     operation: &Operation,
     entry: Option<&Entry>,
 ) -> Result<v1::OutboxMessage> {
-    let chat = ChatId::stored(operation.chats.first().map_or("", String::as_str));
-    let chat = cx.look(|reader| Ok(reader.party_or_unknown(&chat)?.person()))?;
+    let chat = cx.look(|reader| Ok(reader.party_or_unknown(&operation.chat_id())?.person()))?;
     let state = match entry {
         Some(entry) if entry.awaits_approval() => Outcome::Draft,
         _ if operation.is_waiting && !operation.is_sent() => Outcome::Queued,

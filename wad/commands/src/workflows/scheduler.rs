@@ -12,7 +12,6 @@ use tokio::task::JoinSet;
 use wa_common::{Error, Reason, Result};
 use wa_proto::v1::{Call, ResumeScopeRequest};
 use wa_proto::{Rpc, rpc};
-use wad_archive::ids::ChatId;
 use wad_archive::store::disk::{self, RETRY_AFTER};
 use wad_engine::Status;
 use wad_profile::{Caller, Origin};
@@ -174,14 +173,18 @@ impl Scheduler {
     async fn queue(&self, scope: &Scope, notice: &Notice) -> Result<()> {
         let Courier { daemon, profile } = &self.courier;
         let Some(question) = profile.outbox.operation(&notice.question)? else { return Ok(()) };
-        let chat = question.chats.first().cloned().unwrap_or_default();
+        let chat = question.chat_id();
         let queued = async {
             let grant = profile.grant_of(scope.starter.grant.as_ref())?;
-            let mut arguments = json!({ "chat": chat, "text": notice.text, "queue": true, "expires": NOTICE_EXPIRES });
-            let id = ChatId::stored(&chat);
+            let mut arguments = json!({
+                "chat": chat.as_str(),
+                "text": notice.text,
+                "queue": true,
+                "expires": NOTICE_EXPIRES,
+            });
             // A grant may write where it cannot read, and so cannot quote.
-            let reads = grant.as_ref().map_or(Ok(true), |grant| grant.reads(profile, &id))?;
-            if reads && self.courier.holds_message(&id, question.message_id())? {
+            let reads = grant.as_ref().map_or(Ok(true), |grant| grant.reads(profile, &chat))?;
+            if reads && self.courier.holds_message(&chat, question.message_id())? {
                 arguments["reply_to"] = question.message_id().into();
             }
             let call = Call {
