@@ -40,7 +40,10 @@ pub fn parse_future_time(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     if let Ok(span) = words.join(" ").parse::<Span>()
         && !text.contains(':')
     {
-        return Some(now.checked_add(span).ok()?.timestamp()).filter(|_| !span.is_negative());
+        if span.is_negative() {
+            return None;
+        }
+        return Some(now.checked_add(span).ok()?.timestamp());
     }
     let at = |date: Date, time: Time| {
         Some(date.to_datetime(time).to_zoned_datetime(now.time_zone().clone()).ok()?.timestamp())

@@ -25,7 +25,10 @@ pub fn accepted(screen: &mut Screen, message: &OutboxMessage, replayed: bool) {
 pub fn one(screen: &mut Screen, message: &OutboxMessage) {
     let file =
         message.filename.as_ref().map(|name| format!("{name}, {} bytes", message.file_size()));
-    let is_waiting = matches!(message.state(), Outcome::Draft | Outcome::Queued);
+    let expires_at = match message.state() {
+        Outcome::Draft | Outcome::Queued => message.expires_at,
+        _ => None,
+    };
     let pairs = [
         ("operation", message.operation_id.clone()),
         ("state", state(message).text().to_owned()),
@@ -33,7 +36,7 @@ pub fn one(screen: &mut Screen, message: &OutboxMessage) {
         ("to", format!("{} ({})", message.chat_title, message.chat_id)),
         ("grant", message.grant().to_owned()),
         ("scheduled for", when(screen, message.send_at)),
-        ("expires", when(screen, message.expires_at.filter(|_| is_waiting))),
+        ("expires", when(screen, expires_at)),
         ("in reply to", message.reply_to_id().to_owned()),
         ("file", file.unwrap_or_default()),
         ("place", message.location().to_owned()),

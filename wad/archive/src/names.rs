@@ -34,7 +34,9 @@ impl<'a> Names<'a> {
 /// A party's entry in the table of names. The account has none: it is `me`.
 pub fn entry(party: &Party) -> Option<(NameKey, String)> {
     let any_name = party.given_name().or(party.claimed_name()).or(party.agent_alias.text());
-    any_name.filter(|_| party.no != ME)?;
+    if any_name.is_none() || party.no == ME {
+        return None;
+    }
     let names = [
         party.alias.text(),
         party.book_name.text(),

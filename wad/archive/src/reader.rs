@@ -141,7 +141,9 @@ impl<'tx> Reader<'tx> {
         let ids = self.tx.open_table(tables::ROW_IDS)?;
         let rows = tables::rows_with_id(&ids, &self.rows, chat.no, id)?;
         let mut own = rows.into_iter().find(|(_, row)| row.sender == ME);
-        if let Some((_, row)) = own.as_mut().filter(|_| !self.reads(chat.no)) {
+        if let Some((_, row)) = &mut own
+            && !self.reads(chat.no)
+        {
             row.reactions.clear();
             row.votes.clear();
         }

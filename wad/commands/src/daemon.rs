@@ -12,13 +12,13 @@ use wad_profile::Context;
 use crate::Handler;
 
 fn status(cx: &Context, running: bool) -> Result<v1::DaemonAnswer> {
-    let profiles = cx.visible_profiles().into_iter().filter(|_| running);
+    let profiles = if running { cx.visible_profiles() } else { Vec::new() };
     let status = v1::DaemonStatus {
         running,
         pid: Some(std::process::id()),
         version: Some(wa_common::VERSION.to_owned()),
         socket: cx.whole_daemon()?.paths.socket().to_string_lossy().into_owned(),
-        profiles: profiles.map(|name| cx.account_of(&name)).collect(),
+        profiles: profiles.iter().map(|name| cx.account_of(name)).collect(),
     };
     Ok(v1::DaemonAnswer { item: Some(status), notes: None })
 }

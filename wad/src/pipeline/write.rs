@@ -131,8 +131,10 @@ impl WriteJob {
         let cx = &*self.cx;
         let profile = &*self.profile;
         // The outbox holds the claim for as long as it tries, and a repeat need not wait for that.
-        let waiting = profile.outbox.operation(self.id.as_str())?.filter(|it| it.is_waiting);
-        if let Some(waiting) = waiting.filter(|_| !cx.caller.origin.is_outbox()) {
+        if let Some(waiting) = profile.outbox.operation(self.id.as_str())?
+            && waiting.is_waiting
+            && !cx.caller.origin.is_outbox()
+        {
             let targets = self.resolve().await?;
             let binding = binding::of(cx, &self.id, self.write.repeat(), &targets)?;
             binding::check_same(cx, profile, &waiting, &binding)?;
@@ -232,7 +234,10 @@ impl WriteJob {
     /// A message takes its place behind those that wait for the same chat. A file that need not
     /// wait takes none, so that its upload holds up no text.
     fn join_line(&self, targets: &[Target]) -> Option<Arc<PlaceInLine>> {
-        let chat = &targets.first().filter(|_| self.write.repeat() == Repeat::SameMessageId)?.id;
+        if self.write.repeat() != Repeat::SameMessageId {
+            return None;
+        }
+        let chat = &targets.first()?.id;
         let lines = &self.profile.outbox.lines;
         let mut paths = self.cx.command.args.iter().filter(|arg| arg.is_path());
         let has_file = paths.any(|arg| self.cx.arguments.contains_key(arg.field.name));

@@ -45,7 +45,7 @@ impl Scope {
             } else if gate.next_reminder.is_some_and(|reminder| reminder <= now) {
                 let sent = gate.asked.as_ref().map_or(MAX_REMINDERS, |asked| asked.reminders.len());
                 // Counted from now, so that those missed while the daemon was down make one.
-                let interval = question.remind.filter(|_| sent + 1 < MAX_REMINDERS);
+                let interval = if sent + 1 < MAX_REMINDERS { question.remind } else { None };
                 gate.next_reminder = interval.map(|interval| after(now, interval));
                 self.remind(&name);
             }

@@ -243,9 +243,12 @@ pub fn next_steps(profile: &ProfileName, scope: &Scope, now: Timestamp) -> Vec<v
                     "To answer the gate",
                 ),
             };
-            let resume = verb(rpc::WorkflowsResume::command(), &[], "To go on once it is answered");
-            let resume = Some(resume).filter(|_| scope.detached.is_none());
-            scope.pending().take(2).map(answer).chain(resume).collect()
+            let mut steps: Vec<_> = scope.pending().take(2).map(answer).collect();
+            if scope.detached.is_none() {
+                let resume = rpc::WorkflowsResume::command();
+                steps.push(verb(resume, &[], "To go on once it is answered"));
+            }
+            steps
         }
         ScopeState::Ready if scope.needs_runner() => {
             let serve = rpc::WorkflowsServe::command();

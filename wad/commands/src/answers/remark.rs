@@ -27,8 +27,10 @@ pub enum Said {
 }
 
 pub fn of(reader: &Reader<'_>, change: &Change) -> TxResult<Option<Remark>> {
-    let is_remark = matches!(change.kind(), ChangeKind::Message | ChangeKind::Reaction);
-    let Some(id) = change.message_id.as_deref().filter(|_| is_remark) else { return Ok(None) };
+    if !matches!(change.kind(), ChangeKind::Message | ChangeKind::Reaction) {
+        return Ok(None);
+    }
+    let Some(id) = change.message_id.as_deref() else { return Ok(None) };
     let chat = reader.party(change.chat)?;
     let actor = reader.party(change.actor)?;
     let sender = reader.party(change.sender)?;

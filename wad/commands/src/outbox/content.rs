@@ -96,8 +96,10 @@ impl Contents {
     pub fn content(&self, entry: &Entry) -> Result<Content> {
         let path = self.path(&entry.operation, CONTENT);
         let json = fs::read(&path).map_err(|cause| unreadable(&path, &cause))?;
-        let is_whole = Sha256::digest(&json).as_slice() == entry.content_hash;
-        serde_json::from_slice(&json).ok().filter(|_| is_whole).ok_or_else(|| damaged(&path))
+        if Sha256::digest(&json).as_slice() != entry.content_hash {
+            return Err(damaged(&path));
+        }
+        serde_json::from_slice(&json).map_err(|_| damaged(&path))
     }
 
     /// The file, if it is still the one that was accepted.

@@ -198,7 +198,8 @@ fn apply(
 pub async fn hear_unquoted(courier: &Courier, remark: &Remark) -> Result<bool> {
     let outbox = &courier.profile.outbox;
     for (entry, _) in outbox.entries()?.iter().rev() {
-        if let Some(question) = entry.question.as_ref().filter(|_| entry.awaits_approval())
+        if entry.awaits_approval()
+            && let Some(question) = &entry.question
             && let Some(asked) = outbox.operation(&question.operation)?
             && asked.is_sent()
             && courier

@@ -173,7 +173,9 @@ impl Handler for rpc::OutboxCancel {
             return withdrawn(cx, &journal.cancel(&operation)?);
         }
         // The warning about it is the owner's to dismiss.
-        if let Some(entry) = journal.entry(&request.id)?.filter(|_| !cx.call.agent) {
+        if let Some(entry) = journal.entry(&request.id)?
+            && !cx.call.agent
+        {
             journal.dismiss(&entry)?;
         }
         if operation.is_in_doubt() {

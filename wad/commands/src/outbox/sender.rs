@@ -168,7 +168,9 @@ impl Sender {
                 due.push(entry);
             } else {
                 alarm.set(entry.expires_at_ms);
-                alarm.set(entry.send_at_ms.filter(|_| !entry.awaits_approval()));
+                if !entry.awaits_approval() {
+                    alarm.set(entry.send_at_ms);
+                }
                 alarm.set(grant.and_then(|grant| grant.expires_at_ms));
                 if let Some(question) = entry.question.as_ref().filter(|it| !it.is_put) {
                     self.put(&entry, question, clock).await?;

@@ -99,7 +99,10 @@ impl Entry {
 
     /// Why the owner was not asked about a draft that waits.
     pub fn unasked_because(&self) -> Option<&str> {
-        self.question.as_ref().filter(|_| self.awaits_approval())?.failure.as_deref()
+        if !self.awaits_approval() {
+            return None;
+        }
+        self.question.as_ref()?.failure.as_deref()
     }
 
     pub fn has_expired(&self, now_ms: i64) -> bool {
