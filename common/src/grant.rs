@@ -5,8 +5,30 @@ use wa_proto::{COMMANDS, Command};
 
 use crate::details;
 use crate::error::{Error, Result};
+use crate::ids::ProfileName;
+use crate::paths::Paths;
 use crate::permissions::{Decision, Level, Permissions, covers};
 use crate::reason::Reason;
+
+const TOKEN_PREFIX: &str = "wa_";
+
+/// A token names its profile, so that no other is asked about it.
+pub fn token(profile: &ProfileName, secret: &str) -> String {
+    format!("{TOKEN_PREFIX}{profile}_{secret}")
+}
+
+/// The profile that a token names, if that exists.
+pub fn profile_of_token(token: &str, paths: &Paths) -> Result<ProfileName> {
+    let parts = token.strip_prefix(TOKEN_PREFIX).and_then(|rest| rest.rsplit_once('_'));
+    let name = parts.and_then(|(name, _)| ProfileName::parse(name).ok());
+    name.filter(|name| paths.profile(name).is_dir()).ok_or_else(unknown_token)
+}
+
+pub fn unknown_token() -> Error {
+    let message = "The token is not one of a grant, or its grant was revoked. The account's owner \
+                   makes one with `grants create`.";
+    Error::new(Reason::GrantInvalid, message)
+}
 
 /// The permissions of one grant.
 pub struct GrantRules {

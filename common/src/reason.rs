@@ -38,8 +38,8 @@ exits! {
     Confirmation 7 "confirmation_required" FailedPrecondition "A person must agree first."
     RateLimited 8 "rate_limited" ResourceExhausted "Too many writes; wait for `retry.after_ms`."
     Timeout 9 "timeout" DeadlineExceeded "Time ran out before anything was sent or changed."
-    Network 10 "network_error" Unavailable "WhatsApp is out of reach, and nothing was sent."
-    Provider 11 "provider_error" Aborted "WhatsApp said no."
+    Network 10 "network_error" Unavailable "WhatsApp, or a webhook's endpoint, is out of reach, and nothing was sent."
+    Provider 11 "provider_error" Aborted "WhatsApp, or a webhook's endpoint, said no."
     Unavailable 12 "provider_unavailable" Unavailable "The daemon or the device cannot serve now."
     InvalidResponse 13 "invalid_response" DataLoss "WhatsApp's answer made no sense."
     OutcomeUnknown 14 "outcome_unknown" Unknown "A write left, and whether it took effect is not known."
@@ -122,6 +122,9 @@ reasons! {
     NotADraft "outbox.not-a-draft" Validation FINAL "The message does not wait for an approval."
     GateExpired "gate.expired" Validation FINAL "The gate's deadline came before its answer."
     GrantExists "grant.exists" Validation FINAL "A grant of that name exists already."
+    WebhookExists "webhook.exists" Validation FINAL "A webhook of that name exists already."
+    HttpMethod "http.method" Validation FINAL "The gateway does not take that method there."
+    HttpMediaType "http.media-type" Validation FINAL "The gateway does not take a body of that type there."
     NotViewable "media.not-viewable" Validation FINAL "The file is neither a picture nor a small UTF-8 text."
     StoreNotDamaged "store.not-damaged" Validation FINAL "The journal is sound, so it is not replaced."
     WorkflowInvalid "workflow.invalid" Validation FINAL "The workflow file is wrong, or one of its templates cannot be evaluated."
@@ -139,6 +142,7 @@ reasons! {
     GateBoundArgument "gate.bound-argument" Validation FINAL "The gate fixes that argument of its tool."
 
     ConfigInvalid "config.invalid" Configuration FINAL "The settings file or a variable is wrong."
+    HttpCannotListen "http.cannot-listen" Configuration FINAL "The gateway's address is taken, or is not this machine's."
     StoreDamaged "store.damaged" Configuration FINAL "A store of the profile cannot be read or written."
     StoreTooNew "store.too-new" Configuration FINAL "A newer release wrote the store."
     StoreFull "store.full" Configuration FINAL "The disk is nearly full."
@@ -153,6 +157,7 @@ reasons! {
     PermissionDenied "permission.denied" Permission FINAL "The profile's permissions, or the caller's grant, refuse the command."
     ProfileLocked "profile.locked" Permission FINAL "`WA_PROFILE_LOCK` names another profile."
     FileDenied "file.denied" Permission FINAL "The file may not be read or written."
+    HttpForeign "http.foreign" Permission FINAL "The request's Host or Origin is not the gateway's."
     Banned "account.banned" Permission FINAL "WhatsApp banned or locked the account; every write is held."
     ReachoutRestricted "account.reachout-restricted" Permission FINAL "WhatsApp bars messages to people who have not written first."
 
@@ -166,6 +171,7 @@ reasons! {
     PhoneCannotDecrypt "media.phone-cannot-decrypt" NotFound FINAL "The phone could not read the request for the file."
     OperationNotFound "operation.not-found" NotFound FINAL "The journal holds no such operation."
     GrantNotFound "grant.not-found" NotFound FINAL "There is no such grant."
+    WebhookNotFound "webhook.not-found" NotFound FINAL "There is no such webhook."
     RunNotFound "run.not-found" NotFound FINAL "No such run is recorded."
     WorkflowNotFound "workflow.not-found" NotFound FINAL "There is no such scope or workflow."
     GateNotFound "gate.not-found" NotFound FINAL "The workflow has no such gate."
@@ -182,6 +188,7 @@ reasons! {
 
     TimedOut "command.timed-out" Timeout RETRY "The time limit ran out."
     MessageExpired "outbox.expired" Timeout FINAL "The message had not left the outbox when its time ran out."
+    HttpSlow "http.slow-request" Timeout RETRY "The request's body did not reach the gateway in time."
     QueueBusy "queue.busy" Timeout RETRY "Other writes held the profile's queue for 5 seconds."
     PhoneSilent "history.phone-timeout" Timeout RETRY "The phone did not answer a request for older messages."
     LinkPhoneSilent "session.phone-timeout" Timeout RETRY "The phone did not finish a link for which the passkey was given."
@@ -189,9 +196,11 @@ reasons! {
     ReuploadSilent "media.phone-timeout" Timeout RETRY "The phone did not upload an expired file within 20 seconds."
 
     Unreachable "network.unreachable" Network RETRY "There is no connection to WhatsApp."
+    WebhookUnreachable "webhook.unreachable" Network RETRY "The webhook's endpoint gave no answer."
 
     MessageRejected "message.rejected" Provider FINAL "WhatsApp rejected the message."
     ProviderRefused "provider.refused" Provider FINAL "WhatsApp refused the request."
+    WebhookRefused "webhook.refused" Provider FINAL "The webhook's endpoint answered, and not with 2xx."
     MediaHostFailed "media.host-failed" Provider RETRY "WhatsApp's media host answered with an error."
     PhoneFailed "media.phone-failed" Provider FINAL "The phone answered a request for an expired file with an error."
     PhoneUnreadable "media.phone-answer-unreadable" Provider FINAL "The phone's answer about an expired file cannot be read."
@@ -199,6 +208,7 @@ reasons! {
 
     DaemonUnavailable "daemon.unavailable" Unavailable RETRY "The daemon does not run, and was not or could not be started."
     DaemonOutdated "daemon.outdated" Unavailable FINAL "The running daemon is too old for the request."
+    HttpBusy "http.busy" Unavailable RETRY "The gateway has as many connections as it takes."
     DeviceInUse "device.in-use" Unavailable FINAL "Another daemon holds the profile."
     DeviceReplaced "device.replaced" Unavailable FINAL "Another program connected with this device's keys."
     EngineStopped "engine.stopped" Unavailable RETRY "The connection's engine stopped."

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 use wa_proto::table::Arguments;
 use wa_proto::v1::Lifetime;
-use wa_proto::{Arg, Command, Field, Kind, Type};
+use wa_proto::{Arg, Command, Field, Kind, Rpc, Type, rpc};
 
 use crate::arguments::fill_defaults;
 use crate::rules;
@@ -19,28 +19,7 @@ pub type Schema = Map<String, Value>;
 /// The arguments as one object, by field name.
 pub fn arguments(command: &Command) -> Schema {
     let mut types = Types::default();
-    let mut defaults = Arguments::new();
-    // A default that does not parse fails every call of the command, and so its tests.
-    fill_defaults(command, &mut defaults).ok();
-    let property = |arg: &Arg| {
-        let mut schema = types.argument(arg);
-        if let Some(default) = defaults.remove(arg.field.name) {
-            schema["default"] = default;
-        }
-        (arg.field.name.to_owned(), schema)
-    };
-    let properties: Schema = command.args.iter().map(property).collect();
-    let required = command.args.iter().filter(|arg| arg.required).map(|arg| arg.field.name);
-    let mut root = json!({
-        "type": "object",
-        "properties": properties,
-        "required": required.collect::<Vec<_>>(),
-        "additionalProperties": false,
-    });
-    let rules = rules::schemas(command);
-    if !rules.is_empty() {
-        root[RULES] = rules.into();
-    }
+    let root = types.arguments(command);
     types.document(root)
 }
 
@@ -49,13 +28,9 @@ pub fn arguments(command: &Command) -> Schema {
 /// Objects stay open, because a later release may add fields.
 pub fn result(command: &Command) -> Schema {
     let mut types = Types::default();
-    let root = match command.item_type().filter(|_| command.lifetime == Lifetime::Persistent) {
-        Some(line) => types.object(line),
-        None => {
-            let mut envelope = types.object(command.result);
-            envelope["required"] = command.result.fields.iter().map(|field| field.name).collect();
-            envelope
-        }
+    let root = match command.item_type() {
+        Some(line) if command.lifetime == Lifetime::Persistent => types.object(line),
+        _ => types.envelope(command),
     };
     types.document(root)
 }
@@ -68,13 +43,67 @@ pub fn covers_result(command: &Command) -> bool {
 }
 
 /// The named types that a schema refers to.
-#[derive(Default)]
-struct Types {
+pub struct Types {
+    /// Where the document has them.
+    place: &'static str,
     definitions: Schema,
     has_free_json: bool,
 }
 
+impl Default for Types {
+    fn default() -> Self {
+        Self::at("#/$defs/")
+    }
+}
+
 impl Types {
+    pub fn at(place: &'static str) -> Self {
+        Self { place, definitions: Schema::new(), has_free_json: false }
+    }
+
+    pub fn into_definitions(self) -> Schema {
+        self.definitions
+    }
+
+    pub fn arguments(&mut self, command: &Command) -> Value {
+        let mut defaults = Arguments::new();
+        // A default that does not parse fails every call of the command, and so its tests.
+        fill_defaults(command, &mut defaults).ok();
+        let property = |arg: &Arg| {
+            let mut schema = self.argument(arg);
+            if let Some(default) = defaults.remove(arg.field.name) {
+                schema["default"] = default;
+            }
+            (arg.field.name.to_owned(), schema)
+        };
+        let properties: Schema = command.args.iter().map(property).collect();
+        let required = command.args.iter().filter(|arg| arg.required).map(|arg| arg.field.name);
+        let mut root = json!({
+            "type": "object",
+            "properties": properties,
+            "required": required.collect::<Vec<_>>(),
+            "additionalProperties": false,
+        });
+        let rules = rules::schemas(command);
+        if !rules.is_empty() {
+            root[RULES] = rules.into();
+        }
+        root
+    }
+
+    pub fn envelope(&mut self, command: &Command) -> Value {
+        let mut envelope = self.object(command.result);
+        envelope["required"] = command.result.fields.iter().map(|field| field.name).collect();
+        envelope
+    }
+
+    /// What stands under `error`.
+    pub fn failure(&mut self) -> Value {
+        let download = rpc::MessagesDownload::command().item_type();
+        let field = download.and_then(|download| download.field("error"));
+        field.map(|field| self.value(&field.kind)).unwrap_or_default()
+    }
+
     fn document(self, root: Value) -> Schema {
         let mut document = Schema::from_iter([("$schema".to_owned(), DIALECT.into())]);
         document.extend(root.as_object().cloned().unwrap_or_default());
@@ -120,7 +149,7 @@ impl Types {
                     self.definitions.insert(inner.name.to_owned(), Value::Null);
                     self.definitions[inner.name] = self.object(inner);
                 }
-                json!({ "$ref": format!("#/$defs/{}", inner.name) })
+                json!({ "$ref": format!("{}{}", self.place, inner.name) })
             }
         }
     }

@@ -28,10 +28,13 @@ fn the_feed_tells_of_a_stop_and_goes_on_without_a_gap() {
         WatchRequest { after: Some("start".to_owned()), count: Some(2), ..Default::default() };
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let mut feed = runtime.block_on(Feed::open(client, request)).unwrap();
-    let mut next = || match runtime.block_on(feed.next()).unwrap() {
-        Some(FeedEvent::Change(change)) => change.message.unwrap().text.unwrap(),
-        Some(FeedEvent::DaemonStopped) => "stopped".to_owned(),
-        None => "end".to_owned(),
+    let mut next = || loop {
+        match runtime.block_on(feed.next()).unwrap() {
+            Some(FeedEvent::Position(_)) => {}
+            Some(FeedEvent::Change(change)) => return change.message.unwrap().text.unwrap(),
+            Some(FeedEvent::DaemonStopped) => return "stopped".to_owned(),
+            None => return "end".to_owned(),
+        }
     };
 
     bed.receive([&Post::text(BOB, "before")]);

@@ -5,11 +5,13 @@ pub mod binaries;
 mod grpc;
 mod machine;
 mod process;
+mod receiver;
 mod terminal;
 
 pub use bed::{Bed, PROFILE};
 pub use machine::{ALL_WRITES, Machine, SmallDisk, Store};
 pub use process::{Ran, Running};
+pub use receiver::{Answer, Delivery, Receiver};
 use serde_json::Value;
 pub use terminal::Terminal;
 

@@ -15,7 +15,7 @@ use crate::console::{Console, Options};
 use crate::drivers::{self, Reply};
 use crate::job::Job;
 use crate::line::{self, Invocation, Line};
-use crate::{environment, mcp, views};
+use crate::{environment, http, mcp, views};
 
 /// What a shell reports for a process that SIGTERM ended.
 const TERMINATED: u8 = 143;
@@ -115,9 +115,11 @@ async fn perform(mut job: Job, invocation: &Invocation) -> Result<Exit> {
         let reply = Reply::of(&PreviewAnswer { item: Some(item), notes: Some(notes) })?;
         return print(&job, rpc::Preview::command(), reply).await;
     }
-    // A front end of its own, which runs the drivers in its turn.
+    // Front ends of their own, which run the drivers in their turn.
     let reply = if job.command.is(rpc::Mcp) {
         drivers::run_with(&mut job, |job| mcp::serve(job).boxed()).await?
+    } else if job.command.is(rpc::Http) {
+        drivers::run_with(&mut job, |job| http::serve(job).boxed()).await?
     } else {
         drivers::run(&mut job).await?
     };

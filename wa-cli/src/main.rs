@@ -7,6 +7,7 @@ mod app;
 mod console;
 mod drivers;
 mod environment;
+mod http;
 mod job;
 mod line;
 mod mcp;

@@ -15,6 +15,7 @@ mod search;
 mod stats;
 mod table;
 mod traffic;
+mod webhooks;
 mod workflows;
 mod worlds;
 
@@ -35,6 +36,8 @@ const FIGURES: &[(&str, Figure)] = &[
     ("send", traffic::send),
     ("backlog", traffic::backlog),
     ("watch", traffic::watch),
+    ("webhook-delay", webhooks::delay),
+    ("webhook-queue", webhooks::queue),
     ("history-push", history_push::run),
     ("large-file", large_file::run),
     ("workflows", workflows::run),

@@ -10,9 +10,9 @@ use crate::measure::{TRUE, median, medians, time};
 use crate::worlds::{has_history, linking};
 use crate::{Table, Worlds};
 
-const BACKLOG: usize = 10_000;
+pub const BACKLOG: usize = 10_000;
 
-fn connected() -> Bed {
+pub fn connected() -> Bed {
     let bed = linking(0);
     bed.ready();
     assert!(has_history(&bed));
@@ -28,7 +28,7 @@ pub fn send(_: &Worlds, table: &mut Table) {
     table.ratio("`messages send`, to the ack", ours, (baileys::NAME, median(&mut theirs)), 0.02);
 }
 
-fn pile_up(sim: &Sim) {
+pub fn pile_up(sim: &Sim) {
     let writers = [
         (BOB, Chat::from(BOB)),
         (ALICE, ALICE.into()),

@@ -7,13 +7,14 @@ use wa_sim::Side;
 use wa_tests::Bed;
 
 /// Between them, they show all that the owner has set or that wa has kept for them.
-const READS: [&str; 8] = [
+const READS: [&str; 9] = [
     "store export",
     "chats list --json=id,title,muted,archived,pinned,marked_unread,unread_count",
     "sends list --json=operation_id,outcome,attempts",
     "recipients list",
     "outbox list",
     "grants list",
+    "webhooks list --json=name,state",
     "flood show",
     "workflows list --finished",
 ];

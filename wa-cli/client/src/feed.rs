@@ -23,6 +23,8 @@ pub struct Feed {
 
 pub enum FeedEvent {
     Change(Box<Change>),
+    /// The feed has been read up to this cursor, with no change for this reader.
+    Position(String),
     /// The next call waits for the daemon, and loses no line.
     DaemonStopped,
 }
@@ -61,7 +63,10 @@ impl Feed {
                     self.given = Some(change.cursor.clone());
                     return Ok(Some(FeedEvent::Change(Box::new(change))));
                 }
-                Ok(Some(ChangeAnswer { position, .. })) => self.request.after = Some(position),
+                Ok(Some(ChangeAnswer { position, .. })) => {
+                    self.request.after = Some(position.clone());
+                    return Ok(Some(FeedEvent::Position(position)));
+                }
                 Err(error) if error.is(Reason::DaemonUnavailable) => {
                     self.frames = None;
                     if !std::mem::replace(&mut self.has_told_of_stop, true) {

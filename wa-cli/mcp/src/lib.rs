@@ -3,7 +3,10 @@
 //! rmcp's server is generic, and large. Nothing public here is, so it is compiled in this crate
 //! alone, which a release does not optimise.
 
+pub mod http;
 mod nulls;
+
+use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -36,7 +39,7 @@ pub trait Tools: Send + Sync {
 }
 
 /// Serves one client on stdin and stdout, until it leaves.
-pub fn serve_stdio(tools: Box<dyn Tools>) -> BoxFuture<'static, Result<()>> {
+pub fn serve_stdio(tools: Arc<dyn Tools>) -> BoxFuture<'static, Result<()>> {
     run_session(Session(tools)).boxed()
 }
 
@@ -68,7 +71,7 @@ async fn run_session(session: Session) -> Result<()> {
     }
 }
 
-struct Session(Box<dyn Tools>);
+struct Session(Arc<dyn Tools>);
 
 impl ServerHandler for Session {
     fn get_info(&self) -> ServerConfig {

@@ -7,6 +7,7 @@ use rmcp::model::{
 };
 use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
 use rmcp::transport::Transport;
+use serde_json::Value;
 
 /// A transport on which such a null is as good as none.
 pub struct WithoutNulls<T>(pub T);
@@ -42,8 +43,14 @@ fn tool_call(unparsed: &CustomRequest) -> Option<CallToolRequest> {
         return None;
     }
     let mut params = unparsed.params.clone()?;
-    params.as_object_mut()?.retain(|_, value| !value.is_null());
+    drop_from(&mut params);
     let mut call = CallToolRequest::new(serde_json::from_value(params).ok()?);
     call.extensions = unparsed.extensions.clone();
     Some(call)
+}
+
+pub fn drop_from(params: &mut Value) {
+    if let Value::Object(params) = params {
+        params.retain(|_, value| !value.is_null());
+    }
 }

@@ -88,7 +88,7 @@ impl Console {
         }
     }
 
-    /// A console that leaves the three streams alone, for one call of an MCP tool.
+    /// A console that leaves the three streams alone, for one call over MCP or HTTP.
     pub fn detached(fields: Option<Fields>, max_bytes: Option<u64>) -> Self {
         let options =
             Options { format: Format::Json, fields, max_bytes, quiet: true, ..Options::default() };
@@ -184,7 +184,8 @@ impl Console {
         if *size > limit { Err(too_large(limit, false)) } else { Ok(()) }
     }
 
-    fn item_line(&self, item: &Value) -> String {
+    /// An item with the chosen fields, and a line end.
+    pub fn item_line(&self, item: &Value) -> String {
         match &self.options.fields {
             Some(fields) => json::line(&fields.select(item), false),
             None => json::line(item, false),

@@ -28,12 +28,22 @@ pub async fn check(job: &Job) -> Result<()> {
 }
 
 pub async fn run(job: &Job) -> Result<Reply> {
-    let mut reply = send(job).await?;
+    send(job).await.map(with_exit)
+}
+
+/// For a job whose `file` is the token of an upload already.
+pub async fn run_uploaded(job: &Job) -> Result<Reply> {
+    let mut job = job.clone();
+    job.call.progress = true;
+    remote::run(&job).await.map(with_exit)
+}
+
+fn with_exit(mut reply: Reply) -> Reply {
     let item = reply.envelope.as_ref().and_then(|it| Sent::deserialize(&it["item"]).ok());
     if item.and_then(|sent| sent.outbox).is_some_and(|it| it.state() == Outcome::Draft) {
         reply.exit = Exit::WorkflowBlocked;
     }
-    Ok(reply)
+    reply
 }
 
 async fn send(job: &Job) -> Result<Reply> {

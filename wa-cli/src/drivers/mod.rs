@@ -7,13 +7,13 @@
 //! MCP runs the same drivers. It confines an argument that is declared as a path to its roots; a
 //! driver that comes by a path in any other way asks `job.files`.
 
-mod attach;
+pub mod attach;
 pub mod catalogue;
 mod complete;
 mod config;
 mod doctor;
 mod documents;
-mod download;
+pub mod download;
 mod lifecycle;
 mod link;
 mod logs;
@@ -37,6 +37,7 @@ use wa_proto::table::Arguments;
 use wa_proto::v1::Lifetime;
 use wa_proto::{Arg, Command, Rpc, rpc};
 
+pub use self::workflow::check_workflow_name;
 use crate::console::Console;
 use crate::job::{Job, Question, Request, input};
 

@@ -31,6 +31,7 @@ async fn print(job: &Job, feed: &mut Feed) -> Result<()> {
             FeedEvent::Change(change) => {
                 job.console.lines(job.command, &[json!(change)], counted).await?
             }
+            FeedEvent::Position(_) => {}
             FeedEvent::DaemonStopped => {
                 job.console
                     .warn("The daemon stopped. Waiting for it to come back; no line will be lost.");

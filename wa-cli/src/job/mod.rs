@@ -31,6 +31,8 @@ pub struct Request {
     /// As they were typed.
     pub arguments: Arguments,
     pub call: Call,
+    /// Of the grant that it acts under.
+    pub token: Option<String>,
     pub timeout: Option<Duration>,
     pub all_pages: bool,
     pub max_input_bytes: Option<u64>,
@@ -44,8 +46,7 @@ pub struct Job {
     /// Checked and in their JSON form by the time that a driver sees them. Defaults are left out.
     pub arguments: Arguments,
     pub call: Call,
-    /// From `WA_TOKEN`. An empty one is a wrong one, so that a script's slip gives no more rights.
-    token: Option<String>,
+    pub token: Option<String>,
     pub lifetime: Lifetime,
     pub all_pages: bool,
     pub max_input_bytes: Option<u64>,
@@ -55,6 +56,7 @@ pub struct Job {
     pub console: Arc<Console>,
     pub limit: Arc<TimeLimit>,
     pub trail: Arc<Trail>,
+    timeout: Option<Duration>,
     started: Instant,
 }
 
@@ -65,11 +67,10 @@ impl Job {
         installation: Arc<Installation>,
         console: Arc<Console>,
     ) -> Self {
-        let Request { command, profile, arguments, mut call, timeout, .. } = request;
+        let Request { command, profile, arguments, mut call, token, timeout, .. } = request;
         call.profile = profile.as_ref().map(ProfileName::to_string).unwrap_or_default();
         call.profile_lock =
             env::var_os("WA_PROFILE_LOCK").unwrap_or_default().display().to_string();
-        let token = env::var_os("WA_TOKEN").map(|token| token.display().to_string());
         call.agent |= token.is_some();
         call.time_zone = time_zone_name().unwrap_or_default();
         // Made on this side, so that it is known even if the daemon dies.
@@ -88,10 +89,17 @@ impl Job {
             arguments,
             call,
             token,
+            timeout,
             lifetime,
             installation,
             console,
         }
+    }
+
+    /// Starts its time anew, by the rules of another lifetime.
+    pub fn with_lifetime(self, lifetime: Lifetime) -> Self {
+        let limit = TimeLimit::start(lifetime, self.timeout, self.console.is_interactive());
+        Self { lifetime, limit: Arc::new(limit), ..self }
     }
 
     /// Whether it acts under a grant, which only the daemon knows more of.

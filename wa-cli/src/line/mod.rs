@@ -105,6 +105,8 @@ fn invocation(command: &'static Command, route: &Route, paths: &Paths) -> Result
     });
     let operation_id = given.value(flags::OPERATION_ID.name).map(OperationId::parse).transpose()?;
     let request = Request {
+        // An empty one is a wrong one, so that a script's slip gives no more rights.
+        token: std::env::var_os("WA_TOKEN").map(|token| token.display().to_string()),
         command,
         timeout: timeout.transpose()?,
         max_input_bytes: bytes(&given, "max-input-bytes", flags::DEFAULT_MAX_INPUT_BYTES)?,

@@ -141,6 +141,7 @@ impl Server {
             profile: self.job.profile.clone(),
             arguments: Arguments::new(),
             call: self.call(),
+            token: self.job.token.clone(),
             timeout: None,
             all_pages: false,
             max_input_bytes: None,

@@ -1,4 +1,5 @@
-//! `wa mcp`: the command table as tools of the Model Context Protocol, over stdin and stdout.
+//! `wa mcp`: the command table as tools of the Model Context Protocol, over stdin and stdout
+//! or through the gateway.
 //!
 //! A tool call becomes the same [`Job`] that a command line would, so it meets the same drivers
 //! and the same guards in the daemon.
@@ -11,13 +12,15 @@ mod result;
 mod slack;
 mod tools;
 
+use std::sync::Arc;
+
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use rmcp::model::{self, CallToolRequestParams, CallToolResponse};
 use wa_common::Result;
 use wa_mcp::Context;
 
-use self::consent::Consents;
+pub use self::consent::Consents;
 use self::tools::Tool;
 use crate::drivers::Reply;
 use crate::job::{Job, Terms};
@@ -35,15 +38,15 @@ A message's text uses WhatsApp's markup, not Markdown: *bold*, _italic_, ~struck
 ```monospace```, and at the start of a line `> ` for a quote, `- ` or `1. ` for a list. \
 **Double asterisks**, # headings, [links](…) and tables arrive as typed, so write a link bare.";
 
-struct Server {
-    /// The job of `wa mcp` itself, which names the profile and the folders.
-    job: Job,
-    terms: Terms,
-    consents: Consents,
+pub struct Server {
+    /// The job of `wa mcp` itself, or of one request to the gateway. It has the profile and the token.
+    pub job: Job,
+    pub terms: Terms,
+    pub consents: Arc<Consents>,
 }
 
 pub async fn serve(job: &Job) -> Result<Reply> {
-    let server = Server { job: job.clone(), terms: Terms::of(job)?, consents: Consents::default() };
+    let server = Server { job: job.clone(), terms: Terms::of(job)?, consents: Arc::default() };
     if server.has_grant() {
         // A wrong name or token shows now, and not as an agent without tools.
         server.offer().await?;
@@ -51,7 +54,7 @@ pub async fn serve(job: &Job) -> Result<Reply> {
     if job.console.is_interactive() {
         job.console.say("This serves an MCP client on stdin. `mcp config` prints its entry, and Ctrl-C ends this.");
     }
-    wa_mcp::serve_stdio(Box::new(server)).await?;
+    wa_mcp::serve_stdio(Arc::new(server)).await?;
     Ok(Reply::PRINTED)
 }
 

@@ -1,9 +1,6 @@
 //! Which commands and arguments an agent gets.
 
-use std::path::Path;
-
 use serde_json::Value;
-use wa_common::error::quoted;
 use wa_common::permissions::{self, Level};
 use wa_common::{Error, Reason, Result, Settings, details};
 use wa_proto::table::Arguments;
@@ -11,6 +8,7 @@ use wa_proto::v1::{Call, Effect, Offer, PathKind};
 use wa_proto::{Arg, Command, Rpc, rpc};
 
 use super::Server;
+use crate::drivers::check_workflow_name;
 use crate::job::Files;
 use crate::reference;
 
@@ -143,16 +141,4 @@ pub fn admit(command: &Command, arguments: &mut Arguments, files: &Files) -> Res
         }
     }
     Ok(())
-}
-
-/// A workflow can run programs, so an agent starts only those that the owner has put in their folder.
-fn check_workflow_name(name: &str) -> Result<()> {
-    if Path::new(name).file_stem().is_some_and(|stem| stem == name) {
-        return Ok(());
-    }
-    let message = format!(
-        "{} is a path. Give the name of a workflow in the `workflows` folder.",
-        quoted(name)
-    );
-    Err(Error::new(Reason::FileDenied, message))
 }

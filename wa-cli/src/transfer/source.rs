@@ -3,7 +3,7 @@
 use std::fs::{self, Metadata};
 use std::io::{self, IsTerminal};
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indicatif::HumanBytes;
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -17,6 +17,8 @@ use super::{STREAM, file_error, moved, named, own_file, refuse_state};
 use crate::job::Job;
 
 const CHUNK_BYTES: u64 = 256 << 10;
+/// What errors call a request's body.
+const BODY: &str = "file";
 
 pub struct InputFile {
     reader: Box<dyn AsyncRead + Send + Unpin>,
@@ -49,8 +51,18 @@ impl InputFile {
             return Err(own_file(&path));
         }
         let size = about.is_file().then_some(about.len());
-        let source = Self { reader: Box::new(file), path, size, max_bytes };
-        source.check_size(size.unwrap_or(0)).and(Ok(source))
+        check_size(&path, size.unwrap_or(0), max_bytes)?;
+        Ok(Self { reader: Box::new(file), path, size, max_bytes })
+    }
+
+    /// The body of a request to the gateway. An [`Error`] inside a failed read is passed on.
+    pub fn of_body(reader: Box<dyn AsyncRead + Send + Unpin>, max_bytes: u64) -> Self {
+        Self { reader, path: BODY.into(), size: None, max_bytes }
+    }
+
+    /// Refuses a body by the size that its request states.
+    pub fn check_body(size: u64, max_bytes: u64) -> Result<()> {
+        check_size(BODY.as_ref(), size, max_bytes)
     }
 
     /// Hands the bytes to the daemon, for the job's command. The answer's token stands for them.
@@ -61,9 +73,12 @@ impl InputFile {
             loop {
                 let mut chunk = Vec::new();
                 let read = (&mut self.reader).take(CHUNK_BYTES).read_to_end(&mut chunk).await;
-                let count = read.map_err(|cause| file_error(&self.path, "read", &cause))? as u64;
+                let count = read.map_err(|cause| match cause.downcast::<Error>() {
+                    Ok(error) => error,
+                    Err(cause) => file_error(&self.path, "read", &cause),
+                })? as u64;
                 done += count;
-                self.check_size(done)?;
+                check_size(&self.path, done, self.max_bytes)?;
                 // If the daemon has stopped listening, its answer says why.
                 if chunks.send(chunk).await.is_err() || count < CHUNK_BYTES {
                     return Ok(());
@@ -74,16 +89,16 @@ impl InputFile {
         let answer = daemon.upload(job.command, ReceiverStream::new(queued));
         Ok(tokio::try_join!(biased; send, answer)?.1)
     }
+}
 
-    fn check_size(&self, size: u64) -> Result<()> {
-        if size <= self.max_bytes {
-            return Ok(());
-        }
-        let name = named(&self.path);
-        let limit = HumanBytes(self.max_bytes);
-        let message = format!("{name} is larger than the limit of {limit}. Use a smaller file.");
-        Err(Error::new(Reason::InputTooLarge, message).detail("limit", self.max_bytes))
+fn check_size(path: &Path, size: u64, max_bytes: u64) -> Result<()> {
+    if size <= max_bytes {
+        return Ok(());
     }
+    let name = named(path);
+    let limit = HumanBytes(max_bytes);
+    let message = format!("{name} is larger than the limit of {limit}. Use a smaller file.");
+    Err(Error::new(Reason::InputTooLarge, message).detail("limit", max_bytes))
 }
 
 /// Whether a hard link leads into a profile's folder.

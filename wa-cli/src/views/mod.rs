@@ -18,6 +18,7 @@ mod stats;
 mod store;
 mod table;
 mod text;
+mod webhooks;
 mod workflows;
 mod writes;
 
@@ -78,6 +79,9 @@ fn own_view(screen: &mut Screen, command: &Command, items: &[Value]) -> Option<(
         ("StoreStatus", _) => each(screen, items, store::status),
         ("ToolCall", _) => each(screen, items, workflows::tool_result),
         ("Unread", _) => all(screen, items, messages::inbox),
+        ("Webhook", false) => each(screen, items, webhooks::one),
+        ("Webhook", true) => all(screen, items, webhooks::list),
+        ("WebhookTest", _) => each(screen, items, webhooks::test),
         _ => None,
     }
 }

@@ -7,8 +7,8 @@ use wa_common::{Error, Reason};
 use wa_proto::v1::{self, ChangeKind, ChangeSource};
 
 use super::reader::Reader;
-use super::records::{Change, Header};
-use super::tables::{FEED, NOBODY};
+use super::records::{Change, Header, Row};
+use super::tables::{FEED, NOBODY, Place};
 use crate::store::TxResult;
 
 /// How many lines are kept for a worker that is behind, beyond those that the settings ask for.
@@ -105,6 +105,18 @@ impl Reader<'_> {
             .collect()
     }
 
+    /// The message that a line is about, as it stands now.
+    pub fn subject(&self, change: &Change) -> TxResult<Option<(Place, Row)>> {
+        let Some(id) = &change.message_id else { return Ok(None) };
+        let sender = self.party(change.sender)?;
+        for (place, row) in self.rows_with_id(self.party(change.chat)?.no, id)? {
+            if change.sender == NOBODY || self.party(row.sender)?.may_be(&sender) {
+                return Ok(Some((place, row)));
+            }
+        }
+        Ok(None)
+    }
+
     /// A line with its subject as that stands now. `None` if the viewer does not read its chat.
     pub fn change(&self, position: Position, change: &Change) -> TxResult<Option<v1::Change>> {
         let chat = self.party(change.chat)?;
@@ -112,16 +124,8 @@ impl Reader<'_> {
         if !self.reads(chat.no) && change.operation.is_none() {
             return Ok(None);
         }
-        let mut message = None;
-        if let Some(id) = &change.message_id {
-            let sender = self.party(change.sender)?;
-            for (place, row) in self.rows_with_id(chat.no, id)? {
-                if change.sender == NOBODY || self.party(row.sender)?.may_be(&sender) {
-                    message = Some(self.message(place, row)?);
-                    break;
-                }
-            }
-        }
+        let subject = self.subject(change)?;
+        let message = subject.map(|(place, row)| self.message(place, row)).transpose()?;
         let source = if change.backlog { ChangeSource::Backlog } else { ChangeSource::Live };
         let actor = (change.actor != NOBODY).then(|| self.party(change.actor)).transpose()?;
         Ok(Some(v1::Change {

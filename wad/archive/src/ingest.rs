@@ -82,7 +82,7 @@ impl Writer<'_> {
                     operation: Some(operation.clone()),
                     ..Change::default()
                 };
-                self.append_to_feed(&change)
+                self.append_to_feed(change)
             }
             Fact::Draft { id, draft: None } => Ok(self.drafts.remove(id.as_str()).map(drop)?),
         }

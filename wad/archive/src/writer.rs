@@ -7,6 +7,7 @@ use prost::Message;
 use redb::{ReadableTable, Table, WriteTransaction};
 use wa_common::locked;
 use wa_proto::v1::{ChangeKind, MessageKind};
+use wad_runtime::clock::now_ms;
 
 use super::edits::{Edit, Edits};
 use super::facts::{Source, Unseal, Who};
@@ -200,12 +201,13 @@ impl<'tx> Writer<'tx> {
             actor,
             message_id: row.map(|row| row.id.clone()),
             sender: row.map_or(NOBODY, |row| row.sender),
-            operation: None,
+            ..Change::default()
         };
-        self.append_to_feed(&change)
+        self.append_to_feed(change)
     }
 
-    pub(super) fn append_to_feed(&mut self, change: &Change) -> TxResult<()> {
+    pub(super) fn append_to_feed(&mut self, mut change: Change) -> TxResult<()> {
+        change.at = Some(now_ms() / 1000);
         self.header.last_change += 1;
         self.feed.insert(self.header.last_change, change.encode_to_vec().as_slice())?;
         Ok(())

@@ -14,7 +14,7 @@ use wad_outbox::queue::EntryKind;
 use wad_profile::{Context, Profile};
 use wad_runtime::clock::now_ms;
 
-use crate::{Handler, outbox, workflows};
+use crate::{Handler, outbox, webhooks, workflows};
 
 const DIAL_PATIENCE: Duration = Duration::from_secs(10);
 /// An index that takes longer is being built, which is no failure.
@@ -181,7 +181,12 @@ fn examine_rest(
     }
     checks.extend(outbox_warnings(cx, profile)?);
     checks.extend(scope_warnings(cx)?);
-    for cursor in profile.outbox.cursors()? {
+    for (message, step) in webhooks::concerns(cx, profile)? {
+        checks.push(warning("webhooks", message, step));
+    }
+    let mut cursors = profile.outbox.cursors()?;
+    cursors.retain(|cursor| !cursor.name.starts_with(wad_outbox::webhooks::PREFIX));
+    for cursor in cursors {
         if cursor.overrun_at_ms.is_some_and(|at_ms| now_ms() - at_ms < OVERRUN_SHOWS_FOR_MS) {
             let message = format!(
                 "The worker {} fell so far behind that the feed dropped lines before it read them.",

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wa_common::error::quoted;
 use wa_common::permissions::{Level, Permissions};
-use wa_common::{Error, Reason, Result};
+use wa_common::{Error, Reason, Result, grant};
 use wa_proto::v1::{self, GrantState};
 use wa_proto::{COMMANDS, Span, Time, rpc};
 use wad_archive::Reader;
@@ -12,7 +12,7 @@ use wad_archive::ids::{ChatId, Server};
 use wad_archive::resolve::Target;
 use wad_archive::store::{Abort, TxResult};
 use wad_outbox::Grant;
-use wad_profile::{Context, new_token};
+use wad_profile::{ActiveGrant, Context, Profile, new_token};
 use wad_runtime::clock::now_ms;
 use wad_workflow::scope::is_name;
 
@@ -24,14 +24,7 @@ const MAX_YEARS: u64 = 100;
 
 impl Handler for rpc::GrantsCreate {
     async fn handle(cx: &Arc<Context>, request: v1::CreateGrantRequest) -> Result<v1::GrantAnswer> {
-        if !is_name(&request.name, MAX_NAME_BYTES) {
-            let message = format!(
-                "{} cannot name a grant. Use letters, digits, `.`, `-` and `_`, and start with a \
-                 letter or digit.",
-                quoted(&request.name)
-            );
-            return Err(Error::new(Reason::InvalidValue, message).detail("argument", "name"));
-        }
+        check_name(&request.name, "grant")?;
         Permissions::parse_limits(&request.permission)?;
         let (read, write) = cx.read(|reader| {
             let read = ids(&request.read, |text| source(reader, text))?;
@@ -64,6 +57,27 @@ impl Handler for rpc::GrantsCreate {
         cx.whole_profile()?.outbox.add_grant(&grant)?;
         cx.suggest(cx.step(rpc::McpConfig, &["--grant", &grant.name], "To give it to an agent"));
         Ok(v1::GrantAnswer { item: Some(item), notes: None })
+    }
+}
+
+/// `thing` is what it would name.
+pub fn check_name(name: &str, thing: &str) -> Result<()> {
+    if is_name(name, MAX_NAME_BYTES) {
+        return Ok(());
+    }
+    let message = format!(
+        "{} cannot name a {thing}. Use letters, digits, `.`, `-` and `_`, and start with a letter \
+         or digit.",
+        quoted(name)
+    );
+    Err(Error::new(Reason::InvalidValue, message).detail("argument", "name"))
+}
+
+/// A grant that the owner names in an argument.
+pub fn named(cx: &Context, profile: &Profile, name: &str) -> Result<Arc<ActiveGrant>> {
+    match profile.grant_named(name) {
+        Err(error) if error.is(Reason::GrantInvalid) => Err(not_found(cx, name)),
+        found => found,
     }
 }
 
@@ -192,5 +206,12 @@ impl Handler for rpc::GrantsOffer {
             }
         }
         Ok(v1::OfferAnswer { item: Some(offer), notes: None })
+    }
+}
+
+impl Handler for rpc::GrantsCheck {
+    async fn handle(cx: &Arc<Context>, _: v1::PlainRequest) -> Result<v1::CheckAnswer> {
+        let grant = cx.grant_ref().ok_or_else(grant::unknown_token)?.name;
+        Ok(v1::CheckAnswer { item: Some(v1::CheckedToken { grant }), notes: None })
     }
 }

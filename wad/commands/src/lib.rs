@@ -36,6 +36,7 @@ mod stats;
 mod statuses;
 mod store;
 mod table;
+mod webhooks;
 mod workers;
 mod workflows;
 

@@ -163,8 +163,11 @@ pub async fn read_index<T: Default>(
     Ok(found.value)
 }
 
-/// The caller's time zone, or else this machine's.
 pub fn caller_zone(cx: &Context) -> TimeZone {
-    let name = &cx.call.time_zone;
+    zone_named(&cx.call.time_zone)
+}
+
+/// The zone that a call names, or else this machine's.
+pub fn zone_named(name: &str) -> TimeZone {
     TimeZone::get(name).or_else(|_| TimeZone::posix(name)).unwrap_or_else(|_| TimeZone::system())
 }

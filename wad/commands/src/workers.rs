@@ -8,6 +8,7 @@ use wad_runtime::Worker;
 use crate::answers::Answers;
 use crate::outbox::courier::Courier;
 use crate::outbox::sender::Sender;
+use crate::webhooks;
 use crate::workflows::Scheduler;
 
 pub fn start_workers(daemon: &Arc<Daemon>, profile: &Arc<Profile>) {
@@ -17,4 +18,5 @@ pub fn start_workers(daemon: &Arc<Daemon>, profile: &Arc<Profile>) {
     profile.workers.start(answers);
     profile.workers.start(Sender::new(courier));
     profile.workers.start(scheduler);
+    webhooks::start_workers(profile);
 }

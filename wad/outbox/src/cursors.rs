@@ -21,17 +21,15 @@ pub struct Cursor {
 
 /// Starts a cursor, unless it exists.
 pub fn begin(tx: &WriteTransaction, name: &str, position: Position) -> TxResult<()> {
-    if tx.open_table(CURSORS)?.get(name)?.is_none() {
-        save(tx, name, position)?;
+    let mut table = tx.open_table(CURSORS)?;
+    if table.get(name)?.is_none() {
+        table.insert(name, (position.to_string().as_str(), None))?;
     }
     Ok(())
 }
 
 pub fn save(tx: &WriteTransaction, name: &str, position: Position) -> TxResult<()> {
-    let mut table = tx.open_table(CURSORS)?;
-    let overrun_at_ms = table.get(name)?.and_then(|stored| stored.value().1);
-    table.insert(name, (position.to_string().as_str(), overrun_at_ms))?;
-    Ok(())
+    update(tx, name, |cursor| cursor.position = position)
 }
 
 /// Moves a cursor past lines that are gone.
@@ -41,8 +39,36 @@ pub fn save_overrun(
     position: Position,
     now_ms: i64,
 ) -> TxResult<()> {
-    tx.open_table(CURSORS)?.insert(name, (position.to_string().as_str(), Some(now_ms)))?;
+    update(tx, name, |cursor| {
+        cursor.position = position;
+        cursor.overrun_at_ms = Some(now_ms);
+    })
+}
+
+pub fn forget_overrun(tx: &WriteTransaction, name: &str) -> TxResult<()> {
+    update(tx, name, |cursor| cursor.overrun_at_ms = None)
+}
+
+pub(crate) fn remove(tx: &WriteTransaction, name: &str) -> TxResult<()> {
+    tx.open_table(CURSORS)?.remove(name)?;
     Ok(())
+}
+
+/// A cursor that was removed stays so, or it would hold the feed for good.
+fn update(tx: &WriteTransaction, name: &str, change: impl FnOnce(&mut Cursor)) -> TxResult<()> {
+    let mut table = tx.open_table(CURSORS)?;
+    let stored = table.get(name)?.map(|stored| Cursor::read(name, stored.value())).transpose()?;
+    if let Some(mut cursor) = stored {
+        change(&mut cursor);
+        table.insert(name, (cursor.position.to_string().as_str(), cursor.overrun_at_ms))?;
+    }
+    Ok(())
+}
+
+impl Cursor {
+    fn read(name: &str, (position, overrun_at_ms): (&str, Option<i64>)) -> Result<Self> {
+        Ok(Self { name: name.to_owned(), position: Position::parse(position)?, overrun_at_ms })
+    }
 }
 
 impl Outbox {
@@ -51,9 +77,7 @@ impl Outbox {
             let mut cursors = Vec::new();
             for entry in tx.open_table(CURSORS)?.iter()? {
                 let (name, stored) = entry?;
-                let (position, overrun_at_ms) = stored.value();
-                let position = Position::parse(position)?;
-                cursors.push(Cursor { name: name.value().to_owned(), position, overrun_at_ms });
+                cursors.push(Cursor::read(name.value(), stored.value())?);
             }
             Ok(cursors)
         })

@@ -16,6 +16,7 @@ mod recipients;
 mod runs;
 pub mod scopes;
 mod view;
+pub mod webhooks;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -48,7 +49,7 @@ static LAYOUT: Layout = Layout {
 
 fn remedy(damage: Error, profile: Option<&ProfileName>) -> Error {
     let why = "Nothing is sent meanwhile. A new journal forgets the operation ids, the recipient \
-               list, the grants, the outbox, the holds and the workflows. To start one";
+               list, the grants, the outbox, the holds, the webhooks and the workflows. To start one";
     damage.next(step(profile, rpc::StoreResetJournal, &[], why))
 }
 
@@ -63,6 +64,7 @@ fn prepare(tx: &WriteTransaction) -> TxResult<()> {
     tx.open_table(recipients::RECIPIENTS)?;
     tx.open_table(runs::RUNS)?;
     tx.open_table(cursors::CURSORS)?;
+    tx.open_table(webhooks::WEBHOOKS)?;
     queue::prepare(tx)?;
     scopes::prepare(tx)
 }
@@ -76,6 +78,7 @@ pub struct Outbox {
     under_way: Mutex<HashSet<String>>,
     progress: watch::Sender<()>,
     revocations: watch::Sender<Revocations>,
+    webhook_changes: watch::Sender<()>,
 }
 
 /// The right to work on one operation. A repeat waits for it.
@@ -96,6 +99,7 @@ impl Outbox {
             under_way: Mutex::default(),
             progress: watch::Sender::new(()),
             revocations: watch::Sender::default(),
+            webhook_changes: watch::Sender::new(()),
         };
         match outbox.recover() {
             Err(error) if outbox.store.trouble().is_none() && !disk::is_damage(&error) => {
@@ -129,6 +133,7 @@ impl Outbox {
         let kept = disk::damaged_name(self.store.path());
         self.store.replace(|_| Ok(()), |()| disk::rename(self.store.path(), &kept))?;
         self.revocations.send_modify(|revocations| revocations.journal_resets += 1);
+        self.webhook_changes.send_replace(());
         self.wake();
         Ok(kept)
     }

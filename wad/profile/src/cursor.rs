@@ -11,18 +11,20 @@ use wad_outbox::{Outbox, cursors};
 use wad_runtime::Lag;
 use wad_runtime::clock::now_ms;
 
-use crate::Profile;
+use crate::{ActiveGrant, Profile};
 
 const LINES_PER_READ: usize = 128;
 /// Storing a cursor costs an fsync. After a kill, a worker reads up to this many lines again.
-const LINES_PER_CHECKPOINT: usize = 2048;
+const LINES_PER_CHECKPOINT: u64 = 2048;
 
 /// It reads nothing until [`cursors::begin`] has stored a cursor of its name.
 pub struct FeedCursor {
     name: String,
     profile: Arc<Profile>,
     position: Arc<Mutex<Option<Position>>>,
-    unsaved: usize,
+    /// The last line that it has seen, passed or not.
+    read_up_to: Option<Position>,
+    unsaved: u64,
 }
 
 pub(crate) fn keep_feed(outbox: &Outbox, archive: &Archive) -> Result<()> {
@@ -32,7 +34,13 @@ pub(crate) fn keep_feed(outbox: &Outbox, archive: &Archive) -> Result<()> {
 
 impl FeedCursor {
     pub fn new(profile: Arc<Profile>, name: &str) -> Self {
-        Self { name: name.to_owned(), profile, position: Arc::default(), unsaved: 0 }
+        Self {
+            name: name.to_owned(),
+            profile,
+            position: Arc::default(),
+            read_up_to: None,
+            unsaved: 0,
+        }
     }
 
     /// The next lines, as `view` sees them in one snapshot. They come again until they are passed.
@@ -40,26 +48,51 @@ impl FeedCursor {
         &mut self,
         view: impl Fn(&Reader<'_>, &Change) -> TxResult<T>,
     ) -> Result<Vec<(Position, T)>> {
-        while let Some(after) = self.position()? {
-            let lines = self.profile.archive.read(|reader| {
-                let mut lines = Vec::new();
-                for (position, change) in reader.changes(after, LINES_PER_READ)? {
-                    lines.push((position, view(reader, &change)?));
+        self.look(None, |reader, changes| {
+            changes.into_iter().map(|(at, change)| Ok((at, view(reader, &change)?))).collect()
+        })
+    }
+
+    /// The next line of which `view` makes something, or else the last of a batch that has none.
+    /// `None` at the end of the feed.
+    pub fn find<T>(
+        &mut self,
+        grant: Option<&ActiveGrant>,
+        view: impl Fn(&Reader<'_>, Position, &Change) -> TxResult<Option<T>>,
+    ) -> Result<Option<(Position, Option<T>)>> {
+        self.look(grant, |reader, changes| {
+            for (at, change) in &changes {
+                if let Some(found) = view(reader, *at, change)? {
+                    return Ok(Some((*at, Some(found))));
                 }
-                Ok(lines)
+            }
+            Ok(changes.last().map(|(at, _)| (*at, None)))
+        })
+    }
+
+    fn look<T: Default>(
+        &mut self,
+        grant: Option<&ActiveGrant>,
+        work: impl Fn(&Reader<'_>, Vec<(Position, Change)>) -> TxResult<T>,
+    ) -> Result<T> {
+        while let Some(after) = self.position()? {
+            let outcome = self.profile.read_for(grant, |reader| {
+                let changes = reader.changes(after, LINES_PER_READ)?;
+                self.read_up_to = changes.last().map(|(at, _)| *at);
+                work(reader, changes)
             });
-            match lines {
+            match outcome {
                 Err(error) if error.is(Reason::CursorExpired) => self.start_over(after)?,
-                lines => return lines,
+                outcome => return outcome,
             }
         }
-        Ok(Vec::new())
+        Ok(T::default())
     }
 
     /// Moves behind a line that has been dealt with.
     pub fn pass(&mut self, position: Position) -> Result<()> {
-        *locked(&self.position) = Some(position);
-        self.unsaved += 1;
+        let before = locked(&self.position).replace(position);
+        self.unsaved += before.and_then(|before| before.lines_until(position)).unwrap_or(1);
         if self.unsaved < LINES_PER_CHECKPOINT {
             return Ok(());
         }
@@ -79,7 +112,8 @@ impl FeedCursor {
         })
     }
 
-    fn position(&self) -> Result<Option<Position>> {
+    /// `None` before it has begun.
+    pub fn position(&self) -> Result<Option<Position>> {
         let known = *locked(&self.position);
         if known.is_some() {
             return Ok(known);
@@ -93,7 +127,8 @@ impl FeedCursor {
     /// Goes to the oldest line that is kept: after a restore, or having fallen behind the cap.
     fn start_over(&mut self, expired: Position) -> Result<()> {
         let start = self.profile.archive.read(|reader| reader.feed_start())?;
-        let missed = expired.lines_until(start).unwrap_or(0);
+        let left_in_old_feed = self.read_up_to.and_then(|seen| expired.lines_until(seen));
+        let missed = expired.lines_until(start).or(left_in_old_feed).unwrap_or(0);
         self.profile.outbox.store().write(|tx| {
             if missed > 0 {
                 cursors::save_overrun(tx, &self.name, start, now_ms())

@@ -6,19 +6,20 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 use wa_common::error::quoted;
-use wa_common::grant::GrantRules;
+use wa_common::grant::{self, GrantRules};
 use wa_common::permissions::Permissions;
 use wa_common::{Error, ProfileName, Reason, Result};
 use wa_proto::v1::{Effect, UnderGrant};
 use wa_proto::{Command, Rpc, rpc};
+use wad_archive::Reader;
 use wad_archive::ids::ChatId;
+use wad_archive::store::TxResult;
 use wad_archive::viewer::{Access, Chats, Viewer};
 use wad_outbox::{Grant, GrantRef, Revocations};
 use wad_runtime::clock::now_ms;
 
 use crate::{Daemon, Profile};
 
-const TOKEN_PREFIX: &str = "wa_";
 /// The end of a grant is a time of day, which can be set and which no timer follows.
 const LOOK_AT_CLOCK_EVERY: Duration = Duration::from_secs(1);
 
@@ -32,25 +33,20 @@ pub struct ActiveGrant {
     journal_resets: u32,
 }
 
-/// A token, and the hash to store. It names its profile, so that no other is asked about it.
+/// A token, and the hash to store.
 pub fn new_token(profile: &ProfileName) -> (String, Vec<u8>) {
-    let token = format!("{TOKEN_PREFIX}{profile}_{}", hex::encode(rand::random::<[u8; 32]>()));
+    let token = grant::token(profile, &hex::encode(rand::random::<[u8; 32]>()));
     let hash = Sha256::digest(&token).to_vec();
     (token, hash)
 }
 
 impl Daemon {
     pub fn grant_of_token(&self, token: &str) -> Result<Arc<ActiveGrant>> {
-        let unknown = || {
-            let message = "The token is not one of a grant, or its grant was revoked. The \
-                           account's owner makes one with `grants create`.";
-            Error::new(Reason::GrantInvalid, message)
-        };
-        let parts = token.strip_prefix(TOKEN_PREFIX).and_then(|rest| rest.rsplit_once('_'));
-        let name = parts.and_then(|(name, _)| ProfileName::parse(name).ok());
-        let name = name.filter(|name| self.paths.profile(name).is_dir()).ok_or_else(unknown)?;
+        let name = grant::profile_of_token(token, &self.paths)?;
         let hash = Sha256::digest(token).to_vec();
-        self.profile(&name)?.find_grant(|grant| grant.token_hash == hash)?.ok_or_else(unknown)
+        self.profile(&name)?
+            .find_grant(|grant| grant.token_hash == hash)?
+            .ok_or_else(grant::unknown_token)
     }
 }
 
@@ -70,6 +66,18 @@ impl Profile {
         let Some(made_by) = made_by else { return Ok(None) };
         let found = self.find_grant(|grant| grant.id == made_by.id)?;
         found.map(Some).ok_or_else(|| revoked(&made_by.name))
+    }
+
+    /// Reads the archive for work that runs by itself, as its grant or else the owner sees it.
+    pub fn read_for<T>(
+        &self,
+        grant: Option<&ActiveGrant>,
+        work: impl FnOnce(&Reader<'_>) -> TxResult<T>,
+    ) -> Result<T> {
+        match grant {
+            Some(grant) => self.archive.read_as(Viewer::Grant(&grant.access), work),
+            None => self.archive.read(work),
+        }
     }
 
     fn find_grant(&self, is_it: impl Fn(&Grant) -> bool) -> Result<Option<Arc<ActiveGrant>>> {

@@ -58,6 +58,7 @@ struct Health {
     failure: Option<Error>,
     restarts: u32,
     has_ended: bool,
+    is_retired: bool,
 }
 
 /// The workers of one profile.
@@ -72,7 +73,12 @@ impl Workers {
         Self { profile, clock, started: Mutex::default() }
     }
 
+    /// Starts a worker, unless there is one of its name.
     pub fn start(&self, worker: impl Worker) {
+        let mut started = locked(&self.started);
+        if started.iter().any(|supervision| supervision.name == worker.name()) {
+            return;
+        }
         let supervision = Arc::new(Supervision {
             clock: self.clock.clone(),
             stopping: CancellationToken::new(),
@@ -84,11 +90,19 @@ impl Workers {
         });
         supervision.task.spawn(supervise(worker, Arc::clone(&supervision)));
         supervision.task.close();
-        locked(&self.started).push(supervision);
+        started.push(supervision);
+    }
+
+    /// Stops a worker for good, without waiting for it.
+    pub fn remove(&self, name: &str) {
+        for supervision in locked(&self.started).extract_if(.., |it| it.name == name) {
+            supervision.stopping.cancel();
+        }
     }
 
     pub fn report(&self) -> Vec<v1::Worker> {
-        let started = locked(&self.started).clone();
+        let mut started = locked(&self.started).clone();
+        started.retain(|supervision| !locked(&supervision.health).is_retired);
         started.iter().map(|supervision| supervision.report()).collect()
     }
 
@@ -106,6 +120,11 @@ impl Supervision {
     /// For a worker that must go on answering while its work fails, and so retries by itself.
     pub fn set_failure(&self, failure: Option<Error>) {
         locked(&self.health).failure = failure;
+    }
+
+    /// For a worker whose job is over: it is no longer reported.
+    pub fn retire(&self) {
+        locked(&self.health).is_retired = true;
     }
 
     fn report(&self) -> v1::Worker {

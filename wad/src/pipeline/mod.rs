@@ -131,14 +131,18 @@ struct Record {
     profile: String,
     began: Instant,
     run: Run,
+    is_kept: bool,
 }
 
 impl Record {
     fn begin(daemon: &Arc<Daemon>, command: &Command, call: &Call) -> Self {
         let now = Timestamp::now();
         let id = RunId::generate(now).to_string();
+        // It precedes each request to the gateway, also a stranger's.
+        let is_kept = !command.is(rpc::GrantsCheck);
         let command = command.path.to_owned();
         Self {
+            is_kept,
             daemon: Arc::clone(daemon),
             profile: call.profile.clone(),
             began: Instant::now(),
@@ -162,7 +166,9 @@ impl Record {
         );
         let meta = Meta { run_id: run.id.clone(), duration_ms: run.duration_ms };
         let profile = ProfileName::parse(&self.profile).ok();
-        if let Some(profile) = profile.and_then(|name| self.daemon.opened(&name)) {
+        if self.is_kept
+            && let Some(profile) = profile.and_then(|name| self.daemon.opened(&name))
+        {
             profile.outbox.record(run);
         }
         meta

@@ -13,6 +13,7 @@ mod local;
 mod outbox;
 mod reading;
 mod sending;
+mod webhooks;
 mod workflows;
 mod writing;
 
@@ -33,6 +34,7 @@ areas! {
     outbox
     reading
     sending
+    webhooks
     writing
     workflows
 }

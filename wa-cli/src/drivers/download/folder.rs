@@ -60,6 +60,11 @@ pub fn holds(job: &Job, path: &Path, item: &Download) -> bool {
     hex::encode(hash.finalize()) == item.sha256
 }
 
+pub fn file_name(item: &Download) -> String {
+    let (stem, ending) = name(item);
+    stem + &ending
+}
+
 /// A stem, and an extension with its dot or nothing.
 fn name(item: &Download) -> (String, String) {
     let file = item.attachment.clone().unwrap_or_default();

@@ -9,6 +9,7 @@ use wa_common::{Error, Reason, Result};
 use wa_proto::rpc;
 use wa_proto::v1::{Download, DownloadRequest, Missing, Progress};
 
+pub use self::folder::file_name;
 use self::folder::{Folder, Spot};
 use super::Reply;
 use crate::job::Job;

@@ -47,6 +47,7 @@ async fn perform(job: &Job, order: &Order, ticket: &Ticket) -> Result<Value> {
             ticket: Some(ticket.clone()),
             ..job.call.clone()
         },
+        token: job.token.clone(),
         timeout: order.timeout.map(Span::duration),
         all_pages: false,
         max_input_bytes: job.max_input_bytes,

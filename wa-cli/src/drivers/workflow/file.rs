@@ -17,6 +17,18 @@ fn is_name(given: &str) -> bool {
     !given.contains('/') && !given.ends_with(EXTENSION)
 }
 
+/// A workflow can run programs, so an agent starts only those that the owner has put in their folder.
+pub fn check_workflow_name(name: &str) -> Result<()> {
+    if Path::new(name).file_stem().is_some_and(|stem| stem == name) {
+        return Ok(());
+    }
+    let message = format!(
+        "{} is a path. Give the name of a workflow in the `workflows` folder.",
+        quoted(name)
+    );
+    Err(Error::new(Reason::FileDenied, message))
+}
+
 /// The file's path and its text.
 pub fn read(job: &Job, given: &str) -> Result<(String, String)> {
     let folder = job.paths().config.join("workflows");

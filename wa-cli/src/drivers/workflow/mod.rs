@@ -21,6 +21,7 @@ use wa_proto::v1::{
 };
 
 pub use self::dry_run::check;
+pub use self::file::check_workflow_name;
 use self::lease::Lease;
 use super::Reply;
 use crate::job::Job;

@@ -49,6 +49,10 @@ fn start(job: &Job, order: &Order) -> io::Result<Child> {
     let (program, arguments) = order.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
     command.args(arguments).env("WA_PROFILE", &job.call.profile).process_group(0);
+    if let Some(token) = &job.token {
+        // Behind the gateway it is in no environment yet, and the program's `wa` would be the owner.
+        command.env("WA_TOKEN", token);
+    }
     if !order.folder.is_empty() {
         command.current_dir(&order.folder);
     }

@@ -436,6 +436,9 @@ pub struct Change {
     /// For an end in the outbox.
     #[prost(string, optional, tag = "7")]
     pub operation: Option<String>,
+    /// When it was stored, in seconds.
+    #[prost(int64, optional, tag = "8")]
+    pub at: Option<i64>,
 }
 
 /// A part of the phone's history.

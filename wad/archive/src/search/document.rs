@@ -85,7 +85,7 @@ pub fn texts(content: &Content) -> impl Iterator<Item = &str> {
     all.chain(&content.options).map(String::as_str)
 }
 
-fn tags(row: &Row) -> impl Iterator<Item = Tag> {
+pub fn tags(row: &Row) -> impl Iterator<Item = Tag> {
     let content = &row.content;
     let kind = content.kind();
     let text = content.text.as_deref().unwrap_or_default();

@@ -81,6 +81,11 @@ fn matches(line: &str, query: &Query) -> Vec<Range<usize>> {
     found
 }
 
+pub(super) fn holds(text: &str, phrase: &Phrase) -> bool {
+    let words: Vec<_> = Words::new(text).collect();
+    (0..words.len()).any(|first| match_at(&words[first..], phrase).is_some())
+}
+
 /// The match of `phrase` that starts with the first of `words`.
 fn match_at(words: &[(String, Spot)], phrase: &Phrase) -> Option<Range<usize>> {
     let fits = |index: usize, word: &str| {

@@ -7,6 +7,7 @@ mod index;
 pub mod matching;
 pub mod query;
 pub mod ranking;
+pub mod standing;
 pub mod tally;
 #[cfg(test)]
 mod tests;

@@ -7,6 +7,7 @@ use wa_proto::v1::MessageKind;
 use super::matching::Selection;
 use super::query::Query;
 use super::ranking::{self, Order};
+use super::standing::{Names, StandingQuery};
 use super::{Search, Task};
 use crate::Archive;
 use crate::facts::{Fact, NewAddon, NewMessage, PartyChange, Source, Who};
@@ -119,6 +120,17 @@ async fn run(steps: Vec<Step>) {
         let mut hits = found(&search, &archive, query).await;
         hits.sort();
         assert_eq!(hits, fitting.map(|(place, _)| *place).collect::<Vec<_>>(), "{query}");
+    }
+    let others =
+        [r#""ant bee""#, r#""cat d"* OR is:deleted"#, "is:edited before:1970-01-01T00:00:04Z"];
+    for text in QUERIES.iter().map(|(text, _)| text).chain(&others) {
+        let query = Query::parse(text, &ZonedDateTime::default());
+        let standing = StandingQuery { query, names: Names::default() };
+        let mut fitting = rows.clone();
+        fitting.retain(|(place, row)| archive.read(|it| standing.fits(it, *place, row)).unwrap());
+        let mut hits = found(&search, &archive, text).await;
+        hits.sort();
+        assert_eq!(fitting.iter().map(|(place, _)| *place).collect::<Vec<_>>(), hits, "{text}");
     }
     indexing.stop().await;
 }

@@ -1,7 +1,7 @@
 //! The errors of a disk that fails or is full. Unlike damage, both may pass.
 
 use std::fmt::Display;
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -53,6 +53,16 @@ pub fn is_damage(error: &Error) -> bool {
 /// The name under which a damaged file is kept.
 pub fn damaged_name(path: &Path) -> PathBuf {
     path.with_added_extension(format!("damaged-{}", wad_runtime::clock::now_ms()))
+}
+
+/// Writes a file that outlasts a power cut, also if its folder is new.
+pub fn create_durably(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+    let written = File::create(path).and_then(|mut file| {
+        fill(&mut file)?;
+        file.sync_all()?;
+        path.ancestors().skip(1).take(2).try_for_each(|folder| File::open(folder)?.sync_all())
+    });
+    written.map_err(|cause| disk_error(path, &cause))
 }
 
 /// Renames a file, durably.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use wa_common::paths::create_private;
 use wa_common::{Error, Reason, Result};
-use wad_archive::store::disk::disk_error;
+use wad_archive::store::disk::{create_durably, disk_error};
 use wad_outbox::queue::Entry;
 
 pub const FOLDER: &str = "outbox";
@@ -84,13 +84,7 @@ impl Contents {
 
     fn write(&self, path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
         create_private(&self.0)?;
-        let written = File::create(path).and_then(|mut file| {
-            fill(&mut file)?;
-            file.sync_all()?;
-            // The folder itself may be new.
-            path.ancestors().skip(1).take(2).try_for_each(|folder| File::open(folder)?.sync_all())
-        });
-        written.map_err(|cause| disk_error(path, &cause))
+        create_durably(path, fill)
     }
 
     pub fn content(&self, entry: &Entry) -> Result<Content> {

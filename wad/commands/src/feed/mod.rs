@@ -1,18 +1,16 @@
 //! What is new: the inbox, and the change feed.
 
+mod filter;
+
 use std::sync::Arc;
 
 use wa_common::{Error, Result};
-use wa_proto::rpc;
-use wa_proto::v1::{self, ChangeKind};
-use wad_archive::Reader;
+use wa_proto::{rpc, v1};
 use wad_archive::feed::Position;
-use wad_archive::records::Change;
-use wad_archive::store::{TxResult, disk};
-use wad_archive::tables::{ME, PartyNo};
-use wad_outbox::Journal;
+use wad_archive::store::disk;
 use wad_profile::Context;
 
+pub use self::filter::{Criteria, Filter, start};
 use crate::Handler;
 use crate::paging::Pager;
 
@@ -52,18 +50,12 @@ impl Handler for rpc::Inbox {
 
 impl Handler for rpc::Watch {
     async fn handle(cx: &Arc<Context>, request: v1::WatchRequest) -> Result<v1::ChangeAnswer> {
-        let journal = cx.journal()?;
         let mut commits = cx.commits()?;
-        let (mut position, chat) = cx.read(|reader| {
-            let position = match request.after.as_deref() {
-                None => Position::end_of(&reader.header()?),
-                Some("start") => reader.feed_start()?,
-                Some(cursor) => Position::parse(cursor)?,
-            };
-            reader.changes(position, 0)?;
-            let chat = request.chat.as_deref().map(|text| reader.resolve_chat(text)).transpose()?;
-            Ok((position, chat.map(|chat| chat.no)))
+        let (mut position, criteria) = cx.read(|reader| {
+            let position = start(reader, request.after.as_deref())?;
+            Ok((position, Criteria::resolve(reader, &request, &cx.call.time_zone)?))
         })?;
+        let filter = Filter::new(criteria, cx.journal()?);
         let frame = |item, position: Position| v1::ChangeAnswer {
             item,
             position: position.to_string(),
@@ -75,11 +67,7 @@ impl Handler for rpc::Watch {
             commits.mark_unchanged();
             let lines: Result<Vec<_>> = cx.look(|reader| {
                 let changes = reader.changes(position, LINES_PER_STEP)?.into_iter();
-                let line = |(at, change)| {
-                    let is_shown = is_wanted(reader, &request, chat, &change)?;
-                    Ok((at, if is_shown { shown(reader, &journal, at, &change)? } else { None }))
-                };
-                changes.map(line).collect()
+                changes.map(|(at, change)| Ok((at, filter.line(reader, at, &change)?))).collect()
             });
             if lines.as_ref().is_err_and(disk::is_transient) {
                 tokio::time::sleep(disk::RETRY_AFTER).await;
@@ -105,40 +93,4 @@ impl Handler for rpc::Watch {
             position = last;
         }
     }
-}
-
-fn shown(
-    reader: &Reader<'_>,
-    journal: &Journal,
-    at: Position,
-    change: &Change,
-) -> TxResult<Option<v1::Change>> {
-    let Some(mut line) = reader.change(at, change)? else { return Ok(None) };
-    if let Some(id) = &change.operation {
-        let operation = match journal.operation(id) {
-            Err(error) if disk::is_damage(&error) => None,
-            found => found?,
-        };
-        let Some(operation) = operation else { return Ok(None) };
-        line.message_id.clone_from(&operation.message_id);
-        line.operation = Some(operation.shown());
-    }
-    Ok(Some(line))
-}
-
-fn is_wanted(
-    reader: &Reader<'_>,
-    request: &v1::WatchRequest,
-    chat: Option<PartyNo>,
-    change: &Change,
-) -> TxResult<bool> {
-    let is_main =
-        matches!(change.kind(), ChangeKind::Message | ChangeKind::Edit | ChangeKind::Delete);
-    let now = |no| reader.party(no).map(|party| party.no);
-    Ok((is_main || request.events)
-        && (!request.incoming || now(change.actor)? != ME)
-        && chat
-            .map(now)
-            .transpose()?
-            .is_none_or(|chat| now(change.chat).is_ok_and(|it| it == chat)))
 }

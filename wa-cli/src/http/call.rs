@@ -1,0 +1,215 @@
+//! Runs the command of one request, for the holder of its token.
+
+use std::io;
+use std::sync::Arc;
+
+use futures::{FutureExt, TryStreamExt};
+use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use hyper::http::request::Parts;
+use hyper::{HeaderMap, StatusCode};
+use tokio_util::io::StreamReader;
+use wa_common::error::quoted;
+use wa_common::media::MAX_FILE_BYTES;
+use wa_common::{Error, Exit, ProfileName, Reason, Result};
+use wa_http::{Chunks, Form, Response, read_whole};
+use wa_proto::table::Arguments;
+use wa_proto::v1::{Call, Lifetime};
+use wa_proto::{Command, rpc};
+
+use super::input::{self, Input};
+use super::{answer, download, events};
+use crate::console::{Console, Fields};
+use crate::drivers::{self, Reply, attach};
+use crate::job::{Files, Job, Request};
+use crate::transfer::InputFile;
+
+pub struct Caller {
+    gateway: Job,
+    profile: ProfileName,
+    token: String,
+    /// None at all.
+    files: Files,
+}
+
+/// A file that the daemon holds.
+struct Upload {
+    token: String,
+    name: Option<String>,
+}
+
+impl Caller {
+    pub fn new(gateway: &Job, profile: ProfileName, token: &str) -> Result<Self> {
+        let files = Files::under(&[], gateway.paths())?;
+        Ok(Self { gateway: gateway.clone(), profile, token: token.to_owned(), files })
+    }
+
+    /// The daemon refuses it, unless it is the token's.
+    pub fn for_profile(self, profile: ProfileName) -> Self {
+        Self { profile, ..self }
+    }
+
+    pub fn request(&self, command: &'static Command) -> Request {
+        Request {
+            command,
+            profile: Some(self.profile.clone()),
+            arguments: Arguments::new(),
+            call: Call::default(),
+            token: Some(self.token.clone()),
+            timeout: None,
+            all_pages: false,
+            max_input_bytes: None,
+        }
+    }
+
+    pub fn job(&self, request: Request, fields: Option<Fields>) -> Job {
+        let console = Arc::new(Console::detached(fields, None));
+        let mut job = drivers::job(request, Arc::clone(&self.gateway.installation), console);
+        job.files = self.files.clone();
+        job
+    }
+
+    pub async fn run(
+        &self,
+        command: &'static Command,
+        request: wa_http::Request,
+    ) -> Result<Response> {
+        let (head, body) = request.into_parts();
+        let mut input = Input::new(command);
+        input.add_pairs(head.uri.query().unwrap_or_default().as_bytes())?;
+        let upload = self.read_body(command, &head.headers, body, &mut input).await?;
+        let (mut arguments, options) = input.finish(&head.headers)?;
+        if let Some((upload, arg)) = upload.as_ref().zip(input::file_argument(command)) {
+            arguments.insert(arg.field.name.to_owned(), upload.token.as_str().into());
+            if let Some((name, arg)) = upload.name.as_deref().zip(command.arg("filename")) {
+                arguments.entry(arg.field.name).or_insert(name.into());
+            }
+        }
+        let request = Request {
+            arguments,
+            call: options.call,
+            timeout: options.timeout,
+            ..self.request(command)
+        };
+        let job = self.job(request, options.fields);
+        let response = perform(job, &head, upload.is_some()).await;
+        Ok(response.unwrap_or_else(|error| answer::failure(command, &error)))
+    }
+
+    async fn read_body(
+        &self,
+        command: &'static Command,
+        headers: &HeaderMap,
+        body: Chunks,
+        input: &mut Input,
+    ) -> Result<Option<Upload>> {
+        let text_of = |name| headers.get(name).and_then(|value| value.to_str().ok());
+        let content_type = text_of(CONTENT_TYPE).unwrap_or_default();
+        let essence = content_type.split(';').next().unwrap_or_default().trim().to_lowercase();
+        let size = text_of(CONTENT_LENGTH).and_then(|length| length.parse::<u64>().ok());
+        let takes_file = input::file_argument(command).is_some();
+        let is_text = ["", "application/json", "application/x-www-form-urlencoded"]
+            .contains(&essence.as_str())
+            || essence.starts_with("text/");
+        if essence == "multipart/form-data" {
+            InputFile::check_body(
+                size.unwrap_or(0),
+                MAX_FILE_BYTES + wa_http::MAX_BODY_BYTES as u64,
+            )?;
+            return self.read_form(command, content_type, body, input).await;
+        }
+        if takes_file && !is_text {
+            InputFile::check_body(size.unwrap_or(0), MAX_FILE_BYTES)?;
+            return Ok(Some(Upload { token: self.upload(command, body).await?, name: None }));
+        }
+        let body = read_whole(body).await?;
+        match essence.as_str() {
+            _ if body.is_empty() => {}
+            "application/json" => input.add_json(&body)?,
+            // That is the type which `curl -d` gives to JSON too.
+            "application/x-www-form-urlencoded" if !body.trim_ascii().starts_with(b"{") => {
+                input.add_pairs(&body)?;
+            }
+            _ => {
+                let message = format!(
+                    "The body does not fit the Content-Type {}. Send JSON as application/json, and \
+                     a file as multipart/form-data or application/octet-stream.",
+                    quoted(&essence)
+                );
+                return Err(Error::new(Reason::HttpMediaType, message));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn read_form(
+        &self,
+        command: &'static Command,
+        content_type: &str,
+        body: Chunks,
+        input: &mut Input,
+    ) -> Result<Option<Upload>> {
+        let file_part = input::file_argument(command).map(|arg| arg.field.name);
+        let mut form = Form::new(content_type, body, file_part)?;
+        let mut upload = None;
+        while let Some(part) = form.next().await? {
+            let is_file = part.file_name.is_some();
+            if Some(part.name.as_str()) == file_part && is_file && upload.is_none() {
+                let token = self.upload(command, part.chunks).await?;
+                upload =
+                    Some(Upload { token, name: part.file_name.as_deref().and_then(last_part) });
+            } else if is_file {
+                let message = match file_part {
+                    Some(name) => {
+                        format!("`{}` takes one file, as the part `{name}`.", command.path)
+                    }
+                    None => format!("`{}` takes no file. Leave it out.", command.path),
+                };
+                return Err(Error::new(Reason::UnknownOption, message));
+            } else {
+                input.add(part.name, input::text(read_whole(part.chunks).await?)?.into())?;
+            }
+        }
+        Ok(upload)
+    }
+
+    async fn upload(&self, command: &'static Command, body: Chunks) -> Result<String> {
+        // The server limits a slow client by itself.
+        let job = self.job(self.request(command), None).with_lifetime(Lifetime::Persistent);
+        let reader = StreamReader::new(body.map_err(io::Error::other));
+        let source = InputFile::of_body(Box::new(reader), MAX_FILE_BYTES);
+        Ok(source.upload(&job, &job.client().reach().await?).await?.token)
+    }
+}
+
+/// Some clients send the whole path.
+fn last_part(file_name: &str) -> Option<String> {
+    let name = file_name.rsplit(['/', '\\']).next()?;
+    (!name.trim().is_empty()).then(|| name.to_owned())
+}
+
+async fn perform(mut job: Job, head: &Parts, has_upload: bool) -> Result<Response> {
+    drivers::complete_arguments(&mut job).await?;
+    if job.command.is(rpc::Watch) {
+        return events::stream(job, &head.headers).await;
+    }
+    if job.command.is(rpc::StoreExport) {
+        return download::export(job).await;
+    }
+    if job.command.is(rpc::MessagesDownload) && job.arguments.get("list") != Some(&true.into()) {
+        return download::file(job).await;
+    }
+    let reply = if has_upload {
+        drivers::run_with(&mut job, |job| attach::run_uploaded(job).boxed()).await?
+    } else {
+        drivers::run(&mut job).await?
+    };
+    enveloped(&job, reply)
+}
+
+fn enveloped(job: &Job, reply: Reply) -> Result<Response> {
+    let mut envelope = job.finish(reply.envelope.unwrap_or_default());
+    let is_waiting = reply.exit == Exit::WorkflowBlocked || envelope["item"]["outbox"].is_object();
+    job.console.select_fields(job.command, &mut envelope);
+    let status = if is_waiting { StatusCode::ACCEPTED } else { StatusCode::OK };
+    Ok(answer::json(status, job.console.json_text(&envelope)?))
+}
