@@ -67,7 +67,8 @@ impl GrantRules {
             return Err(error.with(details::PERMISSION, command.key()));
         }
         // `*=deny` is meant for what an agent calls, not for the front end that serves it.
-        if command.local && command.under_grant != UnderGrant::ByName {
+        let is_front_end = command.local && command.under_grant != UnderGrant::ByName;
+        if is_front_end && own.as_ref().is_none_or(|own| own.key == "*") {
             return Ok(None);
         }
         if let Some(own) = own.as_ref().filter(|own| own.refuses(command)) {

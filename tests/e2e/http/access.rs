@@ -8,7 +8,7 @@ use wa_proto::v1::UnderGrant;
 use wa_tests::{Bed, PROFILE, column};
 
 use super::{EVERYTHING, Gateway, send, send_json};
-use crate::grants::{CLUB, texts};
+use crate::grants::{CLUB, Holder, texts};
 
 #[test]
 fn everything_but_the_description_needs_a_token_that_works() {
@@ -56,6 +56,21 @@ fn a_request_has_its_grants_rights_and_no_more() {
             assert!([403, 404].contains(&status), "`{}`: {status}", command.path);
         }
     }
+}
+
+#[test]
+fn a_permission_shuts_a_grant_out_of_the_gateway_or_its_mcp() {
+    let bed = Bed::linked();
+    let mut gateway = Gateway::start(&bed, &["--read-all", "--permission=http=deny"]);
+    gateway.get("chats/list").fails(403, "permission.denied");
+    gateway.token = Holder::new(&bed, "rest", &["--read-all", "--permission=mcp=deny"]).token;
+    gateway.get("chats/list").json(200);
+    gateway.post("/mcp", &json!({})).fails(403, "permission.denied");
+    let terms = ["--read-all", "--permission=*=deny", "--permission=chats=allow"];
+    gateway.token = Holder::new(&bed, "narrow", &terms).token;
+    gateway.get("chats/list").json(200);
+    bed.settings("permissions.http = 'deny'");
+    gateway.get("chats/list").fails(403, "permission.denied");
 }
 
 #[test]

@@ -51,6 +51,7 @@ fn a_key_sends_once_in_whatever_form_the_arguments_come() {
     }
     send_json(keyed("messages/send"), &json!({"chat": "Bob", "text": "other"}))
         .fails(409, "operation.conflict");
+    send_json(keyed("/mcp"), &json!({})).fails(400, "usage.unknown-option");
     assert_eq!(texts(&bed), ["Tür & 1+1"]);
 }
 
@@ -63,6 +64,8 @@ fn a_body_that_could_be_misread_sends_nothing() {
         (json, &b"{\"text\": \"two\nlines\"}"[..], 400, "input.invalid"),
         (json, b"{\"text\": \"T\xfcr\"}", 400, "input.invalid"),
         (json, br#"{"chat": "Alice", "text": "hi"}"#, 400, "usage.conflicting-options"),
+        ("application/ld+json", b"[]", 400, "input.invalid"),
+        (form, b"text", 400, "usage.invalid-value"),
         (form, b"text=T%FCr", 400, "input.invalid"),
         (form, br#"{"text": "hi"}"#, 415, "http.media-type"),
         ("text/plain", b"hi", 415, "http.media-type"),

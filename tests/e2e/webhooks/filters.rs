@@ -1,7 +1,7 @@
 //! `watch` and a webhook take the same filters.
 
 use wa_sim::{ACCOUNT, ALICE, BOB, BOOK_CLUB, MediaKind, Post};
-use wa_tests::{Bed, Receiver};
+use wa_tests::{Answer, Bed, Receiver};
 
 use super::{add, hear, until, warnings};
 use crate::grants::{CLUB, Holder};
@@ -90,8 +90,28 @@ fn a_grant_limits_it_and_ends_it() {
 }
 
 #[test]
-fn nothing_leaves_a_profile_whose_messages_may_not_be_read() {
+fn nothing_leaves_while_messages_may_not_be_read() {
     let bed = Bed::linked();
+    let receiver = add(&bed, "shop", &[]);
     bed.settings("permissions.messages = 'deny'");
-    bed.wa(&["webhooks", "add", "shop", &Receiver::start().url()]).fails(5, "permission.denied");
+    bed.wa(&["webhooks", "add", "other", &receiver.url()]).fails(5, "permission.denied");
+    hear(&bed, &["held"]);
+    assert_eq!(until(&bed, "shop", |shown| shown["lag"] == 1)["state"], "stopped");
+    bed.restart_daemon();
+    assert!(receiver.deliveries().is_empty());
+    bed.settings("");
+    assert_eq!(receiver.wait_for(0).text(), "held");
+}
+
+#[test]
+fn an_event_that_waits_is_not_dropped_by_an_edit() {
+    let bed = Bed::linked();
+    let receiver = add(&bed, "shop", &["--query", "invoice"]);
+    receiver.answer(Answer::Status(503));
+    let post = Post::text(BOB, "invoice 2");
+    bed.receive([&post]);
+    until(&bed, "shop", |shown| shown["state"] == "retrying");
+    bed.receive([&post.edit(BOB, "bill 2")]);
+    receiver.answer(Answer::Status(200));
+    assert_eq!(receiver.accepted_until("bill 2"), ["bill 2"]);
 }

@@ -141,3 +141,22 @@ fn lines_that_the_feed_has_dropped_are_reported_until_the_owner_has_seen_it() {
     assert_eq!(retry(&bed, &["--forget"])["missed_at"], Value::Null);
     assert_eq!(bed.checks("warning"), [""; 0]);
 }
+
+#[test]
+fn a_restore_is_reported_to_a_webhook_whose_events_were_waiting() {
+    let bed = Bed::linked();
+    bed.wa(&["store", "backup", "old.wabackup"]).ok();
+    let (receiver, current) = (add(&bed, "shop", &[]), add(&bed, "current", &[]));
+    receiver.answer(Answer::Status(410));
+    hear(&bed, &["lost"]);
+    until(&bed, "shop", |shown| shown["state"] == "disabled");
+    until(&bed, "current", |shown| shown["delivered"] == 1);
+    bed.restart_daemon();
+    bed.wa(&["store", "restore", "old.wabackup", "--allow-dangerous"]).ok();
+    receiver.answer(Answer::Status(200));
+    assert!(retry(&bed, &[])["missed_at"].is_string());
+    hear(&bed, &["new"]);
+    assert_eq!(receiver.accepted_until("new"), ["new"]);
+    assert_eq!(current.accepted_until("new"), ["lost", "new"]);
+    assert!(!warnings(&bed).contains("current"));
+}

@@ -107,8 +107,9 @@ impl Caller {
         let essence = content_type.split(';').next().unwrap_or_default().trim().to_lowercase();
         let size = text_of(CONTENT_LENGTH).and_then(|length| length.parse::<u64>().ok());
         let takes_file = input::file_argument(command).is_some();
-        let is_text = ["", "application/json", "application/x-www-form-urlencoded"]
-            .contains(&essence.as_str())
+        let is_json = essence == "application/json" || essence.ends_with("+json");
+        let is_text = is_json
+            || ["", "application/x-www-form-urlencoded"].contains(&essence.as_str())
             || essence.starts_with("text/");
         if essence == "multipart/form-data" {
             InputFile::check_body(
@@ -124,7 +125,7 @@ impl Caller {
         let body = read_whole(body).await?;
         match essence.as_str() {
             _ if body.is_empty() => {}
-            "application/json" => input.add_json(&body)?,
+            _ if is_json => input.add_json(&body)?,
             // That is the type which `curl -d` gives to JSON too.
             "application/x-www-form-urlencoded" if !body.trim_ascii().starts_with(b"{") => {
                 input.add_pairs(&body)?;

@@ -73,7 +73,7 @@ impl Input {
     }
 
     pub fn add_pairs(&mut self, encoded: &[u8]) -> Result<()> {
-        pairs(encoded)?.into_iter().try_for_each(|(name, value)| self.add(name, value.into()))
+        pairs(encoded)?.into_iter().try_for_each(|(name, value)| self.add(name, value))
     }
 
     pub fn add_json(&mut self, body: &[u8]) -> Result<()> {
@@ -92,9 +92,10 @@ impl Input {
 
     pub fn finish(mut self, headers: &HeaderMap) -> Result<(Arguments, Options)> {
         let mut options = Options::default();
-        if let Some(typed) = self.take_text("timeout")? {
-            let timeout = parse_duration(&typed).filter(|timeout| !timeout.is_zero());
-            options.timeout = Some(timeout.ok_or_else(|| invalid("timeout", DURATION_FORMS))?);
+        if let Some(typed) = self.values.shift_remove("timeout") {
+            let timeout = typed.as_str().and_then(parse_duration).filter(|it| !it.is_zero());
+            let forms = format!("a duration such as {DURATION_FORMS}");
+            options.timeout = Some(timeout.ok_or_else(|| invalid("timeout", &forms))?);
         }
         if let Some(typed) = self.take_text("fields")? {
             let fields = Fields::parse(&typed);
@@ -173,14 +174,16 @@ fn admit(command: &Command, arg: &Arg, value: &Value) -> Result<()> {
 
 /// A query string or a form. Bytes that are not UTF-8 are refused, since a stand-in for them would
 /// be sent to someone.
-pub fn pairs(encoded: &[u8]) -> Result<Vec<(String, String)>> {
+pub fn pairs(encoded: &[u8]) -> Result<Vec<(String, Value)>> {
     let encoded = text(encoded.to_vec())?.replace('+', " ");
     let decoded = |part: &str| text(percent_decode(part.as_bytes()).collect());
     let mut pairs = Vec::new();
     for pair in encoded.split('&').filter(|pair| !pair.is_empty()) {
-        // A name alone is a switch that is on.
-        let (name, value) = pair.split_once('=').unwrap_or((pair, "true"));
-        pairs.push((decoded(name)?, decoded(value)?));
+        pairs.push(match pair.split_once('=') {
+            Some((name, value)) => (decoded(name)?, decoded(value)?.into()),
+            // A name alone is a switch that is on.
+            None => (decoded(pair)?, true.into()),
+        });
     }
     Ok(pairs)
 }
@@ -208,7 +211,7 @@ mod tests {
         fn any_text_comes_through_a_query_string(given in prop::collection::vec((".+", ".*"), 0..4)) {
             let encode = |text| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string().replace("%20", "+");
             let encoded: Vec<_> = given.iter().map(|(name, value)| format!("{}={}", encode(name), encode(value))).collect();
-            prop_assert_eq!(pairs(encoded.join("&").as_bytes()), Ok(given.clone()));
+            prop_assert_eq!(pairs(encoded.join("&").as_bytes()), Ok(given.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect()));
         }
     }
 }

@@ -141,6 +141,10 @@ impl Gateway {
     }
 
     async fn mcp(&self, caller: &Caller, request: Request) -> Result<Response> {
+        if request.headers().contains_key(input::IDEMPOTENCY_KEY) {
+            let message = "/mcp takes no Idempotency-Key. Give the tool its `operation_id`.";
+            return Err(Error::new(Reason::UnknownOption, message));
+        }
         let is_compact = input::pairs(request.uri().query().unwrap_or_default().as_bytes())?
             .iter()
             .any(|(name, value)| name == "compact" && value != "false");
@@ -148,6 +152,8 @@ impl Gateway {
         let terms =
             Terms { permissions: Vec::new(), files: job.files.clone(), grant: None, is_compact };
         let tools = mcp::Server { job, terms, consents: Arc::clone(&self.consents) };
+        // A tool call by itself does not ask whether the grant may use MCP.
+        tools.offer().await?;
         let (head, body) = request.into_parts();
         let request = hyper::Request::from_parts(head, wa_http::read_whole(body).await?);
         let response = wa_mcp::http::respond(Arc::new(tools), request).await;

@@ -29,7 +29,7 @@ impl Server {
     }
 
     /// What the grant leaves to the agent, which only the daemon knows.
-    pub(super) async fn offer(&self) -> Result<Offer> {
+    pub async fn offer(&self) -> Result<Offer> {
         let mut job = self.job_for(self.plain_request(rpc::GrantsOffer::command()), None);
         // They bind the agent, and are applied on this side.
         job.call.permissions.clear();

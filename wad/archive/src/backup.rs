@@ -15,6 +15,7 @@ use redb::{CompactionMode, Database, ReadableDatabase, WriteTransaction};
 use wa_common::{Error, Reason, Result, locked};
 
 use super::copy::{self, EachTable, Report, Scan, Transfer};
+use super::feed::Position;
 use super::records::{Header, HistoryTotals, Party, Row};
 use super::tables::{self, HEADER, LAYOUT, PartyNo, Place, STATUS};
 use super::{Archive, Reader, Writer};
@@ -45,7 +46,12 @@ impl Staged {
             copy::load(backup, tx, report)?;
             // A new epoch tells the index and the feed's readers that these are other rows.
             let history = HistoryTotals::default();
-            change_header(tx, |old| Header { epoch: rand::random(), history, ..old })
+            change_header(tx, |old| Header {
+                epoch: rand::random(),
+                history,
+                replaced_feed_end: None,
+                ..old
+            })
         });
         match loaded.and_then(|()| staged.read(|reader| reader.check(report))) {
             // redb panics on a key that is not of its table's type.
@@ -136,8 +142,9 @@ impl Archive {
             let from = &old?.begin_read()?;
             Ok(staged.write(|to| {
                 Transfer { from, to, report: &mut |_| Ok(()) }.unfinished()?;
-                let history = Reader::new(from)?.header()?.history;
-                change_header(to, |header| Header { history, ..header })
+                let old = Reader::new(from)?.header()?;
+                let replaced_feed_end = Some(Position::end_of(&old).to_string());
+                change_header(to, |new| Header { history: old.history, replaced_feed_end, ..new })
             })?)
         })
     }

@@ -22,8 +22,6 @@ pub struct FeedCursor {
     name: String,
     profile: Arc<Profile>,
     position: Arc<Mutex<Option<Position>>>,
-    /// The last line that it has seen, passed or not.
-    read_up_to: Option<Position>,
     unsaved: u64,
 }
 
@@ -34,13 +32,7 @@ pub(crate) fn keep_feed(outbox: &Outbox, archive: &Archive) -> Result<()> {
 
 impl FeedCursor {
     pub fn new(profile: Arc<Profile>, name: &str) -> Self {
-        Self {
-            name: name.to_owned(),
-            profile,
-            position: Arc::default(),
-            read_up_to: None,
-            unsaved: 0,
-        }
+        Self { name: name.to_owned(), profile, position: Arc::default(), unsaved: 0 }
     }
 
     /// The next lines, as `view` sees them in one snapshot. They come again until they are passed.
@@ -76,11 +68,9 @@ impl FeedCursor {
         work: impl Fn(&Reader<'_>, Vec<(Position, Change)>) -> TxResult<T>,
     ) -> Result<T> {
         while let Some(after) = self.position()? {
-            let outcome = self.profile.read_for(grant, |reader| {
-                let changes = reader.changes(after, LINES_PER_READ)?;
-                self.read_up_to = changes.last().map(|(at, _)| *at);
-                work(reader, changes)
-            });
+            let outcome = self
+                .profile
+                .read_for(grant, |reader| work(reader, reader.changes(after, LINES_PER_READ)?));
             match outcome {
                 Err(error) if error.is(Reason::CursorExpired) => self.start_over(after)?,
                 outcome => return outcome,
@@ -126,17 +116,20 @@ impl FeedCursor {
 
     /// Goes to the oldest line that is kept: after a restore, or having fallen behind the cap.
     fn start_over(&mut self, expired: Position) -> Result<()> {
-        let start = self.profile.archive.read(|reader| reader.feed_start())?;
-        let left_in_old_feed = self.read_up_to.and_then(|seen| expired.lines_until(seen));
-        let missed = expired.lines_until(start).or(left_in_old_feed).unwrap_or(0);
+        let (start, header) =
+            self.profile.archive.read(|reader| Ok((reader.feed_start()?, reader.header()?)))?;
+        let old_end = header.replaced_feed_end.as_deref().map(Position::parse).transpose()?;
+        // Of a feed that was damaged, or two restores ago, nobody knows what it still held.
+        let missed =
+            expired.lines_until(start).or(old_end.and_then(|end| expired.lines_until(end)));
         self.profile.outbox.store().write(|tx| {
-            if missed > 0 {
+            if missed != Some(0) {
                 cursors::save_overrun(tx, &self.name, start, now_ms())
             } else {
                 cursors::save(tx, &self.name, start)
             }
         })?;
-        if missed > 0 {
+        if missed != Some(0) {
             tracing::warn!(worker = self.name, missed, "the feed dropped lines that were not read");
         }
         *locked(&self.position) = Some(start);

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 use wa_common::paths::create_private;
 use wa_common::settings::{ProfileSettings, SettingsFile};
-use wa_common::{Paths, ProfileName, Result};
-use wa_proto::v1;
+use wa_common::{Paths, ProfileName, Result, permissions};
+use wa_proto::{Command, v1};
 use wad_archive::Archive;
 use wad_archive::search::Search;
 use wad_archive::spool::Spool;
@@ -78,6 +78,12 @@ impl Profile {
 
     pub fn settings(&self) -> Result<ProfileSettings> {
         self.settings.of(&self.name)
+    }
+
+    /// Refuses work that runs by itself, once the settings no longer allow this command.
+    pub fn permit(&self, command: &Command) -> Result<()> {
+        let settings = self.settings.current()?;
+        permissions::permit(command, Some(&self.name), &v1::Call::default(), &settings).map(drop)
     }
 
     pub fn store_runs(&self) -> Result<()> {

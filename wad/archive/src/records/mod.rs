@@ -33,6 +33,9 @@ pub struct Header {
     pub messages_unarchive: Stamped,
     #[prost(message, repeated, tag = "8")]
     pub state_places: Vec<StatePlace>,
+    /// The cursor at which the feed of the archive ended that this one was restored over.
+    #[prost(string, optional, tag = "9")]
+    pub replaced_feed_end: Option<String>,
 }
 
 /// How far one collection of the phone's state has been read.

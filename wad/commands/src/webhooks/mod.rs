@@ -15,7 +15,7 @@ use wa_proto::{Rpc, Time, rpc};
 use wad_archive::store::disk;
 use wad_outbox::cursors;
 use wad_outbox::webhooks::Webhook;
-use wad_profile::{Context, Profile};
+use wad_profile::{ActiveGrant, Context, Profile};
 use wad_runtime::clock::now_ms;
 use wad_runtime::{Supervision, Worker};
 
@@ -67,6 +67,12 @@ pub fn concerns(cx: &Context, profile: &Profile) -> Result<Vec<(String, Step)>> 
         concerns.extend(report::concerns(cx, &report::shown(profile, &webhook)?));
     }
     Ok(concerns)
+}
+
+/// Whether it may post at this moment, and under which grant.
+fn rights(profile: &Profile, webhook: &Webhook) -> Result<Option<Arc<ActiveGrant>>> {
+    profile.permit(rpc::Watch::command())?;
+    profile.grant_of(webhook.grant.as_ref())
 }
 
 fn find(cx: &Context, profile: &Profile, name: &str) -> Result<Webhook> {
@@ -193,7 +199,7 @@ impl Handler for rpc::WebhooksRetry {
         let known = find(cx, &profile, &request.name)?;
         // Its worker could not try.
         Definition::load(&profile, &known)?;
-        profile.grant_of(known.grant.as_ref())?;
+        rights(&profile, &known)?;
         let mut changes = profile.outbox.webhook_changes();
         let ordered = profile.outbox.update_webhook(&known, |tx, stored| {
             if request.forget {

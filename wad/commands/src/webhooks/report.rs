@@ -7,6 +7,7 @@ use wad_outbox::webhooks::{FailedEvent, Webhook};
 use wad_profile::{Context, Profile};
 
 use super::definition::Definition;
+use super::rights;
 
 fn time(at_ms: i64) -> Time {
     Time::from_seconds(at_ms / 1000)
@@ -39,7 +40,7 @@ pub fn shown(profile: &Profile, webhook: &Webhook) -> Result<v1::Webhook> {
         item.kind = criteria.kind;
         item.query = criteria.search.as_ref().map(|search| search.text.clone());
     }
-    if let Err(error) = definition.and(profile.grant_of(webhook.grant.as_ref())) {
+    if let Err(error) = definition.and(rights(profile, webhook)) {
         item.set_state(WebhookState::Stopped);
         item.problem = Some(error.message().to_owned());
     } else if let Some(waiting) = &webhook.waiting {

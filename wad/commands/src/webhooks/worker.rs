@@ -17,10 +17,13 @@ use wad_runtime::{Clock, Lag, Supervision, Worker};
 use super::definition::Definition;
 use super::endpoint::{self, Endpoint, Event, Outcome};
 use super::retries::{self, MAX_SET_ASIDE};
+use super::rights;
 use crate::feed::Filter;
 
 /// Storing the cursor costs an fsync. After a kill, the deliveries of this long are made again.
 const CHECKPOINT_AFTER: Duration = Duration::from_secs(1);
+/// Nothing tells of a change to the settings.
+const ASK_SETTINGS_EVERY: Duration = Duration::from_secs(5);
 
 pub struct Deliverer {
     profile: Arc<Profile>,
@@ -80,6 +83,10 @@ impl Worker for Deliverer {
                 Err(error) if error.is_any(&[Reason::GrantInvalid, Reason::GrantExpired]) => {
                     supervision.set_failure(Some(error));
                     Next::AwaitOwner
+                }
+                Err(error) if error.is(Reason::PermissionDenied) => {
+                    self.next_attempt_at = clock.now().saturating_add(ASK_SETTINGS_EVERY);
+                    Next::AwaitAttempt
                 }
                 next => next?,
             };
@@ -169,9 +176,17 @@ impl Deliverer {
 
     /// Each attempt reads its line anew, so that deleted text does not leave after all.
     async fn deliver_next(&mut self, route: &Route, clock: &Clock) -> Result<Next> {
-        let grant = self.profile.grant_of(self.webhook.grant.as_ref())?;
+        let grant = rights(&self.profile, &self.webhook)?;
+        let waiting = self.webhook.waiting.as_ref().map(|event| Position::parse(&event.cursor));
+        let waiting = waiting.transpose()?;
         let found = self.cursor.find(grant.as_deref(), |reader, at, change| {
-            Ok(route.filter.line(reader, at, change)?.map(|line| (line, change.clone())))
+            // It did fit once, whatever an edit has made of it.
+            let line = if Some(at) == waiting {
+                route.filter.shown(reader, at, change)?
+            } else {
+                route.filter.line(reader, at, change)?
+            };
+            Ok(line.map(|line| (line, change.clone())))
         })?;
         let (at, (line, change)) = match found {
             Some((at, Some(found))) => (at, found),
@@ -251,7 +266,7 @@ impl Deliverer {
     async fn deliver_set_aside(&mut self, route: &Route, clock: &Clock) -> Result<()> {
         for mut failed in self.webhook.set_aside.clone() {
             let at = Position::parse(&failed.cursor)?;
-            let grant = self.profile.grant_of(self.webhook.grant.as_ref())?;
+            let grant = rights(&self.profile, &self.webhook)?;
             let line = self.profile.read_for(grant.as_deref(), |reader| {
                 // After a restore, its numbers stand for other chats.
                 match at.lines_until(Position::end_of(&reader.header()?)) {
