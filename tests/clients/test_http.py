@@ -39,9 +39,9 @@ def token(name: str, *terms: str) -> str:
 
 @asynccontextmanager
 async def agent(token: str, path: str = "/mcp", **settings: Any) -> AsyncIterator[Client]:
-    async with httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, trust_env=False) as http:
-        async with Client(streamable_http_client(url + path, http_client=http), **settings) as client:
-            yield client
+    http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, trust_env=False)
+    async with http, Client(streamable_http_client(url + path, http_client=http), **settings) as client:
+        yield client
 
 
 def answer_of(result: types.CallToolResult) -> Any:
@@ -68,7 +68,7 @@ class Description(unittest.TestCase):
             command += ["--phases", "fuzzing", "--max-examples", os.environ.get("WA_FUZZ_EXAMPLES", "12")]
             # The answer of `watch` has no end.
             command += ["--generation-deterministic", "--exclude-path-regex", "/watch$"]
-            run = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+            run = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         self.assertEqual(run.returncode, 0, run.stdout[-20000:] + run.stderr)
 
 
