@@ -20,15 +20,13 @@ use super::input::{self, Input};
 use super::{answer, download, events};
 use crate::console::{Console, Fields};
 use crate::drivers::{self, Reply, attach};
-use crate::job::{Files, Job, Request};
+use crate::job::{Job, Request};
 use crate::transfer::InputFile;
 
 pub struct Caller {
     gateway: Job,
     profile: ProfileName,
     token: String,
-    /// None at all.
-    files: Files,
 }
 
 /// A file that the daemon holds.
@@ -38,9 +36,8 @@ struct Upload {
 }
 
 impl Caller {
-    pub fn new(gateway: &Job, profile: ProfileName, token: &str) -> Result<Self> {
-        let files = Files::under(&[], gateway.paths())?;
-        Ok(Self { gateway: gateway.clone(), profile, token: token.to_owned(), files })
+    pub fn new(gateway: &Job, profile: ProfileName, token: &str) -> Self {
+        Self { gateway: gateway.clone(), profile, token: token.to_owned() }
     }
 
     /// The daemon refuses it, unless it is the token's.
@@ -64,7 +61,7 @@ impl Caller {
     pub fn job(&self, request: Request, fields: Option<Fields>) -> Job {
         let console = Arc::new(Console::detached(fields, None));
         let mut job = drivers::job(request, Arc::clone(&self.gateway.installation), console);
-        job.files = self.files.clone();
+        job.files = self.gateway.files.clone();
         job
     }
 

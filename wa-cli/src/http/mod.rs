@@ -35,11 +35,11 @@ use self::origin::Hosts;
 use self::route::Route;
 use crate::console::Counted;
 use crate::drivers::Reply;
-use crate::job::{Job, Terms};
+use crate::job::{Files, Job, Terms};
 use crate::mcp;
 
 struct Gateway {
-    /// The job of `wa http` itself.
+    /// The job of `wa http` itself. It may name no file, and each request takes that over.
     job: Job,
     hosts: Hosts,
     consents: Arc<mcp::Consents>,
@@ -59,8 +59,9 @@ pub async fn serve(job: &Job) -> Result<Reply> {
              can reach it, put a proxy with TLS in front.",
         );
     }
-    let gateway =
-        Gateway { job: job.clone(), hosts, consents: Arc::default(), description: OnceLock::new() };
+    let mut job = job.clone();
+    job.files = Files::under(&[], job.paths())?;
+    let gateway = Gateway { job, hosts, consents: Arc::default(), description: OnceLock::new() };
     match wa_http::serve(listener, Arc::new(gateway)).await {}
 }
 
@@ -132,7 +133,7 @@ impl Gateway {
             }
         };
         let profile = grant::profile_of_token(token, self.job.paths())?;
-        let caller = Caller::new(&self.job, profile, token)?;
+        let caller = Caller::new(&self.job, profile, token);
         let job = caller.job(caller.request(rpc::GrantsCheck::command()), None);
         let check =
             async { job.client().reach().await?.call(rpc::GrantsCheck, Default::default()).await };

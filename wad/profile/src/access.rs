@@ -82,7 +82,7 @@ impl Context {
         work: impl FnOnce(&Reader<'_>) -> TxResult<T>,
     ) -> Result<T> {
         match self.grant_of(made_by)? {
-            Some(grant) => self.profile()?.archive.read_as(Viewer::Grant(&grant.access), work),
+            Some(grant) => self.profile()?.read_for(Some(&grant), work),
             None => self.look(work),
         }
     }

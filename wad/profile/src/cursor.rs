@@ -119,17 +119,18 @@ impl FeedCursor {
         let (start, header) =
             self.profile.archive.read(|reader| Ok((reader.feed_start()?, reader.header()?)))?;
         let old_end = header.replaced_feed_end.as_deref().map(Position::parse).transpose()?;
-        // Of a feed that was damaged, or two restores ago, nobody knows what it still held.
         let missed =
             expired.lines_until(start).or(old_end.and_then(|end| expired.lines_until(end)));
+        // Of a feed that was damaged, or two restores ago, nobody knows what it still held.
+        let may_have_missed = missed != Some(0);
         self.profile.outbox.store().write(|tx| {
-            if missed != Some(0) {
+            if may_have_missed {
                 cursors::save_overrun(tx, &self.name, start, now_ms())
             } else {
                 cursors::save(tx, &self.name, start)
             }
         })?;
-        if missed != Some(0) {
+        if may_have_missed {
             tracing::warn!(worker = self.name, missed, "the feed dropped lines that were not read");
         }
         *locked(&self.position) = Some(start);

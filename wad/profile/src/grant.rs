@@ -122,7 +122,7 @@ impl ActiveGrant {
     }
 
     pub fn reads(&self, profile: &Profile, chat: &ChatId) -> Result<bool> {
-        profile.archive.read_as(Viewer::Grant(&self.access), |reader| reader.reads_id(chat))
+        profile.read_for(Some(self), |reader| reader.reads_id(chat))
     }
 
     /// Fails once it is revoked or has expired.
