@@ -86,7 +86,7 @@ pub fn concerns(cx: &Context, webhook: &v1::Webhook) -> Vec<(String, Step)> {
         )),
         WebhookState::Stopped => concerns.push((
             format!("The webhook {name} has stopped. {problem}"),
-            cx.step(rpc::WebhooksRemove, &[name], "To remove it"),
+            cx.step(rpc::WebhooksRemove, &[name], "To give up on it, and on what waits"),
         )),
         _ => {}
     }
