@@ -12,7 +12,7 @@ import { REASONS, WITHOUT_A_CASE } from './differential/reasons.js'
 import { common, shapeOf } from './differential/shape.js'
 import { baileys, said, whatsmeow } from './differential/stage.js'
 import { BOB, BOOK_CLUB, assertNoTrouble, control, waitFor } from './lib/sim.js'
-import { wa } from './lib/wa.js'
+import { stored, wa } from './lib/wa.js'
 
 /** @import { Case } from './differential/stage.js' */
 
@@ -59,13 +59,18 @@ async function writesWithout(cases) {
 }
 
 // Each client hands out its sender key now, and has a token to show, as on an account in use.
+// A client reads what came before it sends. Otherwise it may start a session with a device while
+// it takes that device's own first message, lose one of the two, and ask for a message again.
 before(async () => {
   await control({ GrantToken: { from: BOB.number } })
   await said(BOB, BOB.lid)
   for (const chat of [BOB.lid, BOOK_CLUB]) {
-    await baileys.send(chat, { text: 'First' })
-    await whatsmeow.send(chat, { conversation: 'First' })
-    await wa('messages', 'send', chat, 'First')
+    const { id: first } = await baileys.send(chat, { text: 'First' })
+    await Promise.all([whatsmeow.message(first), stored(chat, first, { id: first })])
+    const second = await whatsmeow.send(chat, { conversation: 'Second' })
+    await Promise.all([baileys.message(second), stored(chat, second, { id: second })])
+    const third = (await wa('messages', 'send', chat, 'Third')).item.id
+    await Promise.all([baileys.message(third), whatsmeow.message(third)])
   }
 })
 
