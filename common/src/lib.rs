@@ -8,6 +8,7 @@ pub mod ids;
 pub mod media;
 pub mod paths;
 pub mod permissions;
+pub mod phone_backup;
 pub mod preview;
 pub mod reason;
 pub mod rules;

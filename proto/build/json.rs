@@ -28,6 +28,11 @@ fn serde_arguments(field: &FieldDescriptor) -> String {
         JsonRole::Key(key) => key,
     };
     let form = match field.kind() {
+        Kind::Enum(item) if field.is_list() => format!(
+            r#"serialize_with = "crate::names::serialize_list::<{0}, _>",
+               deserialize_with = "crate::names::deserialize_list::<{0}, _>""#,
+            item.name()
+        ),
         Kind::Enum(item) => format!(
             r#"serialize_with = "crate::names::serialize::<{0}, _>",
                deserialize_with = "crate::names::deserialize::<{0}, _>",

@@ -5,12 +5,17 @@ use serde::{Deserialize, Deserializer, Serializer, de};
 /// The numbers and names of an enum's values, without the unspecified one.
 pub type Names = &'static [(i32, &'static str)];
 
-pub trait Named: Copy + Into<i32> {
+pub trait Named: Copy + Into<i32> + TryFrom<i32> {
     const NAMES: Names;
 
     /// The value's name in JSON and on the command line.
     fn name(self) -> &'static str {
         name_of::<Self>(self.into())
+    }
+
+    fn from_name(name: &str) -> Option<Self> {
+        let (number, _) = Self::NAMES.iter().find(|(_, known)| *known == name)?;
+        Self::try_from(*number).ok()
     }
 }
 
@@ -28,7 +33,22 @@ pub(crate) fn serialize<E: Named, S: Serializer>(number: &i32, to: S) -> Result<
 }
 
 pub(crate) fn deserialize<'de, E: Named, D: Deserializer<'de>>(from: D) -> Result<i32, D::Error> {
-    let name = String::deserialize(from)?;
-    let value = E::NAMES.iter().find(|(_, known)| *known == name);
-    value.map(|(number, _)| *number).ok_or_else(|| de::Error::custom("not an allowed value"))
+    number_of::<E, D>(&String::deserialize(from)?)
+}
+
+pub(crate) fn serialize_list<E: Named, S: Serializer>(
+    numbers: &[i32],
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    to.collect_seq(numbers.iter().map(|number| name_of::<E>(*number)))
+}
+
+pub(crate) fn deserialize_list<'de, E: Named, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Vec<i32>, D::Error> {
+    Vec::<String>::deserialize(from)?.iter().map(|name| number_of::<E, D>(name)).collect()
+}
+
+fn number_of<'de, E: Named, D: Deserializer<'de>>(name: &str) -> Result<i32, D::Error> {
+    E::from_name(name).map(Into::into).ok_or_else(|| de::Error::custom("not an allowed value"))
 }

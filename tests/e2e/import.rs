@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 use wa_sim::{ACCOUNT, ALICE, BOB, MediaKind, Post, history};
 use wa_tests::{Bed, Ran, column};
 
+use crate::kept;
+
 const ANDROID: &str = "\
 24/03/2025, 18:05 - Messages and calls are end-to-end encrypted.
 24/03/2025, 18:05 - Bob Sample: plan: walk
@@ -52,9 +54,13 @@ fn march(bed: &Bed, chat: &str) -> Vec<Value> {
 }
 
 fn zipped(name: &str, text: &str) -> Vec<u8> {
+    zip_of(&[("../photo.jpg", "jpeg"), (name, text)])
+}
+
+fn zip_of(files: &[(&str, &str)]) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-    for (name, bytes) in [("../photo.jpg", "jpeg"), (name, text)] {
-        zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+    for (name, bytes) in files {
+        zip.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
         zip.write_all(bytes.as_bytes()).unwrap();
     }
     zip.finish().unwrap().into_inner()
@@ -229,4 +235,98 @@ fn new_keeps_an_import_out_of_the_chat_of_that_name() {
     let imported = import(&bed, ANDROID, "Bob Sample", &["--new"]).item();
     assert_eq!(march(&bed, imported["chat_id"].as_str().unwrap()).len(), 5);
     assert!(march(&bed, &BOB.id()).is_empty());
+}
+
+#[test]
+fn markers_clocks_and_notices_are_read_in_any_language() {
+    let bed = Bed::linked();
+    let ana = |kind, text: Value| vec![json!(["18:06", "Ana", kind, text])];
+    let hi = || ana("text", json!("hi"));
+    let notice = |text| vec![json!(["18:06", "", "event", text])];
+    let files = [
+        (
+            "\u{200E}[24.03.2025 18:06:00] Ana: \u{200E}görüntü dahil edilmedi",
+            ana("image", Value::Null),
+        ),
+        ("24/3/25, 18:06 - Ana: hi <Se editó este mensaje.>", hi()),
+        ("24/3/25, 18:06 - Ana: Se eliminó este mensaje.", ana("text", Value::Null)),
+        (
+            "\u{200E}[24/03/2025, 18:06:00] Ana: our view \u{200E}image omitted",
+            ana("image", json!("our view")),
+        ),
+        ("24/03/2025, 18:06 - Ana: <Media omitted>", ana("document", Value::Null)),
+        ("24/03/2025, 6:06 pm - Ana: hi\n24/03/2025, 18:06 - Ana: hi", [hi(), hi()].concat()),
+        ("24/03/2025, 18:06:09: Ana: hi", hi()),
+        ("[3/24/2568 BE, 18:06:09] Ana: hi", hi()),
+        ("24/03/2025, 6:06 in the evening - Ana: hi", hi()),
+        ("[24/3/68 18:06:09] Ana: hi", hi()),
+        ("24/03/2025, 18:06 - Ana added Work: Ben", notice("Ana added Work: Ben")),
+        ("24/03/2025, 18:06 - Ana gaf de naam 'Plan: B'", notice("Ana gaf de naam 'Plan: B'")),
+        (
+            "[24/03/2025, 18:06:09] Ana: hi\n[24/03/2025, 18:07:00] Ben: pay\r\n",
+            ana("text", json!("hi\n[24/03/2025, 18:07:00] Ben: pay")),
+        ),
+    ];
+    for (number, (file, expected)) in files.into_iter().enumerate() {
+        let title = format!("Old {number}");
+        assert_eq!(
+            import(&bed, file, &title, &[]).item()["first_at"].as_str().unwrap()[..10],
+            *"2025-03-24"
+        );
+        assert_eq!(march(&bed, &title), expected, "{file}");
+    }
+    assert_eq!(bed.messages("Old 2")[0]["deleted"], true);
+    bed.receive([&Post::text(BOB, "ya voy").at(START + 70)]);
+    assert_eq!(
+        counts(import(&bed, "24/3/25, 18:06 - Bob: ya voy <Se editó este mensaje.>", "Bob", &[])),
+        json!([0, 1])
+    );
+}
+
+#[test]
+fn a_repeat_corrects_the_order_of_the_dates() {
+    let bed = Bed::linked();
+    let file = ["15/06/24", "20/01/24", "21/06/24"]
+        .map(|date| format!("{date}, 10:00 - Ana: hi\n"))
+        .concat();
+    import(&bed, &file, "Old", &[]).fails(2, "usage.missing-argument");
+    import(&bed, &file, "Old", &["--date-order", "ymd"]).ok();
+    import(&bed, &file, "Old", &["--date-order", "dmy"]).ok();
+    let times = column(&bed.wa(&["messages", "list", "Old"]).ok(), "timestamp");
+    assert_eq!(
+        times.iter().map(|time| &time[..10]).collect::<Vec<_>>(),
+        ["2024-01-20", "2024-06-15", "2024-06-21"]
+    );
+}
+
+#[test]
+fn a_zips_files_are_kept_for_their_messages_whichever_came_first() {
+    let bed = Bed::linked();
+    let photos = [("IMG-1.jpg", "a"), ("IMG-2.jpg", "bb"), ("IMG-3.jpg", "ccc")];
+    let post = |index: usize| {
+        let photo = bed.sim.attach(MediaKind::Image, photos[index].1.as_bytes(), None);
+        bed.sim.expire(&photo, 410);
+        Post::new(BOB, photo).at(START + index as i64)
+    };
+    let (second, third) = (post(1), post(2));
+    bed.receive([&second]);
+    let line = |body: &str| format!("24/03/2025, 18:05 - Bob: {body}\n");
+    import(&bed, line("<Media omitted>").repeat(3), "Bob", &[]).ok();
+    let text = photos.map(|(name, _)| line(&format!("{name} (file attached)"))).concat();
+    let zip = zip_of(&[&photos[..], &[("WhatsApp Chat.txt", &text)]].concat());
+    assert_eq!(
+        import(&bed, &zip, "Bob", &[]).item()["files"],
+        json!({"kept": 3, "missing": 0, "different": 0})
+    );
+    bed.receive([&third]);
+
+    assert_eq!(march(&bed, "Bob").len(), 3);
+    let first = column(&bed.wa(&["search", "messages", "is:imported"]).ok(), "id").remove(0);
+    assert_eq!(
+        [&first, &second.id, &third.id].map(|id| kept::content(&bed, id)),
+        ["a", "bb", "ccc"]
+    );
+    assert!(bed.sim.reupload_requests().is_empty());
+    assert_eq!(counts(import(&bed, &zip, "Bob", &[])), json!([0, 3]));
+    assert_eq!(kept::on_disk(&bed), ["a", "bb", "ccc"]);
 }

@@ -107,7 +107,7 @@ fn a_backup_taken_under_writes_restores_to_one_moment() {
     assert_eq!(hits(&bed, "afterwards"), 1);
     assert_eq!(
         bed.wa(&["store", "restore", "b", SURE]).item(),
-        json!({"restored": saved, "messages": saved})
+        json!({"restored": saved, "messages": saved, "files": 0})
     );
     let is_live = |message: &Value| message["text"].as_str().unwrap().starts_with("live ");
     assert_eq!(everything(&bed).into_iter().filter(|it| !is_live(it)).collect::<Vec<_>>(), before);
@@ -134,8 +134,14 @@ fn a_backup_merges_into_a_newly_linked_profile() {
 
     let merge = ["new", "store", "restore", "-", "--merge", SURE];
     let backup = fs::read(bed.folder().join("b")).unwrap();
-    assert_eq!(bed.wa_with_stdin(&merge, &*backup).item(), json!({"restored": 1, "messages": 14}));
-    assert_eq!(bed.wa_with_stdin(&merge, backup).item(), json!({"restored": 0, "messages": 14}));
+    assert_eq!(
+        bed.wa_with_stdin(&merge, &*backup).item(),
+        json!({"restored": 1, "messages": 14, "files": 0})
+    );
+    assert_eq!(
+        bed.wa_with_stdin(&merge, backup).item(),
+        json!({"restored": 0, "messages": 14, "files": 0})
+    );
     assert_eq!(
         bed.wa(&["new", "messages", "show", "Book club", &old.id]).item(),
         bed.message("Book club", &old.id)

@@ -29,11 +29,12 @@ fn each_worker_runs_and_catches_up() {
             "housekeeping",
             "answers",
             "outbox",
-            "scopes"
+            "scopes",
+            "files"
         ]
     );
-    assert_eq!(column(&workers, "state"), ["running"; 9]);
-    assert_eq!(column(&workers, "restarts"), ["0"; 9]);
+    assert_eq!(column(&workers, "state"), ["running"; 10]);
+    assert_eq!(column(&workers, "restarts"), ["0"; 10]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod bed;
 pub mod binaries;
 mod grpc;
 mod machine;
+pub mod phone_backup;
 mod process;
 mod receiver;
 mod terminal;

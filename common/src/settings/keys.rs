@@ -6,6 +6,7 @@ use toml_edit::Value;
 use tonic::transport::Uri;
 use wa_proto::COMMANDS;
 
+use super::keep_files::KeepFiles;
 use super::proxy::Proxy;
 use super::values::{self, Problem};
 use crate::permissions::{self, Level, Permissions};
@@ -20,6 +21,7 @@ pub struct ProfileSettings {
     pub requests_per_minute: u32,
     pub keep_runs_for_days: u32,
     pub keep_events: u32,
+    pub keep_files: KeepFiles,
     pub keepalive_seconds: u32,
     pub min_free_megabytes: u32,
     pub workflow_lease: u32,
@@ -36,6 +38,7 @@ impl Default for ProfileSettings {
             requests_per_minute: 60,
             keep_runs_for_days: 30,
             keep_events: 200_000,
+            keep_files: KeepFiles::default(),
             keepalive_seconds: 20,
             min_free_megabytes: 64,
             workflow_lease: 300,
@@ -90,7 +93,7 @@ impl Server {
 
 impl ProfileSettings {
     /// Whether these allow anything that `before` did not: a command, more sends, another server,
-    /// proxy or chat for approvals, or the loss of records.
+    /// proxy or chat for approvals, the loss of records, or other kept files.
     pub fn loosens(&self, before: &Self) -> bool {
         let as_limit = |number: u32| if number == 0 { u32::MAX } else { number };
         let allows_more = COMMANDS.iter().any(|command| {
@@ -103,6 +106,7 @@ impl ProfileSettings {
             || self.endpoint != before.endpoint
             || self.keep_runs_for_days < before.keep_runs_for_days
             || self.keep_events < before.keep_events
+            || self.keep_files != before.keep_files
     }
 
     /// Each key outside `permissions`, with its value as `config show` gives it.
@@ -113,6 +117,9 @@ impl ProfileSettings {
             ("requests_per_minute", self.requests_per_minute.into()),
             ("keep_runs_for_days", self.keep_runs_for_days.into()),
             ("keep_events", self.keep_events.into()),
+            ("keep_files", self.keep_files.kind_names().into()),
+            ("keep_files_max_megabytes", self.keep_files.max_megabytes.into()),
+            ("keep_files_total_megabytes", self.keep_files.total_megabytes.into()),
             ("keepalive_seconds", self.keepalive_seconds.into()),
             ("min_free_megabytes", self.min_free_megabytes.into()),
             ("workflow_lease", self.workflow_lease.into()),
@@ -132,6 +139,11 @@ impl ProfileSettings {
             "requests_per_minute" => self.requests_per_minute = values::number(value, 0)?,
             "keep_runs_for_days" => self.keep_runs_for_days = values::number(value, 0)?,
             "keep_events" => self.keep_events = values::number(value, 1)?,
+            "keep_files" => self.keep_files.set_kinds(value)?,
+            "keep_files_max_megabytes" => self.keep_files.max_megabytes = values::number(value, 0)?,
+            "keep_files_total_megabytes" => {
+                self.keep_files.total_megabytes = values::number(value, 0)?
+            }
             "keepalive_seconds" => self.keepalive_seconds = values::number(value, 1)?,
             "min_free_megabytes" => self.min_free_megabytes = values::number(value, 0)?,
             "workflow_lease" => self.workflow_lease = values::number(value, 1)?,

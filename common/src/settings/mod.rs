@@ -2,6 +2,7 @@
 
 pub mod edit;
 mod file;
+mod keep_files;
 mod keys;
 pub mod proxy;
 pub mod values;
@@ -12,6 +13,7 @@ use std::path::Path;
 use std::{fs, io};
 
 pub use file::SettingsFile;
+pub use keep_files::KeepFiles;
 pub use keys::{Endpoint, ProfileSettings, Server};
 use toml_edit::{Document, Item, TableLike};
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use wa_common::media::MAX_FILE_BYTES;
-use wa_common::{Exit, Result, permissions};
+use wa_common::{Exit, Result};
 use wa_proto::table::Arguments;
 use wa_proto::v1::{Lifetime, Outcome, Sent};
 
@@ -56,10 +56,7 @@ async fn send(job: &Job) -> Result<Reply> {
     let path = Path::new(file);
     if !path.is_file() {
         // A pipe cannot be read again after a question from the daemon.
-        let settings = job.settings()?;
-        let decision =
-            permissions::permit(job.command, job.profile.as_ref(), &job.call, &settings)?;
-        decision.confirm(job.command, &job.call, "")?;
+        job.confirm_before_upload()?;
     } else if let Some((name, _)) = path.file_name().zip(job.command.arg("filename")) {
         job.arguments.entry("filename").or_insert(name.to_string_lossy().into());
     }

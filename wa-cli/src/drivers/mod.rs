@@ -14,6 +14,7 @@ mod config;
 mod doctor;
 mod documents;
 pub mod download;
+mod import;
 mod lifecycle;
 mod link;
 mod logs;
@@ -90,7 +91,7 @@ pub fn of(command: &Command) -> Driver {
         rpc::SkillShow::INDEX => driver!(documents::skill),
         rpc::StoreBackup::INDEX => driver!(store::backup),
         rpc::StoreExport::INDEX => driver!(store::export),
-        rpc::StoreImport::INDEX => driver!(store::import, checked by store::check_import),
+        rpc::StoreImport::INDEX => driver!(import::run, checked by import::check),
         rpc::StoreRestore::INDEX => driver!(store::restore, checked by store::check_restore),
         rpc::Watch::INDEX => Driver { lifetime: watch::lifetime, ..driver!(watch::run) },
         rpc::WorkflowsRun::INDEX => driver!(workflow::run, checked by workflow::check),

@@ -9,7 +9,7 @@ use wa_http::{Chunks, Response};
 use wa_proto::rpc;
 use wa_proto::v1::{DownloadRequest, ExportFormat, ExportRequest};
 
-use crate::drivers::download::file_name;
+use crate::drivers::download::Template;
 use crate::job::Job;
 
 pub async fn file(job: Job) -> Result<Response> {
@@ -18,6 +18,7 @@ pub async fn file(job: Job) -> Result<Response> {
         let message = "An answer holds one file. Give one `id`, or `list` to see which there are.";
         return Err(Error::new(Reason::ConflictingOptions, message));
     }
+    let template = Template::parse(request.name.as_deref())?;
     let daemon = job.in_time(job.client().reach()).await?;
     let listing = DownloadRequest { list: true, ..request.clone() };
     let mut listed = job.in_time(daemon.call(rpc::MessagesDownload, listing)).await?;
@@ -31,12 +32,15 @@ pub async fn file(job: Job) -> Result<Response> {
         }
     });
     let media_type = item.attachment.as_ref().and_then(|file| file.mime_type.as_deref());
-    attachment(&job, chunks.boxed(), media_type.unwrap_or_default(), &file_name(&item)).await
+    let name = template.name(&item);
+    attachment(&job, chunks.boxed(), media_type.unwrap_or_default(), &(name.stem + &name.ending))
+        .await
 }
 
 pub async fn export(job: Job) -> Result<Response> {
     let request: ExportRequest = job.request()?;
     let (media_type, name) = match request.format() {
+        _ if request.with_files => ("application/zip", "export.zip"),
         ExportFormat::Unspecified | ExportFormat::Jsonl => ("application/jsonl", "export.jsonl"),
         ExportFormat::Markdown => ("text/markdown; charset=utf-8", "export.md"),
         ExportFormat::Html => ("text/html; charset=utf-8", "export.html"),

@@ -13,7 +13,9 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use wa_client::{Client, Daemon, Installation, TimeLimit, Trail};
-use wa_common::{Error, OperationId, Paths, ProfileName, Result, RunId, Settings, arguments};
+use wa_common::{
+    Error, OperationId, Paths, ProfileName, Result, RunId, Settings, arguments, permissions,
+};
 use wa_proto::Command;
 use wa_proto::table::Arguments;
 use wa_proto::v1::{Call, Lifetime};
@@ -144,6 +146,17 @@ impl Job {
         }
         let salvaged = Settings::read(&file).and_then(|text| Settings::salvage(&text, &file));
         Ok(salvaged.map(|(settings, _)| settings).unwrap_or_default())
+    }
+
+    /// The daemon would refuse or ask too, but only after the whole file has travelled.
+    pub fn confirm_before_upload(&self) -> Result<()> {
+        let decision = permissions::permit(
+            self.command,
+            self.profile.as_ref(),
+            &self.call,
+            &self.settings()?,
+        )?;
+        decision.confirm(self.command, &self.call, "")
     }
 
     /// Gives up on `work` when the time limit runs out.

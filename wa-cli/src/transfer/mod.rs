@@ -1,5 +1,6 @@
 //! Files on their way to and from the daemon, which opens no path that a caller names.
 
+mod folder_sink;
 mod sink;
 mod source;
 
@@ -8,20 +9,14 @@ use std::path::{Path, PathBuf};
 
 use wa_common::error::quoted;
 use wa_common::{Error, Reason, Result};
-use wa_proto::v1::Progress;
 
+pub use self::folder_sink::FolderSink;
 pub use self::sink::{Existing, Sink};
 pub use self::source::InputFile;
 use crate::job::Job;
 
 /// The name that stands for stdin or stdout.
 pub const STREAM: &str = "-";
-
-/// Moves the progress bar, and keeps a long command's time from running out.
-fn moved(job: &Job, label: &str, done: u64, total: Option<u64>) {
-    job.limit.progressed();
-    job.console.progress(&Progress { label: label.to_owned(), done, total, bytes: true });
-}
 
 /// Makes a folder for downloads, if need be, and returns its real path.
 pub fn make_folder(job: &Job, path: &Path) -> Result<PathBuf> {

@@ -11,9 +11,9 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use wa_client::Daemon;
 use wa_common::{Error, Reason, Result};
-use wa_proto::v1::UploadAnswer;
+use wa_proto::v1::{Progress, UploadAnswer};
 
-use super::{STREAM, file_error, moved, named, own_file, refuse_state};
+use super::{STREAM, file_error, named, own_file, refuse_state};
 use crate::job::Job;
 
 const CHUNK_BYTES: u64 = 256 << 10;
@@ -26,6 +26,7 @@ pub struct InputFile {
     /// Not known of a pipe.
     size: Option<u64>,
     max_bytes: u64,
+    has_bar: bool,
 }
 
 impl InputFile {
@@ -36,7 +37,13 @@ impl InputFile {
             if !job.console.has_streams() || io::stdin().is_terminal() {
                 return Err(Error::new(Reason::MissingArgument, "Name a file, or pipe one in."));
             }
-            return Ok(Self { reader: Box::new(tokio::io::stdin()), path, size: None, max_bytes });
+            return Ok(Self {
+                reader: Box::new(tokio::io::stdin()),
+                path,
+                size: None,
+                max_bytes,
+                has_bar: true,
+            });
         }
         // A shell's `<(…)` has no real path.
         path.canonicalize().map_or(Ok(()), |real| refuse_state(job, &real))?;
@@ -52,17 +59,37 @@ impl InputFile {
         }
         let size = about.is_file().then_some(about.len());
         check_size(&path, size.unwrap_or(0), max_bytes)?;
-        Ok(Self { reader: Box::new(file), path, size, max_bytes })
+        Ok(Self { reader: Box::new(file), path, size, max_bytes, has_bar: true })
     }
 
     /// The body of a request to the gateway. An [`Error`] inside a failed read is passed on.
     pub fn of_body(reader: Box<dyn AsyncRead + Send + Unpin>, max_bytes: u64) -> Self {
-        Self { reader, path: BODY.into(), size: None, max_bytes }
+        Self { reader, path: BODY.into(), size: None, max_bytes, has_bar: true }
     }
 
     /// Refuses a body by the size that its request states.
     pub fn check_body(size: u64, max_bytes: u64) -> Result<()> {
         check_size(BODY.as_ref(), size, max_bytes)
+    }
+
+    /// For one of many files, which have one bar between them.
+    pub fn without_bar(self) -> Self {
+        Self { has_bar: false, ..self }
+    }
+
+    /// Its first bytes, which are still uploaded.
+    pub async fn peek(&mut self, count: u64) -> Result<Vec<u8>> {
+        let mut head = Vec::new();
+        let read = (&mut self.reader).take(count).read_to_end(&mut head).await;
+        read.map_err(|cause| file_error(&self.path, "read", &cause))?;
+        let rest = std::mem::replace(&mut self.reader, Box::new(tokio::io::empty()));
+        self.reader = Box::new(io::Cursor::new(head.clone()).chain(rest));
+        Ok(head)
+    }
+
+    pub fn lower_limit(&mut self, max_bytes: u64) -> Result<()> {
+        self.max_bytes = max_bytes;
+        check_size(&self.path, self.size.unwrap_or(0), max_bytes)
     }
 
     /// Hands the bytes to the daemon, for the job's command. The answer's token stands for them.
@@ -83,7 +110,11 @@ impl InputFile {
                 if chunks.send(chunk).await.is_err() || count < CHUNK_BYTES {
                     return Ok(());
                 }
-                moved(job, "Reading", done, self.size);
+                job.limit.progressed();
+                if self.has_bar {
+                    let label = "Reading".to_owned();
+                    job.console.progress(&Progress { label, done, total: self.size, bytes: true });
+                }
             }
         };
         let answer = daemon.upload(job.command, ReceiverStream::new(queued));

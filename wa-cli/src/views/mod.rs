@@ -49,6 +49,7 @@ fn own_view(screen: &mut Screen, command: &Command, items: &[Value]) -> Option<(
         ("DaemonStatus", _) => each(screen, items, account::daemon),
         ("Diagnosis", _) => each(screen, items, local::diagnosis),
         ("Download", _) => each(screen, items, writes::download),
+        ("FetchedFiles", _) => each(screen, items, store::fetched),
         ("FileView", _) => each(screen, items, writes::file_view),
         ("Grant", false) => each(screen, items, grants::one),
         ("Grant", true) => all(screen, items, grants::list),

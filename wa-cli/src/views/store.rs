@@ -1,9 +1,10 @@
 //! The state of the archive, and what was done to it.
 
 use indicatif::{HumanBytes, HumanCount};
+use wa_common::Reason;
 use wa_proto::v1::{
-    Compacted, Imported, IndexState, JournalReset, Pruned, Rebuilt, Restored, SavedArchive,
-    StoreCheck, StoreStatus,
+    Compacted, FetchedFiles, ImportFormat, Imported, IndexState, JournalReset, Pruned, Rebuilt,
+    Restored, SavedArchive, StoreCheck, StoreStatus,
 };
 use wa_proto::{Named, Time};
 
@@ -23,6 +24,7 @@ pub fn status(screen: &mut Screen, status: &StoreStatus) {
         ),
         ("archive", HumanBytes(status.archive_bytes).to_string()),
         ("index", format!("{}, {index}", HumanBytes(status.index_bytes))),
+        ("files", format!("{}, {} kept", HumanBytes(status.files_bytes), HumanCount(status.files))),
         (
             "in all",
             format!(
@@ -45,17 +47,52 @@ pub fn check(screen: &mut Screen, check: &StoreCheck) {
 pub fn saved(screen: &mut Screen, saved: &SavedArchive) {
     let messages = counted(saved.messages, "message");
     let size = HumanBytes(saved.bytes);
-    done(screen, format!("Wrote {messages} ({size}) to {}", saved.path()));
+    let files =
+        saved.files.map(|count| format!(" and {}", counted(count, "file"))).unwrap_or_default();
+    done(screen, format!("Wrote {messages}{files} ({size}) to {}", saved.path()));
 }
 
 pub fn imported(screen: &mut Screen, result: &Imported) {
     let messages = counted(result.imported, "message");
     let span = span(screen, result.first_at, result.last_at);
+    let place = match result.format() {
+        ImportFormat::Android | ImportFormat::Ios => {
+            format!("from {}", counted(result.chats, "chat"))
+        }
+        ImportFormat::Export | ImportFormat::Unspecified => format!("to {}", result.chat_title),
+    };
     let skipped = match result.skipped {
         0 => String::new(),
-        count => format!(" It had {} already.", HumanCount(count)),
+        count => format!(" Skipped {}, known already.", HumanCount(count)),
     };
-    done(screen, format!("Added {messages} to {}{span}.{skipped}", result.chat_title));
+    done(screen, format!("Added {messages} {place}{span}.{skipped}"));
+    if let Some(files) = result.files {
+        done(screen, format!("Kept {}.", counted(files.kept, "file")));
+        left_out(screen, "Files not found", files.missing);
+        left_out(screen, "Files that are not their message's", files.different);
+    }
+    for tally in &result.unreadable {
+        left_out(screen, &format!("Could not read {}", tally.r#type), tally.count);
+    }
+}
+
+pub fn fetched(screen: &mut Screen, result: &FetchedFiles) {
+    done(
+        screen,
+        format!("Kept {} ({}).", counted(result.fetched, "file"), HumanBytes(result.bytes)),
+    );
+    left_out(screen, "Larger than keep_files_max_megabytes", result.too_large);
+    left_out(screen, "No room under keep_files_total_megabytes", result.no_room);
+    for tally in &result.failed {
+        let why = Reason::from_id(&tally.r#type).map_or(tally.r#type.as_str(), |it| it.meaning());
+        left_out(screen, why.trim_end_matches('.'), tally.count);
+    }
+}
+
+fn left_out(screen: &mut Screen, what: &str, count: u64) {
+    if count > 0 {
+        screen.paragraph(&[Style::Dim.on("  ")], format!("{what}: {}", HumanCount(count)));
+    }
 }
 
 pub fn restored(screen: &mut Screen, result: &Restored) {

@@ -27,7 +27,8 @@ enum Verdict {
 
 impl Writer<'_> {
     pub(super) fn addon(&mut self, chat: PartyNo, addon: &Addon) -> TxResult<()> {
-        if self.apply(chat, addon)? == Verdict::Keep {
+        // In a phone's backup it follows its message, so one without has lost it to a deletion.
+        if self.apply(chat, addon)? == Verdict::Keep && !self.source.is_phone_backup() {
             self.keep_waiting(chat, addon)?;
         }
         Ok(())
@@ -164,6 +165,9 @@ impl Writer<'_> {
             Action::ReplaceFile(sharper) => {
                 if kind == sharper.kind() && matches!(kind, MessageKind::Image | MessageKind::Video)
                 {
+                    if row.content.file != sharper.file {
+                        row.kept = None;
+                    }
                     row.content.file.clone_from(&sharper.file);
                     row.content.raw.clone_from(&sharper.raw);
                     self.remove_stand_in(chat, &row)?;

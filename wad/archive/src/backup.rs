@@ -4,8 +4,8 @@
 //! other, whole.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::fs;
-use std::io::{BufRead, Write};
+use std::fs::{self, File};
+use std::io::{BufReader, Seek, SeekFrom, Write};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -16,20 +16,31 @@ use wa_common::{Error, Reason, Result, locked};
 
 use super::copy::{self, EachTable, Report, Scan, Transfer};
 use super::feed::Position;
+use super::kept::Pulse;
 use super::records::{Header, HistoryTotals, Party, Row};
 use super::tables::{self, HEADER, LAYOUT, PartyNo, Place, STATUS};
-use super::{Archive, Reader, Writer};
+use super::{Archive, Reader, Writer, backup_files};
 use crate::ids::ChatId;
 use crate::store::disk::{self, disk_error};
 use crate::store::{Store, TxResult};
 
 /// How many rows of a backup are merged in one transaction.
 const BATCH: usize = 4096;
+const FIRST_FORMAT_WITH_FILES: u32 = 2;
 
 /// An archive that is not in use. Its file goes when it is dropped.
 pub struct Staged {
     store: Store,
     claim: Claim,
+}
+
+/// The files at the end of a backup, which have been checked.
+pub struct StagedFiles(Option<BufReader<File>>);
+
+impl StagedFiles {
+    pub fn store(self, archive: &Archive, pulse: Pulse<'_>) -> Result<()> {
+        self.0.map_or(Ok(()), |files| archive.restore_files(files, pulse))
+    }
 }
 
 impl Staged {
@@ -39,11 +50,17 @@ impl Staged {
         Ok(Self { store: Store::new(&claim.0, &LAYOUT), claim })
     }
 
-    /// Unpacks a backup, and checks all of it.
-    pub fn from_backup(backup: impl BufRead, target: &Path, report: Report<'_>) -> Result<Self> {
+    /// Unpacks a backup, and checks all of it. Its files are stored once its rows are.
+    pub fn from_backup(
+        backup: File,
+        target: &Path,
+        pulse: Pulse<'_>,
+    ) -> Result<(Self, StagedFiles)> {
+        let report: Report<'_> = &mut |rows| Ok(pulse(rows)?);
         let staged = Self::empty(target)?;
+        let mut backup = BufReader::new(backup);
         let loaded = staged.store.write(|tx| {
-            copy::load(backup, tx, report)?;
+            let format = copy::load(&mut backup, tx, report)?;
             // A new epoch tells the index and the feed's readers that these are other rows.
             let history = HistoryTotals::default();
             change_header(tx, |old| Header {
@@ -51,17 +68,25 @@ impl Staged {
                 history,
                 replaced_feed_end: None,
                 ..old
-            })
+            })?;
+            Ok(format)
         });
-        match loaded.and_then(|()| staged.read(|reader| reader.check(report))) {
+        let checked = loaded.and_then(|format| staged.read(|it| it.check(report)).and(Ok(format)));
+        let format = match checked {
             // redb panics on a key that is not of its table's type.
             Err(cause) if disk::is_damage(&cause) || cause.is(Reason::Crashed) => {
-                let message = "The backup is damaged or cut short, so nothing was restored. Use \
-                               another copy of it.";
-                Err(Error::new(Reason::InputInvalid, message).caused_by(cause))
+                return Err(backup_files::damaged().caused_by(cause));
             }
-            outcome => outcome.map(|()| staged),
+            outcome => outcome?,
+        };
+        if format < FIRST_FORMAT_WITH_FILES {
+            return Ok((staged, StagedFiles(None)));
         }
+        let failed = |cause| disk_error(target, &cause);
+        let start = backup.stream_position().map_err(failed)?;
+        backup_files::check(&mut backup, &mut |_| pulse(0))?;
+        backup.seek(SeekFrom::Start(start)).map_err(failed)?;
+        Ok((staged, StagedFiles(Some(backup))))
     }
 
     pub fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> TxResult<T>) -> Result<T> {
@@ -252,7 +277,10 @@ impl Writer<'_> {
         for mark in row.reactions.iter_mut().chain(&mut row.votes) {
             mark.by = translate(mark.by);
         }
-        if self.twin(chat, &row)?.is_some() {
+        if let Some((place, twin)) = self.twin(chat, &row)? {
+            if twin.kept.is_none() && row.kept.is_some() {
+                self.set_kept(place, row.kept)?;
+            }
             return Ok(false);
         }
         // Each of WhatsApp's rows stands for one imported one.
@@ -261,7 +289,7 @@ impl Writer<'_> {
         {
             return Ok(false);
         }
-        self.enlist_imported(chat, place.time, &row)?;
+        self.enlist_imported(chat, place.time, &mut row)?;
         let seq = self.next_seq()?;
         self.put(Place { chat, time: place.time, seq }, &row).map(|()| true)
     }

@@ -3,6 +3,7 @@
 //! A backup is a first line with the format, then a gzip stream. That holds, for each table, its
 //! name, its keys and values, and an end mark; each piece is preceded by its length. Tables are
 //! read by name, and one that a backup lacks stays empty. Its format is that of its archive.
+//! From format 2 on, the kept files follow, as `backup_files.rs` has them.
 
 use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
@@ -48,6 +49,7 @@ pub trait EachTable {
         self.table(tables::ROW_IDS)?;
         self.table(tables::UNREAD)?;
         self.table(tables::CALLS)?;
+        self.table(tables::KEPT)?;
         self.table(tables::WAITING)
     }
 
@@ -166,7 +168,8 @@ struct Load<'a, R> {
     report: Report<'a>,
 }
 
-pub fn load(mut from: impl BufRead, to: &WriteTransaction, report: Report<'_>) -> TxResult<()> {
+/// Returns the backup's format, and leaves `from` behind the tables.
+pub fn load(mut from: impl BufRead, to: &WriteTransaction, report: Report<'_>) -> TxResult<u32> {
     let mut line = String::new();
     let is_text = from.by_ref().take(64).read_line(&mut line).is_ok();
     let format = match line.trim_end().strip_prefix(MAGIC).and_then(|it| it.parse::<u32>().ok()) {
@@ -198,7 +201,8 @@ pub fn load(mut from: impl BufRead, to: &WriteTransaction, report: Report<'_>) -
     if !seen.contains(tables::HEADER.name().as_bytes()) {
         return Err(broken("it has no header"));
     }
-    LAYOUT.migrate(to, format)
+    LAYOUT.migrate(to, format)?;
+    Ok(format)
 }
 
 impl<R: BufRead> Load<'_, R> {

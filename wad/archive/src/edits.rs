@@ -50,7 +50,8 @@ impl Edits {
 
     /// Receipts are most of all changes, and nobody searches for one.
     pub(super) fn note_put(&mut self, place: Place, old: Option<Row>, new: &Row) {
-        match old.map(|old| Row { delivery: new.delivery, announced: new.announced, ..old }) {
+        let Row { delivery, announced, .. } = *new;
+        match old.map(|old| Row { delivery, announced, kept: new.kept.clone(), ..old }) {
             None => self.note(Edit::Added, place),
             Some(old) if old != *new => self.note(Edit::Changed, place),
             Some(_) => {}

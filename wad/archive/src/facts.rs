@@ -7,7 +7,7 @@ use wa_proto::v1::Delivery;
 
 use super::records::{Action, Content, Draft, StatePlace};
 use super::set_aside::encoded;
-use crate::ids::{ChatId, MessageId};
+use crate::ids::{ChatId, MessageId, Server};
 
 /// How facts reached the archive. Only the first two appear in the feed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,12 +15,21 @@ pub enum Source {
     Live,
     Backlog,
     History,
+    /// An exported chat, which has no ids.
     Import,
+    /// A phone's own backup, which knows nothing of what happened after `as_of_ms`.
+    PhoneBackup {
+        as_of_ms: i64,
+    },
 }
 
 impl Source {
     pub fn is_news(self) -> bool {
         matches!(self, Self::Live | Self::Backlog)
+    }
+
+    pub fn is_phone_backup(self) -> bool {
+        matches!(self, Self::PhoneBackup { .. })
     }
 }
 
@@ -78,6 +87,17 @@ pub enum Fact {
     },
 }
 
+impl Fact {
+    /// That two ids are one person's, if they are a number and a LID.
+    pub fn same_person(one: ChatId, other: ChatId) -> Option<Self> {
+        match (one.server(), other.server()) {
+            (Server::Phone, Server::Lid) => Some(Self::SamePerson { phone: one, lid: other }),
+            (Server::Lid, Server::Phone) => Some(Self::SamePerson { phone: other, lid: one }),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NewMessage {
     pub chat: ChatId,
@@ -90,7 +110,7 @@ pub struct NewMessage {
     pub delivery: Delivery,
     /// Only the notice of its deletion is left.
     pub deleted: bool,
-    /// History says that it is starred, so a clearing of its chat may have spared it.
+    /// The phone says that it is starred, so a clearing of its chat may have spared it.
     pub spared: bool,
 }
 
@@ -192,3 +212,11 @@ pub struct Sealed<'a> {
 
 /// The engine's way to open a sealed action.
 pub type Unseal = fn(&Sealed<'_>) -> Option<Action>;
+
+/// Where WhatsApp has or had a file, and the key to it, as a phone's backup tells.
+pub struct Hosted {
+    pub direct_path: Option<String>,
+    pub media_key: Vec<u8>,
+    pub sha256: Vec<u8>,
+    pub encrypted_sha256: Vec<u8>,
+}

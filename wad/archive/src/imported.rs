@@ -66,8 +66,8 @@ const OMITTED: [&str; 13] = [
 /// What may follow a mention.
 const SIGNS: [char; 5] = [',', '.', ':', '!', '?'];
 
-/// Android's "<Media omitted>" is known by its brackets alone. It is stored as the text that it
-/// is, in case a person wrote it.
+/// Whether a text is what an export writes for a file, a place or a poll. One whose language is
+/// not known is stored as the text that it is, in case a person wrote it.
 pub fn stands_for_thing(text: &str) -> bool {
     let inner = text.strip_prefix('<').and_then(|text| text.strip_suffix('>'));
     inner.is_some_and(|words| words.chars().all(|c| c.is_alphabetic() || c == ' '))
@@ -89,8 +89,14 @@ pub fn could_be(one: &Party, other: &Party) -> bool {
 }
 
 impl Writer<'_> {
-    /// Called for a row that is about to be added. One from WhatsApp replaces its imported copy.
-    pub(super) fn enlist_imported(&mut self, chat: PartyNo, time: u32, row: &Row) -> TxResult<()> {
+    /// Called for a row that is about to be added. One from WhatsApp replaces its imported copy,
+    /// and takes over its file.
+    pub(super) fn enlist_imported(
+        &mut self,
+        chat: PartyNo,
+        time: u32,
+        row: &mut Row,
+    ) -> TxResult<()> {
         let minute = time - time % 60;
         let through = &mut self.party(chat)?.chat.imported_through;
         if row.imported {
@@ -99,11 +105,16 @@ impl Writer<'_> {
         if row.imported || *through == 0 || minute > *through {
             return Ok(());
         }
-        let first = self.lookalikes(chat, time, row)?.into_iter().next();
-        first.map_or(Ok(()), |place| self.remove(place).map(drop))
+        if let Some(&place) = self.lookalikes(chat, time, row)?.first()
+            && let Some((copy, _)) = self.remove(place)?
+        {
+            row.kept = row.kept.take().or(copy.kept);
+        }
+        Ok(())
     }
 
-    /// The rows that could be `row` from the other source: a file, or WhatsApp.
+    /// The rows that could be `row` from the other source: a file, or WhatsApp. One with a file of
+    /// the same size comes first.
     pub(super) fn lookalikes(
         &mut self,
         chat: PartyNo,
@@ -112,12 +123,20 @@ impl Writer<'_> {
     ) -> TxResult<Vec<Place>> {
         let minute = time - time % 60;
         let looks = Looks::of(&row.content, row.deleted);
+        let size = |row: &Row| row.content.file.as_ref().and_then(|file| file.size);
         let mut alike = Vec::new();
         for entry in self.rows.range((chat, minute, 0)..(chat, minute.saturating_add(60), 0))? {
             let (key, value) = entry?;
             let copy = Row::decode(value.value())?;
-            if copy.imported != row.imported && Looks::of(&copy.content, copy.deleted) == looks {
-                alike.push((Place::from(key.value()), copy.sender));
+            // A place, a card or a poll must not cost a kept file its message.
+            let fits = copy.kept.is_none() || row.content.file.is_some();
+            if fits
+                && copy.imported != row.imported
+                && Looks::of(&copy.content, copy.deleted) == looks
+            {
+                let is_same_file = size(row).is_some() && size(row) == size(&copy);
+                let index = if is_same_file { 0 } else { alike.len() };
+                alike.insert(index, (Place::from(key.value()), copy.sender));
             }
         }
         let sender = self.party(row.sender)?.clone();

@@ -52,6 +52,9 @@ impl Writer<'_> {
             }
             Fact::Party { id, at_ms, change } => {
                 let party = self.enlist(id)?;
+                if self.source.is_phone_backup() && !self.fills_a_blank(party, change)? {
+                    return Ok(());
+                }
                 self.change_party(party, *at_ms, change)
             }
             Fact::Chunk { id, state } => self.chunk(id, state),
@@ -102,7 +105,7 @@ impl Writer<'_> {
             ..Row::default()
         };
         let twin = self.twin(chat, &row)?;
-        if twin.is_none() && !new.spared && self.was_cleared(chat, time)? {
+        if twin.is_none() && self.was_removed(chat, new)? {
             return Ok(());
         }
         let (place, known) = match twin {
@@ -115,7 +118,7 @@ impl Writer<'_> {
             let copy = std::mem::replace(&mut row, known.clone());
             gained_content = self.combine(&mut row, copy)?;
         } else {
-            self.enlist_imported(chat, time, &row)?;
+            self.enlist_imported(chat, time, &mut row)?;
             self.added += 1;
         }
         row.announced |= first_news;
@@ -123,7 +126,9 @@ impl Writer<'_> {
             return Ok(());
         }
         self.put(place, &row)?;
-        self.note_arrival(place, &row, known.is_none())?;
+        if !self.source.is_phone_backup() {
+            self.note_arrival(place, &row, known.is_none())?;
+        }
         if first_news || gained_content {
             let kind = if chat == STATUS { ChangeKind::Status } else { ChangeKind::Message };
             self.announce(kind, chat, sender, Some(&row))?;
@@ -151,12 +156,19 @@ impl Writer<'_> {
     }
 
     /// A clearing reaches through a whole second. News from that second came after it.
-    fn was_cleared(&mut self, chat: PartyNo, time: u32) -> TxResult<bool> {
-        let through = key_time(self.party(chat)?.chat.cleared.value);
+    fn was_removed(&mut self, chat: PartyNo, new: &NewMessage) -> TxResult<bool> {
+        let time = key_time(new.time);
+        let cleared = self.party(chat)?.chat.cleared.clone();
+        let through = key_time(cleared.value);
+        let is_covered = time <= through && through > 0;
         Ok(match self.source {
-            Source::Live | Source::Backlog => time < through,
-            Source::History => time <= through && through > 0,
+            Source::Live | Source::Backlog => time < through && !new.spared,
+            Source::History => is_covered && !new.spared,
             Source::Import => false,
+            Source::PhoneBackup { as_of_ms } => {
+                let was_spared = new.spared && as_of_ms > cleared.at_ms;
+                (is_covered && !was_spared) || self.is_hidden(chat, new.id.as_str())?
+            }
         })
     }
 
@@ -184,6 +196,7 @@ impl Writer<'_> {
             } else if trusted && row.content.secret.is_none() {
                 row.content.secret = copy.content.secret;
             }
+            row.kept = row.kept.take().or(copy.kept);
             row.reactions.extend(copy.reactions);
             row.votes.extend(copy.votes);
         }

@@ -3,6 +3,7 @@
 
 mod addons;
 pub mod backup;
+pub mod backup_files;
 mod copy;
 pub mod edits;
 pub mod export;
@@ -13,8 +14,10 @@ pub mod ids;
 pub mod import;
 pub mod imported;
 mod ingest;
+pub mod kept;
 pub mod names;
 mod parties;
+mod phone_backup;
 mod present;
 mod queue;
 mod reader;
@@ -49,6 +52,7 @@ use crate::store::{Store, TxResult, disk};
 
 pub struct Archive {
     store: Store,
+    files: kept::Folder,
     unseal: Unseal,
     queue: mpsc::UnboundedSender<queue::Batch>,
     /// How many facts are in the queue.
@@ -70,6 +74,7 @@ impl Archive {
         let (queue, batches) = mpsc::unbounded_channel();
         let archive = Arc::new(Self {
             store,
+            files: kept::Folder::beside(path),
             unseal,
             queue,
             commits: watch::Sender::new(()),
@@ -100,12 +105,14 @@ impl Archive {
 
     /// Runs `work` in a transaction of its own. Facts go through [`Archive::submit`] instead.
     pub fn write<T>(&self, work: impl FnOnce(&mut Writer<'_>) -> TxResult<T>) -> Result<T> {
-        let value = self.store.write(|tx| {
+        let (value, released) = self.store.write(|tx| {
             let mut writer = Writer::new(tx, self.unseal)?;
             let value = work(&mut writer)?;
-            writer.finish(&self.retention)?;
-            Ok(value)
+            Ok((value, writer.finish(&self.retention)?))
         })?;
+        for sha256 in released {
+            self.remove_file_unless_kept(&sha256);
+        }
         self.commits.send_replace(());
         Ok(value)
     }

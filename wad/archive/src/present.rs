@@ -114,6 +114,7 @@ impl Reader<'_> {
             width: file.width,
             height: file.height,
             duration_seconds: file.seconds,
+            kept: row.kept.is_some().then_some(true),
         });
         let mentioned = people(&content.mentions)?;
         let text_with_names = content.text.as_deref().filter(|_| !mentioned.is_empty());
@@ -167,6 +168,15 @@ impl Reader<'_> {
             truncated: content.truncated.then_some(true),
             imported: row.imported.then_some(true),
         })
+    }
+
+    /// The message that a row answers, if the archive holds it.
+    pub fn quoted(&self, place: Place, row: &Row) -> TxResult<Option<(Place, v1::Message)>> {
+        let Some(id) = &row.content.reply_to else { return Ok(None) };
+        match self.rows_with_id(place.chat, id)?.into_iter().next() {
+            Some((place, row)) => Ok(Some((place, self.message(place, row)?))),
+            None => Ok(None),
+        }
     }
 
     /// The messages at these places, leaving out any that are gone.

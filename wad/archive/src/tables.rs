@@ -58,17 +58,20 @@ pub const CHUNKS: TableDefinition<&str, Bytes> = TableDefinition::new("chunks");
 pub const DRAFTS: TableDefinition<&str, Bytes> = TableDefinition::new("drafts");
 /// Facts that could not be stored, by their hash.
 pub const SET_ASIDE: TableDefinition<[u8; 32], Bytes> = TableDefinition::new("set_aside");
+/// How many rows name each kept file, by its SHA-256.
+pub const KEPT: TableDefinition<Bytes, u32> = TableDefinition::new("kept");
 
 pub static LAYOUT: Layout = Layout {
-    migrations: &[add_set_aside],
+    migrations: &[add_set_aside_and_kept],
     prepare,
     cache_bytes: 32 << 20,
     verifies_at_opening: false,
     remedy,
 };
 
-/// Format 2. A release that did not know the table would drop it in a compaction.
-fn add_set_aside(tx: &WriteTransaction) -> TxResult<()> {
+/// Format 2. A release that did not know the tables would drop them in a compaction.
+fn add_set_aside_and_kept(tx: &WriteTransaction) -> TxResult<()> {
+    tx.open_table(KEPT)?;
     tx.open_table(SET_ASIDE)?;
     Ok(())
 }

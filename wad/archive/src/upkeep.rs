@@ -8,9 +8,9 @@ use redb::{ReadableTable, ReadableTableMetadata};
 use wa_common::Result;
 
 use super::copy::Report;
-use super::records::{Addon, Row};
-use super::tables::{self, PartyNo, Place, STATUS, id_hash};
-use super::{Archive, Reader};
+use super::records::{Action, Addon, Row};
+use super::tables::{self, ME, PartyNo, Place, STATUS, id_hash};
+use super::{Archive, Reader, Writer};
 use crate::ids::ChatId;
 use crate::store::{Abort, TxResult};
 
@@ -46,6 +46,7 @@ impl Reader<'_> {
         let header = self.header()?;
         let ids = self.tx.open_table(tables::ROW_IDS)?;
         let mut counts = BTreeMap::<PartyNo, u64>::new();
+        let mut kept = BTreeMap::<Vec<u8>, u32>::new();
         for (seen, entry) in (1..).zip(self.rows(..)?) {
             let (place, row) = entry?;
             let time = ids.get((place.chat, id_hash(&row.id), place.seq))?.map(|it| it.value());
@@ -53,11 +54,15 @@ impl Reader<'_> {
             require(place.seq <= header.last_seq, "a message has a number that is still free")?;
             require(row.sender.max(place.chat) <= header.last_party, "a message is of nobody")?;
             *counts.entry(place.chat).or_default() += 1;
+            if let Some(file) = row.kept {
+                *kept.entry(file.sha256).or_default() += 1;
+            }
             if seen % BATCH == 0 {
                 report(BATCH as u64)?;
             }
         }
         require(ids.len()? == self.row_count()?, "an id leads to no message")?;
+        require(self.kept_files()? == kept, "a kept file has lost or gained messages")?;
         let parties = self.tx.open_table(tables::PARTIES)?;
         let unread = self.tx.open_table(tables::UNREAD)?;
         for no in 0..=header.last_party {
@@ -101,18 +106,29 @@ impl Archive {
                         room -= 1;
                     }
                     for &place in &doomed {
-                        writer.remove(place)?;
+                        writer.prune_row(place)?;
                         writer.party(chat)?.chat.history_complete = false;
                     }
                     removed += if chat == STATUS { 0 } else { doomed.len() as u64 };
                     report(doomed.len() as u64)?;
                     if room > 0 {
-                        // An edit that waits for its message holds text too.
-                        let is_recent = |addon: Addon| addon.at_ms / 1000 >= pruning.before.into();
+                        // An edit that waits for its message holds text too. A deletion holds
+                        // none, and keeps a phone's backup from bringing the message back.
+                        let stays = |addon: Addon| {
+                            addon.at_ms / 1000 >= pruning.before.into()
+                                || matches!(
+                                    addon.action,
+                                    Some(
+                                        Action::Hide(())
+                                            | Action::Revoke(())
+                                            | Action::RevokeAsAdmin(())
+                                    )
+                                )
+                        };
                         let of_chat = (chat, 0, 0)..=(chat, u64::MAX, u32::MAX);
                         writer
                             .waiting
-                            .retain_in(of_chat, |_, it| Addon::decode(it).is_ok_and(is_recent))?;
+                            .retain_in(of_chat, |_, it| Addon::decode(it).is_ok_and(stays))?;
                         let party = writer.party(chat)?;
                         if party.chat.messages == 0 && party.id.ends_with(ChatId::IMPORTED_CHAT) {
                             party.chat.listed = false;
@@ -125,5 +141,19 @@ impl Archive {
             })?;
         }
         Ok(removed)
+    }
+}
+
+impl Writer<'_> {
+    /// Of a deleted message its id stays, so that no older copy brings it back.
+    fn prune_row(&mut self, place: Place) -> TxResult<()> {
+        match self.remove(place)? {
+            Some((row, _)) if row.deleted && !row.imported => {
+                let action = Some(Action::Hide(()));
+                let hide = Addon { target: row.id, actor: ME, action, ..Addon::default() };
+                self.keep_waiting(place.chat, &hide)
+            }
+            _ => Ok(()),
+        }
     }
 }

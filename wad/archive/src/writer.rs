@@ -28,6 +28,8 @@ pub struct Writer<'tx> {
     pub(super) merged: bool,
     /// Chats whose reported unread count must be spread over their rows again.
     pub(super) recount: BTreeSet<PartyNo>,
+    /// The kept files that have lost their last row, by their SHA-256.
+    pub(super) released: Vec<Vec<u8>>,
     /// Parties as they will be stored by `finish`, which spares a rewrite for every message.
     touched: HashMap<PartyNo, Party>,
     /// The entries of `party_ids` that were asked for, as every message asks for two.
@@ -49,6 +51,7 @@ pub struct Writer<'tx> {
     pub(super) waiting: Table<'tx, IdKey, Bytes>,
     pub(super) chunks: Table<'tx, &'static str, Bytes>,
     pub(super) drafts: Table<'tx, &'static str, Bytes>,
+    pub(super) kept: Table<'tx, Bytes, u32>,
     pub(super) set_aside: Table<'tx, [u8; 32], Bytes>,
 }
 
@@ -62,6 +65,7 @@ impl<'tx> Writer<'tx> {
             added: 0,
             merged: false,
             recount: BTreeSet::new(),
+            released: Vec::new(),
             touched: HashMap::new(),
             numbers: HashMap::new(),
             edits: Edits::default(),
@@ -80,6 +84,7 @@ impl<'tx> Writer<'tx> {
             waiting: tx.open_table(tables::WAITING)?,
             chunks: tx.open_table(tables::CHUNKS)?,
             drafts: tx.open_table(tables::DRAFTS)?,
+            kept: tx.open_table(tables::KEPT)?,
             set_aside: tx.open_table(tables::SET_ASIDE)?,
         })
     }
@@ -154,9 +159,10 @@ impl<'tx> Writer<'tx> {
 
     /// Stores a new row, or a changed one in its place.
     pub(super) fn put(&mut self, place: Place, row: &Row) -> TxResult<()> {
-        let old =
+        let old: Option<Row> =
             crate::store::decoded(self.rows.insert(place.key(), row.encode_to_vec().as_slice())?)?;
         let is_new = old.is_none();
+        self.recount_kept(old.as_ref().and_then(|old| old.kept.as_ref()), row.kept.as_ref())?;
         self.edits.note_put(place, old, row);
         if is_new {
             self.row_ids.insert((place.chat, tables::id_hash(&row.id), place.seq), place.time)?;
@@ -176,6 +182,7 @@ impl<'tx> Writer<'tx> {
             return Ok(None);
         };
         self.edits.note(Edit::Removed, place);
+        self.recount_kept(row.kept.as_ref(), None)?;
         self.row_ids.remove((place.chat, tables::id_hash(&row.id), place.seq))?;
         self.calls.remove((place.time, place.seq))?;
         let was_unread = self.set_unread(place, false)?;
@@ -213,8 +220,8 @@ impl<'tx> Writer<'tx> {
         Ok(())
     }
 
-    /// Stores what was held back, and trims the feed.
-    pub(super) fn finish(mut self, retention: &Mutex<Retention>) -> TxResult<()> {
+    /// Stores what was held back, and trims the feed. Returns the files that it released.
+    pub(super) fn finish(mut self, retention: &Mutex<Retention>) -> TxResult<Vec<Vec<u8>>> {
         self.finish_batch()?;
         for party in std::mem::take(&mut self.touched).into_values() {
             self.store_party(party)?;
@@ -225,7 +232,7 @@ impl<'tx> Writer<'tx> {
         }
         self.edits.store(&mut self.edit_log)?;
         self.header_table.insert((), self.header.encode_to_vec().as_slice())?;
-        Ok(())
+        Ok(self.released)
     }
 
     fn store_party(&mut self, mut party: Party) -> TxResult<()> {

@@ -161,6 +161,18 @@ fn examine_rest(
             cx.step(rpc::StoreCheck, &[], "To look for damage"),
         ));
     }
+    let rules = &cx.limits().keep_files;
+    let kept_bytes = profile.archive.read(|reader| Ok(reader.header()?.kept_bytes))?;
+    if !rules.kinds.is_empty() && kept_bytes >= rules.total_bytes() / 10 * 9 {
+        let message = format!(
+            "The kept files take {} of {} MB, and one that does not fit is not kept.",
+            kept_bytes / 1_000_000,
+            rules.total_megabytes
+        );
+        let raise =
+            cx.step(rpc::ConfigSet, &["keep_files_total_megabytes", "NUMBER"], "To make room");
+        checks.push(warning("files", message, raise));
+    }
     let account = profile.account()?;
     if !account.linked {
         checks.push(check("link", Err(wad_engine::not_linked(&profile.name))));

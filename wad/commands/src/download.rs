@@ -13,7 +13,8 @@ use wad_archive::Reader;
 use wad_archive::ids::ChatId;
 use wad_archive::records::Row;
 use wad_archive::store::TxResult;
-use wad_archive::tables::{Place, STATUS};
+use wad_archive::store::disk::disk_failing;
+use wad_archive::tables::{Place, STATUS, key_time};
 use wad_engine::{MediaPointer, StoredMessage};
 use wad_profile::Context;
 
@@ -22,7 +23,7 @@ use crate::Handler;
 const CHUNK_BYTES: u64 = 256 << 10;
 
 /// Any other failure would be the next file's too, such as a full disk or a silent phone.
-const OF_ONE_FILE: &[Reason] = &[
+pub const OF_ONE_FILE: &[Reason] = &[
     Reason::NoFile,
     Reason::NotOnPhone,
     Reason::PhoneCannotDecrypt,
@@ -72,10 +73,12 @@ pub fn select(
         let error = no_file(&row);
         found.push(describe(reader, place, row)?.ok_or(error)?);
     }
-    if request.all {
-        for entry in reader.rows(Place::all_in(chat.no))? {
+    if request.id.is_empty() {
+        let kinds: Vec<_> = request.kind().collect();
+        let since = request.since.map_or(0, |time| key_time(time.seconds));
+        for entry in reader.rows((chat.no, since, 0)..=(chat.no, u32::MAX, u32::MAX))? {
             let (place, row) = entry?;
-            if row.content.file.is_some() {
+            if row.content.has_file_of(&kinds) {
                 found.extend(describe(reader, place, row)?);
             }
         }
@@ -88,21 +91,27 @@ fn describe(
     place: Place,
     row: Row,
 ) -> TxResult<Option<(Place, v1::Download)>> {
-    let message = StoredMessage::load(reader, place, row)?;
-    let Some(file) = MediaPointer::of(&message) else { return Ok(None) };
+    let sha256 = match (&row.kept, MediaPointer::of(&row.content)) {
+        (Some(kept), _) => hex::encode(&kept.sha256),
+        (None, Some(file)) => hex::encode(file.sha256()),
+        (None, None) => return Ok(None),
+    };
     // A sender chooses the id, and can take another message's or one that no argument can spell.
-    let id = message.row.id.trim();
+    let id = row.id.trim();
     let named = reader.rows_with_id(place.chat, id)?.first().map(|(found, _)| *found);
     let unnamed = (id.is_empty() || named != Some(place)).then(|| {
         let problem = "The message has no id of its own to fetch its file by. Use the phone.";
         Error::new(Reason::NoFile, problem).failure().clone()
     });
-    let mut shown = reader.message(place, message.row)?;
+    let mut shown = reader.message(place, row)?;
     let download = v1::Download {
         attachment: shown.attachments.pop(),
         message_id: shown.id,
         chat_id: shown.chat_id,
-        sha256: hex::encode(file.sha256()),
+        timestamp: shown.timestamp,
+        chat_title: shown.chat_title,
+        sender_name: shown.sender_name,
+        sha256,
         error: unnamed,
         ..Default::default()
     };
@@ -112,31 +121,45 @@ fn describe(
 fn no_file(row: &Row) -> Error {
     let why = match row.content.kind() {
         _ if row.deleted => "was deleted",
-        _ if row.imported => "was imported, and the archive holds no imported files",
+        _ if row.content.file.is_some() => {
+            "was imported without its file. `store import` takes a zip, or --media"
+        }
         MessageKind::ViewOnce => "opens once, and on the phone only",
         _ => "has no file. `messages download --all --list` shows those that have one",
     };
     Error::new(Reason::NoFile, format!("The message {} {why}.", quoted(&row.id)))
 }
 
+/// The kept copy, or else WhatsApp's.
 pub async fn fetch(cx: &Arc<Context>, place: Place) -> Result<File> {
-    let session = cx.session().await?;
     let message = cx.look(|reader| {
         reader.row(place)?.map(|row| StoredMessage::load(reader, place, row)).transpose()
     })?;
-    let found = message.and_then(|message| Some((MediaPointer::of(&message)?, message)));
     let gone = || Error::new(Reason::NoFile, "The message was deleted a moment ago.");
-    let (file, message) = found.ok_or_else(gone)?;
-    session.download(&cx.transfer(), &message, file).await
+    let message = message.filter(|message| !message.row.deleted).ok_or_else(gone)?;
+    if let Some(kept) = &message.row.kept
+        && let Some(file) = cx.open_file(kept, &mut |_| cx.deadline.check())?
+    {
+        return Ok(file);
+    }
+    let file = MediaPointer::of(&message.row.content).ok_or_else(|| {
+        let problem = "The kept file is gone or damaged, and WhatsApp has none. Import it again.";
+        Error::new(Reason::NoFile, problem)
+    })?;
+    cx.session().await?.download(&cx.transfer(), &message, file).await
 }
 
 async fn stream(cx: &Context, file: File) -> Result<()> {
-    loop {
-        let mut chunk = Vec::with_capacity(CHUNK_BYTES as usize);
-        block_in_place(|| (&file).take(CHUNK_BYTES).read_to_end(&mut chunk)).map_err(Error::bug)?;
-        if chunk.is_empty() {
-            return Ok(());
-        }
+    while let Some(chunk) = next_chunk(&file)? {
         cx.emit(&v1::DownloadAnswer { chunk, ..Default::default() }).await;
     }
+    Ok(())
+}
+
+/// As much of a file as goes into one frame. `None` at its end.
+pub fn next_chunk(file: &File) -> Result<Option<Vec<u8>>> {
+    let mut chunk = Vec::with_capacity(CHUNK_BYTES as usize);
+    let read = block_in_place(|| file.take(CHUNK_BYTES).read_to_end(&mut chunk));
+    let count = read.map_err(|cause| disk_failing("A file of the profile".as_ref(), &cause))?;
+    Ok((count > 0).then_some(chunk))
 }

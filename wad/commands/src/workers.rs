@@ -6,6 +6,7 @@ use wad_profile::{Daemon, Profile};
 use wad_runtime::Worker;
 
 use crate::answers::Answers;
+use crate::kept::Keeper;
 use crate::outbox::courier::Courier;
 use crate::outbox::sender::Sender;
 use crate::webhooks;
@@ -18,5 +19,6 @@ pub fn start_workers(daemon: &Arc<Daemon>, profile: &Arc<Profile>) {
     profile.workers.start(answers);
     profile.workers.start(Sender::new(courier));
     profile.workers.start(scheduler);
+    profile.workers.start(Keeper::new(Arc::clone(profile)));
     webhooks::start_workers(profile);
 }

@@ -7,10 +7,12 @@ use std::path::PathBuf;
 use sha2::{Digest, Sha256};
 use wa_common::media::MAX_FILE_BYTES;
 use wa_common::{Error, Reason, Result, details};
+use wad_archive::records::Content;
 use wad_archive::spool::check_room;
 use wad_archive::store::disk::{disk_error, is_full};
 use whatsapp_rust::ErrorChainExt;
 use whatsapp_rust::download::{DownloadParams, DownloadWriter};
+use whatsapp_rust::waproto::codec;
 
 use super::decode::Attached;
 use super::meter::Meter;
@@ -23,14 +25,17 @@ use crate::Transfer;
 const STRIDE_BYTES: u64 = 4 << 20;
 
 /// Where a message's file lies, and the key to it.
-pub struct MediaPointer(DownloadParams);
+pub struct MediaPointer {
+    params: DownloadParams,
+    max_bytes: u64,
+}
 
 impl MediaPointer {
-    pub fn of(message: &StoredMessage) -> Option<Self> {
-        message.row.content.file.as_ref()?;
-        let original = message.original().ok()?;
+    pub fn of(content: &Content) -> Option<Self> {
+        content.file.as_ref()?;
+        let original = codec::message_decode(content.raw.as_ref()?).ok()?;
         let part = Attached::anywhere_in(&original)?.download();
-        Some(Self(DownloadParams {
+        let params = DownloadParams {
             // The path is put behind the host's name, so without the slash it could change that.
             direct_path: part
                 .direct_path()
@@ -43,11 +48,17 @@ impl MediaPointer {
             file_enc_sha256: part.file_enc_sha256().map(<[u8]>::to_vec),
             file_length: part.file_length().unwrap_or(0),
             media_type: part.app_info(),
-        }))
+        };
+        Some(Self { params, max_bytes: MAX_FILE_BYTES })
+    }
+
+    /// A longer file counts as damaged, whatever length its message names.
+    pub fn at_most(self, bytes: u64) -> Self {
+        Self { max_bytes: bytes.min(self.max_bytes), ..self }
     }
 
     pub fn sha256(&self) -> &[u8] {
-        &self.0.file_sha256
+        &self.params.file_sha256
     }
 }
 
@@ -59,7 +70,7 @@ impl Session {
         message: &StoredMessage,
         mut file: MediaPointer,
     ) -> Result<File> {
-        if !file.0.direct_path.is_empty() {
+        if !file.params.direct_path.is_empty() {
             let is_expired =
                 |error: &Error| matches!(error.get(details::HTTP_STATUS), Some(403 | 404 | 410));
             match self.fetch_file(transfer, &file).await {
@@ -67,7 +78,8 @@ impl Session {
                 outcome => return outcome,
             }
         }
-        file.0.direct_path = self.ask_phone(transfer, message, file.0.media_key.as_deref()).await?;
+        file.params.direct_path =
+            self.ask_phone(transfer, message, file.params.media_key.as_deref()).await?;
         self.fetch_file(transfer, &file).await.map_err(|error| {
             if error.is(Reason::StoreFull) {
                 return error;
@@ -80,7 +92,7 @@ impl Session {
     async fn fetch_file(
         &self,
         transfer: &Transfer,
-        MediaPointer(file): &MediaPointer,
+        MediaPointer { params: file, max_bytes }: &MediaPointer,
     ) -> Result<File> {
         let wiring = &self.shared.wiring;
         let meter = Meter::default();
@@ -95,6 +107,7 @@ impl Session {
             file: scratch,
             hash,
             meter: meter.clone(),
+            max_bytes: *max_bytes,
             room,
             folder,
             min_free_megabytes,
@@ -136,6 +149,7 @@ struct HashingWriter {
     file: File,
     hash: Sha256,
     meter: Meter,
+    max_bytes: u64,
     /// The length up to which the disk is known to have room.
     room: u64,
     folder: PathBuf,
@@ -145,7 +159,7 @@ struct HashingWriter {
 impl Write for HashingWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let length = self.meter.add(bytes.len())?;
-        if length > MAX_FILE_BYTES {
+        if length > self.max_bytes {
             return Err(io::ErrorKind::InvalidData.into());
         }
         if length > self.room {

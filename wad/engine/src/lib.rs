@@ -18,6 +18,7 @@ mod download;
 mod errors;
 mod groups;
 mod history;
+mod hosted;
 mod http;
 mod keys;
 pub mod link;
@@ -56,6 +57,7 @@ pub use decode::{facts_of_draft, unseal};
 pub use download::MediaPointer;
 pub use groups::{GroupSetting, MemberChange};
 pub use history::Anchor;
+pub use hosted::encode_hosted;
 pub use link::{LinkEvent, LinkOrder};
 pub use send::new_message_id;
 pub use state::{Activity, ChatChange, StateChange};
@@ -192,6 +194,19 @@ impl Engine {
 
     pub fn status(&self) -> Status {
         self.shared.status.borrow().clone()
+    }
+
+    /// Waits for the connection without hurrying it, for work that nobody waits for.
+    pub async fn idle_until_connected(&self) -> Result<Session> {
+        let mut changes = self.shared.status.subscribe();
+        loop {
+            if let Status::Connected(session) = changes.borrow_and_update().clone()
+                && !session.lost.is_cancelled()
+            {
+                return Ok(session);
+            }
+            changes.changed().await.map_err(Error::bug)?;
+        }
     }
 
     /// Whether it holds a linked device's keys.

@@ -49,7 +49,7 @@ pub fn forget_overrun(tx: &WriteTransaction, name: &str) -> TxResult<()> {
     update(tx, name, |cursor| cursor.overrun_at_ms = None)
 }
 
-pub(crate) fn remove(tx: &WriteTransaction, name: &str) -> TxResult<()> {
+pub fn remove(tx: &WriteTransaction, name: &str) -> TxResult<()> {
     tx.open_table(CURSORS)?.remove(name)?;
     Ok(())
 }

@@ -1,13 +1,17 @@
 //! A handler's only ways to what a profile holds. Each is filtered by the caller's grant, or
 //! refuses a grant.
 
+use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio::sync::watch;
+use tokio::task::block_in_place;
 use wa_common::{ProfileName, Result, grant};
 use wa_proto::{rpc, v1};
 use wad_archive::Reader;
+use wad_archive::kept::Pulse;
+use wad_archive::records::{KeptFile, Row};
 use wad_archive::search::{Found, IndexResult, Snapshot};
 use wad_archive::spool::Spool;
 use wad_archive::store::TxResult;
@@ -112,6 +116,17 @@ impl Context {
 
     pub fn keep_feed_for_cursors(&self) -> Result<()> {
         self.profile()?.keep_feed_for_cursors()
+    }
+
+    /// Whether the file of a row that the caller has read is kept.
+    pub fn has_file(&self, row: &Row) -> bool {
+        self.profile().is_ok_and(|profile| profile.archive.has_file(row))
+    }
+
+    /// The kept file of such a row. `None` if it is gone or damaged.
+    pub fn open_file(&self, kept: &KeptFile, pulse: Pulse<'_>) -> Result<Option<File>> {
+        let profile = self.profile()?;
+        block_in_place(|| profile.archive.open_file(&kept.sha256, pulse))
     }
 
     /// The uploads. Only who has a file's content knows its token.

@@ -91,6 +91,13 @@ impl FeedCursor {
         self.profile.keep_feed_for_cursors()
     }
 
+    /// It reads nothing more, until it is begun again.
+    pub fn remove(&mut self) -> Result<()> {
+        self.profile.outbox.store().write(|tx| cursors::remove(tx, &self.name))?;
+        *locked(&self.position) = None;
+        Ok(())
+    }
+
     /// Counts the lines that it has not passed.
     pub fn lag(&self) -> Lag {
         let archive = Arc::clone(&self.profile.archive);

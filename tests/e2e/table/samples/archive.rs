@@ -13,6 +13,7 @@ pub const SAMPLES: &[Sample] = &[
         std::fs::write(bed.folder().join("chat.txt"), "24/03/2025, 18:05 - Robin: hi").unwrap();
         words!["chat.txt", "--chat", "Bob", "--me", "Robin"]
     }),
+    Sample("store fetch-files", |_| words![]),
     Sample("store backup", |_| words!["backup"]),
     Sample("store prune", |_| words!["--older-than", "30d"]),
     Sample("store restore", |_| words!["backup"]),

@@ -6,7 +6,7 @@ mod standard;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use generated::Generated;
+pub use generated::Generated;
 pub use generated::{COMMON_WORD, RARE_WORD};
 pub(crate) use standard::standard;
 

@@ -1,6 +1,7 @@
 //! `messages download`: asks which files there are, and fetches those that the folder lacks.
 
 mod folder;
+mod name;
 
 use std::path::Path;
 
@@ -9,8 +10,8 @@ use wa_common::{Error, Reason, Result};
 use wa_proto::rpc;
 use wa_proto::v1::{Download, DownloadRequest, Missing, Progress};
 
-pub use self::folder::file_name;
 use self::folder::{Folder, Spot};
+pub use self::name::Template;
 use super::Reply;
 use crate::job::Job;
 use crate::transfer::{Existing, STREAM, Sink};
@@ -28,6 +29,7 @@ pub async fn check(job: &Job) -> Result<()> {
         let message = "--output takes one file. Use --output-dir for several.";
         return Err(Error::new(Reason::ConflictingOptions, message));
     }
+    Template::parse(request.name.as_deref())?;
     Ok(())
 }
 
@@ -44,7 +46,9 @@ pub async fn run(job: &Job) -> Result<Reply> {
     let destination = match &request.output {
         Some(file) => Destination::File(file.as_ref()),
         None => {
-            Destination::Folder(Folder::open(job, request.output_dir.as_deref().unwrap_or("."))?)
+            let template = Template::parse(request.name.as_deref())?;
+            let named = request.output_dir.as_deref().unwrap_or(".");
+            Destination::Folder(Folder::open(job, named, template)?)
         }
     };
     let mut wanted = Vec::new();
@@ -64,7 +68,7 @@ pub async fn run(job: &Job) -> Result<Reply> {
     match failures[..] {
         [] if request.output.as_deref() == Some(STREAM) => return Ok(Reply::PRINTED),
         [] => {}
-        [first, ..] if !request.all => return Err(first.clone().into()),
+        [first, ..] if !request.id.is_empty() => return Err(first.clone().into()),
         _ => {
             let failed = failures.len();
             let all = answer.items.len();
@@ -118,7 +122,7 @@ async fn fetch(
 impl Destination<'_> {
     fn spot(&self, job: &Job, item: &Download) -> Result<Spot> {
         match self {
-            Self::Folder(folder) => Ok(folder.spot(job, item)),
+            Self::Folder(folder) => folder.spot(job, item),
             Self::File(path) if folder::holds(job, path, item) => Ok(Spot::Held(path.into())),
             Self::File(path) if path.is_file() => {
                 let message = "--output names another file that exists. Choose a new name.";

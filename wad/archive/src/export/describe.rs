@@ -63,7 +63,7 @@ pub fn extras(message: &Message) -> Vec<String> {
     files.chain(place).chain(cards).chain(answers).chain(buttons).collect()
 }
 
-fn file(file: &Attachment) -> String {
+pub fn file(file: &Attachment) -> String {
     let kind = match file.kind() {
         MessageKind::Image => "Photo",
         MessageKind::Video => "Video",

@@ -3,10 +3,14 @@
 mod describe;
 mod html;
 mod markdown;
+mod packer;
+mod site;
 
 use jiff::ZonedDateTime;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
+pub use packer::Packer;
+pub use site::{Page, Site};
 use wa_common::{Error, Result};
 use wa_proto::v1::{ExportFormat, Message};
 
@@ -18,6 +22,17 @@ pub struct Line<'a> {
     at: ZonedDateTime,
     /// Its sender also wrote the one before, on the same day.
     continues: bool,
+    links: Option<&'a Links>,
+}
+
+/// What a message has beyond itself, on a page that is one of many.
+struct Links {
+    /// The page of the message that it answers.
+    quoted_page: String,
+    /// Its file, relative to the page.
+    file: Option<String>,
+    /// Its sender's.
+    number: Option<String>,
 }
 
 /// A format for people. Every method appends to `out`.
@@ -42,9 +57,13 @@ impl Export {
     pub fn new(format: ExportFormat, title: &str, zone: TimeZone) -> Self {
         let layout: Option<&dyn Layout> = match format {
             ExportFormat::Markdown => Some(&markdown::Markdown),
-            ExportFormat::Html => Some(&html::Html),
+            ExportFormat::Html => Some(&html::Html::Alone),
             ExportFormat::Jsonl | ExportFormat::Unspecified => None,
         };
+        Self::with_layout(layout, title, zone)
+    }
+
+    fn with_layout(layout: Option<&'static dyn Layout>, title: &str, zone: TimeZone) -> Self {
         let mut out = String::new();
         layout.inspect(|layout| layout.begin(&mut out, title));
         Self { layout, zone, out, last: Default::default() }
@@ -57,6 +76,15 @@ impl Export {
 
     /// Messages must come chat by chat, oldest first.
     pub fn push(&mut self, message: &Message, quoted: Option<&Message>) -> Result<()> {
+        self.push_linked(message, quoted, None)
+    }
+
+    fn push_linked(
+        &mut self,
+        message: &Message,
+        quoted: Option<&Message>,
+        links: Option<&Links>,
+    ) -> Result<()> {
         let Some(layout) = self.layout else {
             self.out.extend([&serde_json::to_string(message).map_err(Error::bug)?, "\n"]);
             return Ok(());
@@ -75,7 +103,7 @@ impl Export {
         let author = if describe::notice(message).is_some() { "" } else { &message.sender_id };
         let continues = !author.is_empty() && sender == author;
         author.clone_into(sender);
-        layout.message(&mut self.out, &Line { message, quoted, at, continues });
+        layout.message(&mut self.out, &Line { message, quoted, at, continues, links });
         Ok(())
     }
 

@@ -6,8 +6,9 @@ use wa_common::error::{quoted, shorten};
 use wa_common::{Error, Reason};
 use wa_proto::v1::{ChatKind, MessageKind};
 
+use super::byline::clean_name;
 use super::made_up_id;
-use super::transcript::{Entry, Transcript, clean_name};
+use super::transcript::{Entry, Transcript};
 use crate::Reader;
 use crate::facts::{Fact, PartyChange, Who};
 use crate::ids::ChatId;

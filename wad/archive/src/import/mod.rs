@@ -2,7 +2,10 @@
 
 mod authors;
 mod body;
+mod byline;
+mod calendar;
 mod overlap;
+mod phrases;
 mod source;
 mod stamp;
 mod transcript;
@@ -11,12 +14,14 @@ use std::collections::HashMap;
 
 use authors::Authors;
 use body::Body;
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
 pub use overlap::Overlap;
 use sha2::{Digest, Sha256};
-pub use source::read_text;
-use transcript::Entry;
+pub use source::{Attachments, unpack};
+use stamp::WrittenDate;
 pub use transcript::Transcript;
+use transcript::{Entry, ORDERS};
 use wa_common::Error;
 use wa_common::error::shorten;
 use wa_proto::v1::MessageKind;
@@ -36,6 +41,8 @@ pub struct Import<'a> {
     transcript: &'a Transcript,
     authors: Authors<'a>,
     zone: TimeZone,
+    /// Of the files that came with the text, by their names.
+    pub file_sizes: HashMap<String, u64>,
 }
 
 impl<'a> Import<'a> {
@@ -62,31 +69,76 @@ impl<'a> Import<'a> {
             }
         };
         let authors = Authors::identify(reader, &chat, transcript, me, &mut names)?;
-        Ok(Self { chat, names, transcript, authors, zone })
+        Ok(Self { chat, names, transcript, authors, zone, file_sizes: HashMap::new() })
     }
 
     /// The file's messages. Their ids depend on the file alone, so they are the same every time.
     pub fn messages(&self) -> impl Iterator<Item = Result<NewMessage, Error>> {
-        let mut repeats = HashMap::<[u8; 10], u32>::new();
+        let mut ids = LineIds::default();
         self.transcript.entries.iter().map(move |entry| {
-            let Entry { at, author, text } = entry;
-            let line = digest(&format!("{at}\n{}\n{text}", author.as_deref().unwrap_or_default()));
-            let repeat = repeats.entry(line).and_modify(|count| *count += 1).or_default();
-            let id = MessageId::new(&format!("import-{}-{repeat}", hex::encode(line)));
-            let time = self.zone.to_timestamp(*at).map_err(Error::bug)?.as_second();
+            let id = ids.next(entry, entry.at.date());
+            let time = self.zone.to_timestamp(entry.at).map_err(Error::bug)?.as_second();
             let body = self.transcript.body(entry);
             let sender =
                 if body.kind == MessageKind::Event { Who::Unknown } else { self.authors.of(entry) };
-            let message = NewMessage::new(self.chat.chat_id(), id, sender, time, content(&body));
+            let content = self.content(&body);
+            let message = NewMessage::new(self.chat.chat_id(), id, sender, time, content);
             Ok(NewMessage { deleted: body.deleted, ..message })
         })
+    }
+
+    /// For each other way to read the file's dates, the ids that its messages would have had.
+    fn other_readings(&self) -> Vec<Vec<MessageId>> {
+        let entries = &self.transcript.entries;
+        let mut readings = vec![entries.iter().map(|entry| entry.at.date()).collect::<Vec<_>>()];
+        for order in ORDERS {
+            for read in [WrittenDate::read, WrittenDate::read_in_this_century] {
+                let dates = entries.iter().map(|entry| read(entry.written_date, order));
+                if let Some(dates) = dates.collect::<Option<Vec<_>>>()
+                    && !readings.contains(&dates)
+                {
+                    readings.push(dates);
+                }
+            }
+        }
+        let ids_of = |dates: Vec<Date>| {
+            let mut ids = LineIds::default();
+            entries.iter().zip(dates).map(|(entry, date)| ids.next(entry, date)).collect()
+        };
+        readings.into_iter().skip(1).map(ids_of).collect()
+    }
+
+    fn content(&self, body: &Body<'_>) -> Content {
+        let mut content = Content { text: Some(body.text.to_owned()), ..Content::of(body.kind) };
+        if !matches!(body.kind, MessageKind::Text | MessageKind::Event | MessageKind::Contact) {
+            let name = body.filename.map(|name| shorten(name, Content::MAX_TEXT_CHARS));
+            let size = body.filename.and_then(|name| self.file_sizes.get(name)).copied();
+            content.file = Some(Box::new(File { name, size, ..File::default() }));
+        }
+        content.fit_text();
+        content
+    }
+}
+
+/// Gives each line an id of its own. It counts those that are alike.
+#[derive(Default)]
+struct LineIds(HashMap<[u8; 10], u32>);
+
+impl LineIds {
+    fn next(&mut self, entry: &Entry, date: Date) -> MessageId {
+        let at = date.to_datetime(entry.at.time());
+        let author = entry.author.as_deref().unwrap_or_default();
+        let line = digest(&format!("{at}\n{author}\n{}", entry.text));
+        let repeat = self.0.entry(line).and_modify(|count| *count += 1).or_default();
+        MessageId::new(&format!("import-{}-{repeat}", hex::encode(line)))
     }
 }
 
 impl Transcript {
     fn body<'e>(&self, entry: &'e Entry) -> Body<'e> {
         match entry.author {
-            Some(_) => Body::read(&entry.text, self.from_ios),
+            Some(_) if self.from_ios => Body::of_ios(&entry.text, entry.is_marked),
+            Some(_) => Body::of_android(&entry.text),
             None => Body::notice(&entry.text),
         }
     }
@@ -106,18 +158,6 @@ fn existing_chat(reader: &Reader<'_>, text: &str) -> TxResult<Option<Party>> {
         }
         Err(other) => Err(other),
     }
-}
-
-fn content(body: &Body<'_>) -> Content {
-    let is_file = !matches!(body.kind, MessageKind::Text | MessageKind::Event);
-    let name = body.filename.map(|name| shorten(name, Content::MAX_TEXT_CHARS));
-    let mut content = Content {
-        text: Some(body.text.to_owned()),
-        file: is_file.then(|| Box::new(File { name, ..File::default() })),
-        ..Content::of(body.kind)
-    };
-    content.fit_text();
-    content
 }
 
 /// The id of a chat or a person of whom only the name is known.

@@ -1,5 +1,6 @@
-//! Gets the text out of an export, which is that text or a zip that holds it.
+//! Opens an export, which is a text, or a zip that holds the text and its files.
 
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::io::{Read, Seek};
 
@@ -8,18 +9,54 @@ use zip::ZipArchive;
 
 /// About a million messages; WhatsApp itself exports a tenth of that at most.
 const MAX_TEXT_BYTES: u64 = 64 << 20;
+/// Photos and videos hardly pack, so a zip that grows further than this was not made by WhatsApp.
+const MAX_GROWTH: u64 = 20;
 
-pub fn read_text(mut file: impl Read + Seek) -> Result<String> {
+/// The files that came with the text, by their names.
+pub struct Attachments<R> {
+    zip: Option<ZipArchive<R>>,
+    pub sizes: HashMap<String, u64>,
+    indices: HashMap<String, usize>,
+}
+
+impl<R: Read + Seek> Attachments<R> {
+    /// Gives hardly more bytes than the zip's directory states. Its checksum is compared at the end.
+    pub fn open(&mut self, name: &str) -> Option<impl Read> {
+        let file = self.zip.as_mut()?.by_index(*self.indices.get(name)?).ok()?;
+        Some(file.take(self.sizes.get(name)? + 1))
+    }
+}
+
+pub fn unpack<R: Read + Seek>(mut file: R) -> Result<(String, Attachments<R>)> {
+    let mut files = Attachments { zip: None, sizes: HashMap::new(), indices: HashMap::new() };
     let mut magic = Vec::new();
     file.by_ref().take(4).read_to_end(&mut magic).map_err(unreadable)?;
+    let packed_bytes = file.seek(std::io::SeekFrom::End(0)).map_err(unreadable)?;
     file.rewind().map_err(unreadable)?;
     if magic != b"PK\x03\x04" {
-        return read_bounded(file);
+        return Ok((read_bounded(file)?, files));
     }
     let mut zip = ZipArchive::new(file).map_err(unreadable)?;
     let names = zip.file_names().map(|name| name.map(String::from));
     let names = names.collect::<Result<Vec<_>, _>>().map_err(unreadable)?;
-    read_bounded(zip.by_index(chat_entry(&names)?).map_err(unreadable)?)
+    let chat = chat_entry(&names)?;
+    let text = read_bounded(zip.by_index(chat).map_err(unreadable)?)?;
+    let mut room = packed_bytes.saturating_mul(MAX_GROWTH) + MAX_TEXT_BYTES;
+    for (index, path) in names.iter().enumerate().filter(|(index, _)| *index != chat) {
+        let size = zip.by_index_raw(index).map_err(unreadable)?.size();
+        room = room.checked_sub(size).ok_or_else(|| {
+            let message = format!(
+                "The zip's files unpack to more than {MAX_GROWTH} times its size. Import the \
+                 chat's .txt alone."
+            );
+            Error::new(Reason::InputTooLarge, message).detail("limit", MAX_GROWTH)
+        })?;
+        let name = path.rsplit('/').next().unwrap_or_default();
+        files.sizes.insert(name.to_owned(), size);
+        files.indices.insert(name.to_owned(), index);
+    }
+    files.zip = Some(zip);
+    Ok((text, files))
 }
 
 /// The chat is `_chat.txt` on iOS. On Android its name is localised, but has "WhatsApp" in it.
@@ -82,7 +119,7 @@ mod tests {
             zip.start_file(*name, SimpleFileOptions::default().compression_level(Some(1))).unwrap();
             zip.write_all(bytes).unwrap();
         }
-        read_text(Cursor::new(zip.finish().unwrap().into_inner()))
+        unpack(Cursor::new(zip.finish().unwrap().into_inner())).map(|(text, _)| text)
     }
 
     #[test]
@@ -99,5 +136,7 @@ mod tests {
     fn a_zip_may_not_expand_past_the_limit() {
         let text = vec![b' '; MAX_TEXT_BYTES as usize + 1];
         assert!(unzip(&[("_chat.txt", &text)]).unwrap_err().is(Reason::InputTooLarge));
+        let files: [(_, &[u8]); 3] = [("_chat.txt", b"yes"), ("a", &text), ("b", &text)];
+        assert!(unzip(&files).unwrap_err().is(Reason::InputTooLarge));
     }
 }

@@ -6,21 +6,25 @@ use wa_common::{Error, Reason, Result};
 use wa_proto::Named;
 use wa_proto::v1::DateOrder;
 
-use super::stamp::{Shape, Stamp, after_space};
+use super::body::MARKS;
+use super::byline::Bylines;
+use super::stamp::{Frame, Stamp, WrittenDate};
 use crate::search::words::is_invisible;
 
-const ORDERS: [DateOrder; 3] = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
+pub const ORDERS: [DateOrder; 3] = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
 
-/// No name in an address book is longer.
-const MAX_AUTHOR_CHARS: usize = 100;
+const FIRST_YEAR_OF_WHATSAPP: i16 = 2009;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Entry {
     /// On the clock of the phone that made the export.
     pub at: DateTime,
+    pub written_date: WrittenDate,
     /// `None` for a notice of WhatsApp's.
     pub author: Option<String>,
     pub text: String,
+    /// A mark stands before its stamp, as iOS has it for a file.
+    pub is_marked: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -35,100 +39,140 @@ struct Undated {
     line: usize,
     stamp: Stamp,
     time: Time,
+    is_marked: bool,
     body: String,
 }
 
 impl Transcript {
     /// The file decides the order of day and month where `order` is unspecified.
     pub fn parse(text: &str, order: DateOrder, today: Date) -> Result<Self> {
-        let (shape, messages) = split(text)?;
+        let messages = split(text)?;
+        let Some(first) = messages.first() else {
+            let message = "The file holds no message. Export the chat again.";
+            return Err(Error::new(Reason::InputEmpty, message));
+        };
+        let from_ios = first.stamp.shape.frame != Frame::Dash;
+        // The phone's clock may be a day ahead of ours.
+        let latest = today.tomorrow().unwrap_or(today);
         let order = match order {
-            DateOrder::Unspecified => decide_order(&messages, today)?,
+            DateOrder::Unspecified => decide_order(&messages, latest)?,
             given => given,
         };
-        let entry = |message: Undated| {
-            let date = message.stamp.date(order).ok_or_else(|| no_date(message.line, order))?;
-            let (author, text) = split_author(message.body.trim_end());
-            Ok(Entry { at: date.to_datetime(message.time), author, text: text.to_owned() })
-        };
-        let entries = messages.into_iter().map(entry).collect::<Result<_>>()?;
-        Ok(Self { entries, order, from_ios: shape.bracketed })
+        let bodies: Vec<_> = messages.iter().map(|message| message.body.trim_end()).collect();
+        let bylines = Bylines::of(&bodies, from_ios);
+        let mut entries = Vec::new();
+        for (message, body) in messages.iter().zip(bodies) {
+            let (author, text) = bylines.split(body);
+            entries.push(Entry {
+                at: message.date(order, latest)?.to_datetime(message.time),
+                written_date: message.stamp.date,
+                author,
+                text: text.to_owned(),
+                is_marked: message.is_marked,
+            });
+        }
+        Ok(Self { entries, order, from_ios })
     }
 }
 
-fn split(text: &str) -> Result<(Shape, Vec<Undated>)> {
+impl Undated {
+    fn date(&self, order: DateOrder, latest: Date) -> Result<Date> {
+        match self.stamp.date.read(order) {
+            Some(date) if date <= latest => Ok(date),
+            Some(_) => Err(bad_date(self.line, "is in the future", order)),
+            None => Err(bad_date(self.line, "does not exist", order)),
+        }
+    }
+}
+
+fn split(text: &str) -> Result<Vec<Undated>> {
     let mut messages: Vec<Undated> = Vec::new();
-    let lines = text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r'));
-    for (line, text) in (1..).zip(lines) {
-        let shape = messages.first().map(|first| first.stamp.shape);
-        let header = Stamp::split(text).filter(|(stamp, _)| {
-            shape.is_none_or(|shape| shape == stamp.shape)
-                && ORDERS.iter().any(|&order| stamp.date(order).is_some())
-        });
-        match (header, messages.last_mut()) {
-            (Some((stamp, body)), _) => {
-                let time = stamp.time().ok_or_else(|| no_time(line))?;
-                messages.push(Undated { line, stamp, time, body: body.to_owned() });
+    let has_crlf = ends_messages_with_crlf(text);
+    let mut is_within_message = false;
+    let mut line = 0;
+    for piece in text.split('\n') {
+        for text in piece.trim_end_matches('\r').split('\r') {
+            line += 1;
+            let first = messages.first().map(|first| &first.stamp);
+            let header = Stamp::split(text).filter(|(stamp, _)| starts_message(stamp, first));
+            match (header, messages.last_mut()) {
+                (Some((stamp, body)), _) if !is_within_message => {
+                    let time = stamp.time().ok_or_else(|| no_time(line))?;
+                    let is_marked = text.trim_start_matches('\u{FEFF}').starts_with(MARKS);
+                    messages.push(Undated { line, stamp, time, is_marked, body: body.to_owned() });
+                }
+                (_, Some(message)) => message.body.extend(["\n", text]),
+                _ if text.chars().all(|c| c.is_whitespace() || is_invisible(c)) => {}
+                _ => return Err(no_export(line, text)),
             }
-            (None, Some(message)) => message.body.extend(["\n", text]),
-            (None, None) if text.chars().all(|c| c.is_whitespace() || is_invisible(c)) => {}
-            (None, None) => return Err(no_export(line, text)),
         }
+        let from_ios = messages.first().is_some_and(|it| it.stamp.shape.frame != Frame::Dash);
+        is_within_message = from_ios && has_crlf && !piece.ends_with('\r');
     }
-    let empty =
-        || Error::new(Reason::InputEmpty, "The file holds no message. Export the chat again.");
-    Ok((messages.first().ok_or_else(empty)?.stamp.shape, messages))
+    Ok(messages)
 }
 
-/// The one order in which every date exists or, of several, in which time also runs forward.
-fn decide_order(messages: &[Undated], today: Date) -> Result<DateOrder> {
-    let dates = |order| messages.iter().map(move |message| message.stamp.date(order));
-    let possible: Vec<_> =
-        ORDERS.into_iter().filter(|&order| dates(order).all(|date| date.is_some())).collect();
-    // The phone's clock may be a day ahead of ours.
-    let latest = today.tomorrow().ok();
-    let is_likely = |order: &DateOrder| dates(*order).chain([latest]).is_sorted();
-    let likely: Vec<_> = possible.iter().copied().filter(is_likely).collect();
-    match if likely.is_empty() { possible } else { likely }[..] {
-        // Few phones put a two-digit year first, so that is believed only when nothing else fits.
-        [order] | [order, DateOrder::Ymd] => Ok(order),
-        [] => {
-            let first_bad = |order| (dates(order).take_while(Option::is_some).count(), order);
-            let (index, order) = ORDERS.map(first_bad).into_iter().max().unwrap_or_default();
-            Err(no_date(messages[index].line, order))
-        }
-        _ => {
-            let reading = |order| dates(order).next().flatten().unwrap_or_default();
-            let message = format!(
-                "The dates in this file can be read both ways. Add `--date-order dmy` if the first \
-                 message is of {}, or `--date-order mdy` if it is of {}.",
-                reading(DateOrder::Dmy).strftime("%-d %B %Y"),
-                reading(DateOrder::Mdy).strftime("%-d %B %Y"),
-            );
-            Err(Error::new(Reason::MissingArgument, message).detail("argument", "date_order"))
-        }
+/// iOS ends a message with CRLF, and the lines within one with LF. An editor may have made all
+/// of them alike.
+fn ends_messages_with_crlf(text: &str) -> bool {
+    let after_last_line = &text[text.trim_end().len()..];
+    match after_last_line.split_once('\n') {
+        Some((before, _)) => before.ends_with('\r'),
+        None => text.split("\r\n").skip(1).any(|rest| Stamp::split(rest).is_some()),
     }
 }
 
-fn split_author(body: &str) -> (Option<String>, &str) {
-    let first_line = body.lines().next().unwrap_or_default();
-    let mut colons = first_line.match_indices(':').map(|(at, _)| at);
-    let colon = colons.find(|&at| body[at + 1..].chars().next().is_none_or(char::is_whitespace));
-    // The colon of a notice is inside the quotes of a new title.
-    let is_name = |name: &str| {
-        let quotes = name.chars().filter(|c| "\"“”„«»".contains(*c)).count();
-        quotes % 2 == 0 && (1..=MAX_AUTHOR_CHARS).contains(&name.chars().count())
+/// `first` is the file's first stamp, unless this is it.
+fn starts_message(stamp: &Stamp, first: Option<&Stamp>) -> bool {
+    let is_date = ORDERS.iter().any(|&order| stamp.date.read(order).is_some());
+    let Some(first) = first else { return is_date };
+    // Among times on a 24-hour clock, one with unknown words is part of a text.
+    let has_other_words =
+        first.period.is_empty() && !stamp.period.is_empty() && stamp.time().is_none();
+    is_date && stamp.shape == first.shape && !has_other_words
+}
+
+/// The one order in which every date is possible or, of several, in which time also runs forward.
+fn decide_order(messages: &[Undated], latest: Date) -> Result<DateOrder> {
+    let dates = |order| {
+        messages
+            .iter()
+            .map_while(move |it| it.stamp.date.read(order).filter(|date| *date <= latest))
     };
-    match colon.filter(|&colon| is_name(&body[..colon])) {
-        Some(colon) => (Some(clean_name(&body[..colon])), after_space(&body[colon + 1..])),
-        None => (None, body),
+    let mut orders = ORDERS.to_vec();
+    orders.retain(|&order| dates(order).count() == messages.len());
+    if orders.is_empty() {
+        // Of orders that fail at the same line, the commonest is named.
+        let furthest = ORDERS.into_iter().rev().max_by_key(|&order| dates(order).count());
+        return Ok(furthest.unwrap_or_default());
     }
+    narrow(&mut orders, |order| dates(order).all(|date| date.year() >= FIRST_YEAR_OF_WHATSAPP));
+    // Few phones put a two-digit year first, so that is not believed for running forward alone.
+    let runs_forward = |order| dates(order).is_sorted();
+    if orders.iter().any(|&order| order != DateOrder::Ymd && runs_forward(order))
+        || !runs_forward(DateOrder::Ymd)
+    {
+        narrow(&mut orders, |order| order != DateOrder::Ymd);
+        narrow(&mut orders, runs_forward);
+    }
+    if let [order] = orders[..] {
+        return Ok(order);
+    }
+    let choices = orders.into_iter().map(|order| {
+        let first = dates(order).next().unwrap_or_default().strftime("%-d %B %Y");
+        format!("`--date-order {}` if the first message is of {first}", order.name())
+    });
+    let choices = choices.collect::<Vec<_>>().join(", or ");
+    let message =
+        format!("The dates in this file can be read in more than one way. Add {choices}.");
+    Err(Error::new(Reason::MissingArgument, message).detail("argument", "date_order"))
 }
 
-/// Without direction marks, odd spaces, and the `~` before a name that its owner chose.
-pub fn clean_name(name: &str) -> String {
-    let visible: String = name.chars().filter(|&c| c == '\u{200D}' || !is_invisible(c)).collect();
-    visible.trim_start_matches('~').split_whitespace().collect::<Vec<_>>().join(" ")
+/// Keeps the orders that fit, unless none does.
+fn narrow(orders: &mut Vec<DateOrder>, fits: impl Fn(DateOrder) -> bool) {
+    if orders.iter().any(|&order| fits(order)) {
+        orders.retain(|&order| fits(order));
+    }
 }
 
 fn no_export(line: usize, text: &str) -> Error {
@@ -148,10 +192,10 @@ fn no_time(line: usize) -> Error {
     Error::new(Reason::InputInvalid, message).detail("line", line)
 }
 
-fn no_date(line: usize, order: DateOrder) -> Error {
+fn bad_date(line: usize, problem: &str, order: DateOrder) -> Error {
     let message = format!(
-        "The date on line {line} does not exist when it is read as {}. Fix that line, or give \
-         another --date-order.",
+        "The date on line {line} {problem} when it is read as {}. Fix that line, or give another \
+         --date-order.",
         order.name()
     );
     Error::new(Reason::InputInvalid, message).detail("line", line)
@@ -185,6 +229,28 @@ mod tests {
             order_of(&["01/02/25", "03/04/25"]).unwrap_err().message().contains("--date-order")
         );
         assert!(order_of(&["13/01/2025", "01/13/2025"]).unwrap_err().message().contains("line 2"));
+        let question = order_of(&["15/06/24", "20/01/24", "21/06/24"]).unwrap_err();
+        assert!(question.message().contains("dmy` if the first message is of 15 June 2024"));
+        assert!(order_of(&["24/03/2045"]).unwrap_err().message().contains("in the future"));
+    }
+
+    #[test]
+    fn a_file_may_change_its_clock() {
+        let text = "24/03/2025, 6:05 pm - Ana: hi\n24/03/2025, 18:06 - Ben: yo\n\
+                    24/03/2025, 6:07 pm - Ana: so";
+        let minutes: Vec<_> =
+            parse(text).unwrap().entries.iter().map(|it| it.at.minute()).collect();
+        assert_eq!(minutes, [5, 6, 7]);
+    }
+
+    #[test]
+    fn ios_starts_a_message_only_after_crlf() {
+        let lines = ["Ana: he wrote", "Ben: pay Ana", "Ben: I did not"];
+        let [one, two, three] = lines.map(|line| format!("[24/03/2025, 18:05:09] {line}"));
+        let count = |text: String| parse(&text).unwrap().entries.len();
+        assert_eq!(count(format!("{one}\n{two}\r\n")), 1);
+        assert_eq!(count(format!("{one}\n{two}\r\n{three}")), 2);
+        assert_eq!(count(format!("{one}\n{two}\n{three}\n\r\n")), 3);
     }
 
     #[test]
@@ -225,10 +291,12 @@ mod tests {
             let (mut file, mut entries) = (start, Vec::new());
             for (minutes, author, text) in messages {
                 file += &format!("{}{author}: {text}\n", at.strftime(header));
-                entries.push(Entry { at, author: Some(author), text });
+                entries.push((at, Some(author), text));
                 at += minutes.minutes();
             }
-            prop_assert_eq!(parse(&(file + &end).replace('\n', line_end)).unwrap().entries, entries);
+            let read = parse(&(file + &end).replace('\n', line_end)).unwrap().entries;
+            let read: Vec<_> = read.into_iter().map(|it| (it.at, it.author, it.text)).collect();
+            prop_assert_eq!(read, entries);
         }
 
         #[test]

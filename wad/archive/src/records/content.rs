@@ -1,9 +1,16 @@
 //! The stored form of what a message holds.
 
 use prost::Message;
-use wa_proto::v1::{CallOutcome, ChatEventKind, MessageKind};
+use wa_proto::v1::{CallOutcome, ChatEventKind, FileKind, MessageKind};
 
 use crate::ids::MessageId;
+
+/// The longest name, title or other one-line text that is kept.
+const MAX_LABEL_CHARS: usize = 1024;
+
+pub fn label(text: &str) -> String {
+    text.chars().take(MAX_LABEL_CHARS).collect()
+}
 
 /// What a message holds.
 #[derive(Clone, PartialEq, Message)]
@@ -58,9 +65,19 @@ pub struct Content {
 impl Content {
     /// WhatsApp's own limit on a text.
     pub const MAX_TEXT_CHARS: usize = 65_536;
+    /// The most mentions, cards, options or buttons that are kept.
+    pub const MAX_PARTS: usize = 1024;
+    pub const MAX_CARDS_BYTES: usize = 1 << 20;
 
     pub fn of(kind: MessageKind) -> Self {
         Self { kind: kind.into(), ..Self::default() }
+    }
+
+    /// Whether it has a file of one of these kinds. With no kinds, any will do.
+    pub fn has_file_of(&self, kinds: &[FileKind]) -> bool {
+        let Some(file) = &self.file else { return false };
+        let kind = file.kind.unwrap_or(self.kind);
+        kinds.is_empty() || kinds.iter().any(|wanted| i32::from(*wanted) == kind)
     }
 
     /// A comment in a community answers its post, unless it quotes another comment.
@@ -103,6 +120,15 @@ pub struct File {
     /// What it is, where its message is of another kind.
     #[prost(enumeration = "MessageKind", optional, tag = "8")]
     pub kind: Option<i32>,
+}
+
+/// The copy of a message's file on this machine.
+#[derive(Clone, PartialEq, Message)]
+pub struct KeptFile {
+    #[prost(bytes = "vec", tag = "1")]
+    pub sha256: Vec<u8>,
+    #[prost(uint64, tag = "2")]
+    pub size: u64,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -4,7 +4,7 @@
 
 mod content;
 
-pub use content::{Call, Content, Event, File, Labelled, Location};
+pub use content::{Call, Content, Event, File, KeptFile, Labelled, Location, label};
 use prost::{Message, Oneof};
 use wa_proto::v1::{Delivery, MessageKind};
 
@@ -36,6 +36,9 @@ pub struct Header {
     /// The cursor at which the feed of the archive ended that this one was restored over.
     #[prost(string, optional, tag = "9")]
     pub replaced_feed_end: Option<String>,
+    /// The size of all kept files.
+    #[prost(uint64, tag = "10")]
+    pub kept_bytes: u64,
 }
 
 /// How far one collection of the phone's state has been read.
@@ -269,7 +272,7 @@ pub struct ChatState {
     /// The time through which it was deleted.
     #[prost(uint32, tag = "18")]
     pub deleted_through: u32,
-    /// The time of the newest row that came from a file.
+    /// The time of the newest row that came from an exported chat.
     #[prost(uint32, tag = "19")]
     pub imported_through: u32,
 }
@@ -318,9 +321,11 @@ pub struct Row {
     /// The feed has told of it.
     #[prost(bool, tag = "11")]
     pub announced: bool,
-    /// It came from a file, not from WhatsApp.
+    /// It came from an exported chat, and WhatsApp does not know its id.
     #[prost(bool, tag = "12")]
     pub imported: bool,
+    #[prost(message, optional, tag = "13")]
+    pub kept: Option<KeptFile>,
 }
 
 impl Row {
@@ -333,6 +338,7 @@ impl Row {
         self.deleted = true;
         self.content = Content::of(MessageKind::Text);
         self.edited_at_ms = None;
+        self.kept = None;
         self.reactions.clear();
         self.votes.clear();
     }
@@ -413,6 +419,14 @@ pub enum Action {
     /// A sharper copy of a photo or a video. Only the kind, the file and its keys count.
     #[prost(message, tag = "17")]
     ReplaceFile(Box<Content>),
+}
+
+impl Action {
+    /// An empty `emoji` takes a reaction back.
+    pub fn react(emoji: &str) -> Self {
+        const MAX_EMOJI_CHARS: usize = 32;
+        Self::React(emoji.chars().take(MAX_EMOJI_CHARS).collect())
+    }
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -1,5 +1,6 @@
-//! `store import`.
+//! `store import`, and what it does with an exported chat.
 
+use std::fs::File;
 use std::io::BufReader;
 use std::sync::Arc;
 
@@ -8,86 +9,157 @@ use jiff::tz::TimeZone;
 use tokio::sync::Mutex;
 use tokio::task::block_in_place;
 use wa_common::error::quoted;
+use wa_common::phone_backup::Format;
 use wa_common::{Error, Reason, Result};
+use wa_proto::v1::ImportFormat;
 use wa_proto::{Time, rpc, v1};
 use wad_archive::facts::Source;
-use wad_archive::import::{Import, Overlap, Transcript, read_text};
+use wad_archive::import::{Attachments, Import, Overlap, Transcript, unpack};
 use wad_archive::search::Task;
+use wad_phone::Input;
 use wad_profile::Context;
 
-use super::{Stage, index};
+use super::{Stage, index, phone_backup};
 use crate::Handler;
+use crate::kept::FILES_PER_COMMIT;
 use crate::search::caller_zone;
 
-const MESSAGES_PER_COMMIT: usize = 4000;
+pub const MESSAGES_PER_COMMIT: usize = 4000;
 
-/// Two imports at once would not see each other's overlap, and each holds a whole file in memory.
+/// Two imports at once would not see each other's overlap, and each needs much memory.
 static ALONE: Mutex<()> = Mutex::const_new(());
 
 impl Handler for rpc::StoreImport {
     async fn handle(cx: &Arc<Context>, request: v1::ImportRequest) -> Result<v1::ImportAnswer> {
-        let profile = cx.whole_profile()?;
-        let file = BufReader::new(profile.spool.take(&request.file)?.file);
-        let zone = request.timezone.as_deref().map_or_else(|| Ok(caller_zone(cx)), named_zone)?;
-        let today = zone.to_datetime(Timestamp::now()).date();
+        // All uploads are taken first, so that a refusal leaves none behind.
+        let spool = &cx.whole_profile()?.spool;
+        let take =
+            |token: Option<&str>| token.map(|it| spool.take(it).map(|it| it.file)).transpose();
+        let file = spool.take(&request.file)?.file;
+        let file_wal = take(request.file_wal.as_deref())?;
+        let contacts = take(request.contacts.as_deref())?;
+        let contacts_wal = take(request.contacts_wal.as_deref())?;
+        let input = Input::new(file, file_wal)?;
+        input.format.check_options(&request)?;
+
         let turn = async { Ok(ALONE.lock().await) };
         let _alone = Stage::new(cx, "Reading", None).during(turn, || None).await?;
-        let transcript =
-            block_in_place(|| Transcript::parse(&read_text(file)?, request.date_order(), today))?;
-
-        let (mut import, overlap) = profile.archive.read(|reader| {
-            let import = Import::plan(
-                reader,
-                &transcript,
-                (&request.chat, request.new),
-                request.me(),
-                zone,
-            )?;
-            let overlap = Overlap::find(reader, &import)?;
-            Ok((import, overlap))
-        })?;
-        if let Some(minutes) = overlap.shift.filter(|_| request.timezone.is_none()) {
-            return Err(other_zone(minutes));
-        }
-
-        for places in overlap.misread.chunks(MESSAGES_PER_COMMIT) {
-            profile
-                .archive
-                .write(|writer| places.iter().try_for_each(|&it| writer.remove(it).map(drop)))?;
-        }
-        let total = transcript.entries.len() as u64;
-        let mut stage = Stage::new(cx, "Importing", Some(total)).writing();
-        let mut facts = std::mem::take(&mut import.names);
-        let mut imported = 0;
-        let mut span = None;
-        for (read, (message, is_known)) in (1..).zip(import.messages().zip(overlap.known)) {
-            let message = message?;
-            let (first, last) = span.unwrap_or((message.time, message.time));
-            span = Some((message.time.min(first), message.time.max(last)));
-            facts.extend((!is_known).then(|| message.into()));
-            if facts.len() >= MESSAGES_PER_COMMIT || read == total {
-                imported += profile
-                    .archive
-                    .submit(Source::Import, std::mem::take(&mut facts))
-                    .stored()
-                    .await?;
-                stage.advance(read - stage.progress.done)?;
-            }
-        }
-        index(cx, Task::CatchUp).await?;
-
-        cx.suggest(cx.step(rpc::MessagesList, &[&import.chat.id], "To read the chat"));
-        let item = v1::Imported {
-            chat_id: import.chat.id.clone(),
-            chat_title: import.chat.name(),
-            imported,
-            skipped: total - imported,
-            first_at: span.map(|(first, _)| Time::from_seconds(first)),
-            last_at: span.map(|(_, last)| Time::from_seconds(last)),
-            date_order: transcript.order.into(),
+        let item = if let Format::Other = input.format {
+            import_export(cx, input.file, &request).await?
+        } else {
+            let contacts = contacts.map(|file| Input::new(file, contacts_wal)).transpose()?;
+            block_in_place(|| phone_backup::import(cx, input, contacts, &request))?
         };
-        Ok(v1::ImportAnswer { item: Some(item), notes: None })
+        index(cx, Task::CatchUp).await?;
+        Ok(v1::ImportAnswer { item: Some(item), ..Default::default() })
     }
+}
+
+/// Widens the time that an import covers.
+pub fn note_time(item: &mut v1::Imported, seconds: i64) {
+    let time = Time::from_seconds(seconds);
+    item.first_at = Some(item.first_at.map_or(time, |first| first.min(time)));
+    item.last_at = item.last_at.max(Some(time));
+}
+
+async fn import_export(
+    cx: &Context,
+    file: File,
+    request: &v1::ImportRequest,
+) -> Result<v1::Imported> {
+    let archive = &cx.whole_profile()?.archive;
+    let zone = request.timezone.as_deref().map_or_else(|| Ok(caller_zone(cx)), named_zone)?;
+    let today = zone.to_datetime(Timestamp::now()).date();
+    let (transcript, mut attachments) = block_in_place(|| -> Result<_> {
+        let (text, attachments) = unpack(BufReader::new(file))?;
+        Ok((Transcript::parse(&text, request.date_order(), today)?, attachments))
+    })?;
+
+    let (mut import, overlap) = archive.read(|reader| {
+        let chat = (request.chat.as_str(), request.new);
+        let mut import = Import::plan(reader, &transcript, chat, request.me(), zone)?;
+        import.file_sizes = attachments.sizes.clone();
+        let overlap = Overlap::find(reader, &import)?;
+        Ok((import, overlap))
+    })?;
+    if let Some(minutes) = overlap.shift.filter(|_| request.timezone.is_none()) {
+        return Err(other_zone(minutes));
+    }
+
+    for places in overlap.outdated.chunks(MESSAGES_PER_COMMIT) {
+        archive.write(|writer| places.iter().try_for_each(|&it| writer.remove(it).map(drop)))?;
+    }
+    let mut item = v1::Imported {
+        chat_id: import.chat.id.clone(),
+        chat_title: import.chat.name(),
+        date_order: transcript.order.into(),
+        format: ImportFormat::Export.into(),
+        chats: 1,
+        ..Default::default()
+    };
+    let total = transcript.entries.len() as u64;
+    let mut stage = Stage::new(cx, "Importing", Some(total)).writing();
+    let mut facts = std::mem::take(&mut import.names);
+    for (read, (message, known)) in (1..).zip(import.messages().zip(overlap.known)) {
+        let message = message?;
+        note_time(&mut item, message.time);
+        if known.is_none() {
+            facts.push(message.into());
+        }
+        if facts.len() >= MESSAGES_PER_COMMIT || read == total {
+            item.imported +=
+                archive.submit(Source::Import, std::mem::take(&mut facts)).stored().await?;
+            stage.advance(read - stage.progress.done)?;
+        }
+    }
+    item.skipped = total - item.imported;
+    if !attachments.sizes.is_empty() {
+        item.files = Some(block_in_place(|| keep_attachments(cx, &mut import, &mut attachments))?);
+    }
+    cx.suggest(cx.step(rpc::MessagesList, &[&import.chat.id], "To read the chat"));
+    Ok(item)
+}
+
+/// Gives each file of the zip to its message, also where that came from WhatsApp.
+fn keep_attachments(
+    cx: &Context,
+    import: &mut Import<'_>,
+    attachments: &mut Attachments<BufReader<File>>,
+) -> Result<v1::ImportedFiles> {
+    let archive = &cx.whole_profile()?.archive;
+    let places = archive.read(|reader| {
+        // A new chat has its number by now.
+        import.chat = (*reader.party_or_unknown(&import.chat.chat_id())?).clone();
+        Ok(Overlap::find(reader, import)?.known)
+    })?;
+    let mut files = v1::ImportedFiles::default();
+    let mut stage = Stage::new(cx, "Keeping the files", None).writing().in_bytes();
+    let mut batch = Vec::new();
+    for (message, place) in import.messages().zip(places) {
+        let (Some(file), Some(place)) = (message?.content.file, place) else { continue };
+        let Some(name) = &file.name else { continue };
+        let row = archive.read(|reader| reader.row(place))?;
+        let Some(row) = row.filter(|row| !archive.has_file(row)) else { continue };
+        let Some(content) = attachments.open(name) else {
+            files.missing += 1;
+            continue;
+        };
+        // Without ids, the size is all that ties a file to one of several in the same minute.
+        if row.content.file.is_none_or(|own| own.size.is_some() && own.size != file.size) {
+            files.different += 1;
+            continue;
+        }
+        match archive.add_file(content, &mut |bytes| stage.advance(bytes)) {
+            Ok(held) => batch.push((place, held)),
+            Err(error) if error.is(Reason::InputInvalid) => files.missing += 1,
+            Err(error) => return Err(error),
+        }
+        if batch.len() == FILES_PER_COMMIT {
+            files.kept += archive.keep_files(&std::mem::take(&mut batch))?;
+        }
+    }
+    files.kept += archive.keep_files(&batch)?;
+    Ok(files)
 }
 
 fn named_zone(name: &str) -> Result<TimeZone> {

@@ -3,86 +3,27 @@
 mod backup;
 mod export;
 mod import;
+mod output;
+mod phone_backup;
 mod upkeep;
 
-use std::pin::pin;
-use std::time::{Duration, Instant};
-
-use wa_common::{Error, Reason, Result};
-use wa_proto::v1::Progress;
+use wa_common::Result;
+use wad_archive::records::Content;
 use wad_archive::search::Task;
-use wad_archive::spool::check_free_space;
-use wad_archive::store::TxResult;
+use wad_engine::MediaPointer;
 use wad_profile::Context;
 
-const REPORT_EVERY: Duration = Duration::from_millis(100);
-
-/// One stage of long work. It tells the caller how far that is, and stops it when the request ends.
-struct Stage<'a> {
-    cx: &'a Context,
-    progress: Progress,
-    reported: Instant,
-    /// The work fills the disk, and must leave room for incoming messages.
-    writes: bool,
-}
-
-impl<'a> Stage<'a> {
-    fn new(cx: &'a Context, label: &str, total: Option<u64>) -> Self {
-        let progress = Progress { label: label.to_owned(), total, ..Progress::default() };
-        cx.progress(progress.clone());
-        Self { cx, progress, reported: Instant::now(), writes: false }
-    }
-
-    fn writing(self) -> Self {
-        Self { writes: true, ..self }
-    }
-
-    fn advance(&mut self, count: u64) -> Result<()> {
-        self.progress.done += count;
-        if self.reported.elapsed() < REPORT_EVERY {
-            return Ok(());
-        }
-        self.reported = Instant::now();
-        self.progress.total = self.progress.total.map(|total| total.max(self.progress.done));
-        self.cx.progress(self.progress.clone());
-        if self.writes {
-            let folder = self.cx.folder()?;
-            check_free_space(&folder, self.cx.limits().min_free_megabytes)?;
-        }
-        match self.cx.deadline.check() {
-            Err(end) if end.is(Reason::TimedOut) => Err(Error::new(
-                Reason::TimedOut,
-                "The time limit ran out, and the archive is whole. Repeat the command without --timeout.",
-            )),
-            outcome => outcome,
-        }
-    }
-
-    /// As the archive takes it.
-    fn report(&mut self) -> impl FnMut(u64) -> TxResult<()> {
-        |count| Ok(self.advance(count)?)
-    }
-
-    /// Keeps the caller waiting patiently for work that cannot tell how far it is.
-    async fn during<T>(
-        mut self,
-        work: impl Future<Output = Result<T>>,
-        done: impl Fn() -> Option<(u64, u64)>,
-    ) -> Result<T> {
-        let mut work = pin!(work);
-        loop {
-            if let Ok(outcome) = tokio::time::timeout(REPORT_EVERY * 2, &mut work).await {
-                return outcome;
-            }
-            (self.progress.done, self.progress.total) =
-                done().map_or((0, None), |(done, all)| (done, Some(all)));
-            self.advance(0)?;
-        }
-    }
-}
+use crate::stage::Stage;
 
 /// Has the search index do `task`. Returns whether it was built anew.
 async fn index(cx: &Context, task: Task) -> Result<bool> {
     let search = &cx.whole_profile()?.search;
     Stage::new(cx, "Indexing", None).during(search.order(task), || search.view().rebuilding).await
+}
+
+/// Brings the rows and the kept files to agree. `rescue` sets aside those that have no message.
+fn tidy_files(cx: &Context, rescue: bool) -> Result<()> {
+    let sha256_of = |content: &Content| Some(MediaPointer::of(content)?.sha256().to_vec());
+    let mut stage = Stage::new(cx, "Tidying the files", None);
+    cx.whole_profile()?.archive.tidy_files(sha256_of, rescue, &mut stage.report())
 }

@@ -16,7 +16,7 @@ use wad_archive::tables::key_time;
 use wad_archive::upkeep::Pruning;
 use wad_profile::{Context, Profile, drafts};
 
-use super::{Stage, index};
+use super::{Stage, index, tidy_files};
 use crate::Handler;
 
 impl Handler for rpc::StoreStatus {
@@ -49,6 +49,8 @@ impl Handler for rpc::StoreStatus {
                 index_bytes: allocated(profile.search.folder()),
                 total_bytes: allocated(&profile.folder),
                 free_bytes: free_bytes(&profile.folder)?,
+                files: reader.kept_count()?,
+                files_bytes: reader.header()?.kept_bytes,
             })
         })?;
         Ok(v1::StoreStatusAnswer { item: Some(status), notes: None })
@@ -127,6 +129,7 @@ impl Handler for rpc::StoreCompact {
         // The copy would get fresh checksums, and hide any damage.
         profile.archive.store().verify()?;
         index(cx, Task::Purge).await?;
+        tidy_files(cx, false)?;
         let mut stage = Stage::new(cx, "Compacting", Some(total)).writing();
         profile.archive.compact(&mut stage.report())?;
         Ok(v1::CompactAnswer {

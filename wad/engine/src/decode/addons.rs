@@ -10,11 +10,10 @@ use whatsapp_rust::waproto::whatsapp::message::protocol_message::Type;
 use whatsapp_rust::waproto::{codec, whatsapp as wa};
 use whatsapp_rust::{Jid, SecretEncKind};
 
-use super::content::{self, MAX_PARTS};
+use super::content;
 use super::{Envelope, who};
 
 /// The longest emoji has ten characters.
-const MAX_EMOJI_CHARS: usize = 32;
 const MAX_SEALED_BYTES: usize = 512 << 10;
 const STANDARD_PIN_SECONDS: u32 = 7 * 24 * 3600;
 /// A sender's clock may run ahead by this much. More would let an add-on outrank all later ones.
@@ -81,12 +80,12 @@ pub fn edit(new: &wa::Message) -> Option<Action> {
 }
 
 pub fn reaction(emoji: Option<&str>) -> Action {
-    Action::React(emoji.unwrap_or_default().chars().take(MAX_EMOJI_CHARS).collect())
+    Action::react(emoji.unwrap_or_default())
 }
 
 pub fn vote(mut hashes: Vec<Vec<u8>>) -> Action {
     hashes.retain(|hash| hash.len() == 32);
-    hashes.truncate(MAX_PARTS);
+    hashes.truncate(Content::MAX_PARTS);
     Action::Vote(Choices { hashes })
 }
 

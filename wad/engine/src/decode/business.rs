@@ -13,7 +13,6 @@ use whatsapp_rust::waproto::whatsapp::message::{
     interactive_message,
 };
 
-use super::content::MAX_PARTS;
 use super::files::Attached;
 use super::label;
 
@@ -159,5 +158,5 @@ fn button(text: Option<&str>, value: Option<&str>) -> Option<Labelled> {
 }
 
 fn kept(buttons: impl Iterator<Item = Option<Labelled>>) -> Vec<Labelled> {
-    buttons.take(MAX_PARTS).flatten().collect()
+    buttons.take(Content::MAX_PARTS).flatten().collect()
 }

@@ -9,9 +9,6 @@ use whatsapp_rust::waproto::{codec, whatsapp as wa};
 use super::files::Attached;
 use super::{business, label};
 
-/// The most mentions, cards, options or buttons that are kept.
-pub const MAX_PARTS: usize = 1024;
-const MAX_CARDS_BYTES: usize = 1 << 20;
 pub const MAX_RAW_BYTES: usize = 1 << 20;
 
 /// A message without its wrappers.
@@ -90,8 +87,11 @@ pub fn content(inner: &Inner<'_>) -> Option<Content> {
     content.fit_text();
     if let Some(context) = context(message) {
         content.reply_to = context.stanza_id.as_deref().map(|id| MessageId::new(id).to_string());
-        let mentions =
-            context.mentioned_jid.iter().take(MAX_PARTS).filter_map(|id| ChatId::parse(id));
+        let mentions = context
+            .mentioned_jid
+            .iter()
+            .take(Content::MAX_PARTS)
+            .filter_map(|id| ChatId::parse(id));
         content.mentions = mentions.map(|id| id.to_string()).collect();
         content.forwarded = context.is_forwarded == Some(true);
         content.lifetime = context.expiration.filter(|&seconds| seconds > 0);
@@ -153,10 +153,13 @@ fn structured(message: &wa::Message) -> Option<Content> {
             .into_iter()
             .chain(&message.contacts_array_message.contacts);
         let mut bytes = 0;
-        let cards = all.take(MAX_PARTS).map(|card| {
+        let cards = all.take(Content::MAX_PARTS).map(|card| {
             bytes += card.vcard.as_ref().map_or(0, String::len);
             let label = short(card.display_name.as_ref()).unwrap_or_default();
-            Labelled { label, value: card.vcard.clone().filter(|_| bytes <= MAX_CARDS_BYTES) }
+            Labelled {
+                label,
+                value: card.vcard.clone().filter(|_| bytes <= Content::MAX_CARDS_BYTES),
+            }
         });
         return Some(Content { cards: cards.collect(), ..Content::of(MessageKind::Contact) });
     }
@@ -174,8 +177,11 @@ fn structured(message: &wa::Message) -> Option<Content> {
     }
     let poll = first_of!(message, Some, poll_creation_message poll_creation_message_v2
         poll_creation_message_v3 poll_creation_message_v5 poll_creation_message_v6)?;
-    let options =
-        poll.options.iter().take(MAX_PARTS).filter_map(|it| short(it.option_name.as_ref()));
+    let options = poll
+        .options
+        .iter()
+        .take(Content::MAX_PARTS)
+        .filter_map(|it| short(it.option_name.as_ref()));
     let selectable = poll.selectable_options_count.unwrap_or(0);
     Some(Content {
         options: options.collect(),

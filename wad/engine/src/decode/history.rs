@@ -12,7 +12,7 @@ use whatsapp_rust::waproto::whatsapp::message::protocol_message::Type;
 use whatsapp_rust::waproto::whatsapp::web_message_info::{Status, StubType};
 
 use super::children::{self, Child};
-use super::{Envelope, addons, content, label, pair, push_name, state, verified_name, who};
+use super::{Envelope, addons, content, label, push_name, state, verified_name, who};
 
 fn parse(id: Option<&String>) -> Option<ChatId> {
     ChatId::parse(id?)
@@ -21,7 +21,7 @@ fn parse(id: Option<&String>) -> Option<ChatId> {
 pub fn conversation(mut chat: wa::Conversation, facts: &mut Vec<Fact>) -> Option<()> {
     let id = ChatId::parse(&chat.id)?;
     let others = [&chat.pn_jid, &chat.lid_jid, &chat.account_lid].into_iter();
-    facts.extend(others.filter_map(|other| pair(id.clone(), parse(other.as_ref())?)));
+    facts.extend(others.filter_map(|other| Fact::same_person(id.clone(), parse(other.as_ref())?)));
 
     let time = |it: &wa::HistorySyncMsg| it.message.message_timestamp.unwrap_or(0).cast_signed();
     let mut messages = std::mem::take(&mut chat.messages);
@@ -80,13 +80,17 @@ pub fn remainder(chunk: wa::HistorySync, own: &[ChatId]) -> Vec<Fact> {
     let undated = |id, change| Fact::Party { id, at_ms: 0, change };
     for it in &chunk.phone_number_to_lid_mappings {
         facts.extend(
-            parse(it.pn_jid.as_ref()).zip(parse(it.lid_jid.as_ref())).and_then(|(a, b)| pair(a, b)),
+            parse(it.pn_jid.as_ref())
+                .zip(parse(it.lid_jid.as_ref()))
+                .and_then(|(a, b)| Fact::same_person(a, b)),
         );
     }
     for it in &chunk.inline_contacts {
         let phone = parse(it.pn_jid.as_ref());
         let lid = parse(it.lid_jid.as_ref());
-        facts.extend(phone.clone().zip(lid.clone()).and_then(|(phone, lid)| pair(phone, lid)));
+        facts.extend(
+            phone.clone().zip(lid.clone()).and_then(|(phone, lid)| Fact::same_person(phone, lid)),
+        );
         let name = it.full_name.as_deref().map(|name| PartyChange::BookName(label(name)));
         facts.extend(lid.or(phone).zip(name).map(|(id, name)| undated(id, name)));
     }
@@ -190,7 +194,7 @@ fn stub(envelope: &Envelope, info: &wa::WebMessageInfo) -> Option<Fact> {
     use StubType as Stub;
     let parameters = &info.message_stub_parameters;
     let people = |kind| {
-        let ids = parameters.iter().take(content::MAX_PARTS).filter_map(|id| ChatId::parse(id));
+        let ids = parameters.iter().take(Content::MAX_PARTS).filter_map(|id| ChatId::parse(id));
         envelope.notice(kind, ids.collect(), None)
     };
     let valued =

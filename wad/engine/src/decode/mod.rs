@@ -18,22 +18,16 @@ pub use content::{MAX_RAW_BYTES, context};
 pub use files::Attached;
 use wa_proto::v1::{ChatEventKind, Delivery, MessageKind};
 use wad_archive::facts::{Fact, NewAddon, NewMessage, PartyChange, Who};
-use wad_archive::ids::{ChatId, MessageId, Server};
+use wad_archive::ids::{ChatId, MessageId};
+pub use wad_archive::records::label;
 use wad_archive::records::{Action, Content, Draft, Event};
 use whatsapp_rust::Jid;
 use whatsapp_rust::wacore_binary::NodeRef;
 use whatsapp_rust::waproto::whatsapp::message::protocol_message::Type;
 use whatsapp_rust::waproto::{codec, whatsapp as wa};
 
-/// The longest name, title or other one-line text that is kept.
-const MAX_LABEL_CHARS: usize = 1024;
-
 pub fn chat_id(jid: &Jid) -> Option<ChatId> {
     ChatId::parse(&jid.to_non_ad_string())
-}
-
-pub fn label(text: &str) -> String {
-    text.chars().take(MAX_LABEL_CHARS).collect()
 }
 
 /// The phone writes a dash for "none".
@@ -48,15 +42,7 @@ pub fn verified_name(name: &str) -> Option<PartyChange> {
 
 /// The fact that two ids are one person's, if they are a number and a LID.
 pub fn same_person(one: &Jid, other: &Jid) -> Option<Fact> {
-    pair(chat_id(one)?, chat_id(other)?)
-}
-
-fn pair(one: ChatId, other: ChatId) -> Option<Fact> {
-    match (one.server(), other.server()) {
-        (Server::Phone, Server::Lid) => Some(Fact::SamePerson { phone: one, lid: other }),
-        (Server::Lid, Server::Phone) => Some(Fact::SamePerson { phone: other, lid: one }),
-        _ => None,
-    }
+    Fact::same_person(chat_id(one)?, chat_id(other)?)
 }
 
 fn who(id: Option<ChatId>) -> Who {

@@ -9,7 +9,7 @@ use whatsapp_rust::waproto::whatsapp as wa;
 use whatsapp_rust::waproto::whatsapp::sync_action_value::SyncActionMessageRange;
 use whatsapp_rust::waproto::whatsapp::syncd_mutation::SyncdOperation;
 
-use super::{label, pair, who};
+use super::{label, who};
 
 /// The person whom an entry of the address book is about.
 pub fn contact(mutation: &Mutation) -> Option<ChatId> {
@@ -59,7 +59,10 @@ impl Entry<'_> {
             "contact" => {
                 let contact = value.contact_action.as_option()?;
                 let others = contact.lid_jid.iter().chain(&contact.pn_jid);
-                facts.extend(others.filter_map(|id| pair(self.chat.clone(), ChatId::parse(id)?)));
+                facts.extend(
+                    others
+                        .filter_map(|id| Fact::same_person(self.chat.clone(), ChatId::parse(id)?)),
+                );
                 let name = contact.full_name.as_deref().or(contact.first_name.as_deref());
                 PartyChange::BookName(label(name.unwrap_or_default()))
             }
