@@ -10,6 +10,7 @@ mod ingest;
 mod large_file;
 mod lists;
 mod measure;
+mod phone_backup;
 mod resting;
 mod search;
 mod stats;
@@ -39,6 +40,7 @@ const FIGURES: &[(&str, Figure)] = &[
     ("webhook-delay", webhooks::delay),
     ("webhook-queue", webhooks::queue),
     ("history-push", history_push::run),
+    ("phone-backup", phone_backup::run),
     ("large-file", large_file::run),
     ("workflows", workflows::run),
 ];
