@@ -57,7 +57,7 @@ fn zipped(name: &str, text: &str) -> Vec<u8> {
     zip_of(&[("../photo.jpg", "jpeg"), (name, text)])
 }
 
-fn zip_of(files: &[(&str, &str)]) -> Vec<u8> {
+pub fn zip_of(files: &[(&str, &str)]) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     for (name, bytes) in files {
         zip.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
@@ -297,6 +297,11 @@ fn a_repeat_corrects_the_order_of_the_dates() {
         times.iter().map(|time| &time[..10]).collect::<Vec<_>>(),
         ["2024-01-20", "2024-06-15", "2024-06-21"]
     );
+
+    // One line may be the same greeting on another day.
+    import(&bed, "05/03/2024, 10:00 - Ana: hi", "Old", &["--date-order", "dmy"]).ok();
+    import(&bed, "03/05/2024, 10:00 - Ana: hi", "Old", &["--date-order", "dmy"]).ok();
+    assert_eq!(bed.messages("Old").len(), 5);
 }
 
 #[test]
@@ -329,4 +334,9 @@ fn a_zips_files_are_kept_for_their_messages_whichever_came_first() {
     assert!(bed.sim.reupload_requests().is_empty());
     assert_eq!(counts(import(&bed, &zip, "Bob", &[])), json!([0, 3]));
     assert_eq!(kept::on_disk(&bed), ["a", "bb", "ccc"]);
+
+    // Another photo from that minute is another message.
+    let other = Post::new(BOB, bed.sim.attach(MediaKind::Image, b"dddd", None)).at(START + 9);
+    bed.receive([&other]);
+    assert_eq!([&first, &other.id].map(|id| kept::content(&bed, id)), ["a", "dddd"]);
 }

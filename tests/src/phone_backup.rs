@@ -55,16 +55,12 @@ impl Crypt15<'_> {
         let cipher = AesGcm::<Aes256, U16>::new(&secret.into());
         let sealed = cipher.encrypt(&nonce.into(), &*packed.finish().unwrap()).unwrap();
         let ending = self.number_ending.as_bytes();
-        let header = [
-            &[8, 1, 0x1A, 18, 0x0A, 16],
-            &nonce[..],
-            &[0x22, 4, 0x1A, 2],
-            ending,
-            &[0x30, self.key_type],
-        ]
-        .concat();
+        // Its version is long, since a phone's header needs two bytes for its length.
+        let about = [&[0x22, 106, 0x0A, 100], &[b'2'; 100][..], &[0x1A, 2], ending].concat();
+        let header =
+            [&[8, 1, 0x1A, 18, 0x0A, 16], &nonce[..], &about, &[0x30, self.key_type]].concat();
         // The tag makes the MD5 needless, so any 16 bytes do.
         let md5: &[u8] = if self.has_md5 { &[7; 16] } else { &[] };
-        [&[header.len() as u8], &header[..], &sealed, md5].concat()
+        [&[header.len() as u8, 1], &header[..], &sealed, md5].concat()
     }
 }

@@ -3,7 +3,8 @@
 use std::fs;
 
 use serde_json::json;
-use wa_sim::{Fault, Hold, MediaKind, Reupload};
+use wa_sim::wa::message_association::AssociationType;
+use wa_sim::{BOB, Fault, Hold, MediaKind, Reupload};
 use wa_tests::{Bed, PROFILE};
 
 use super::{await_kept, content, file, on_disk};
@@ -66,9 +67,11 @@ fn the_caps_hold_whatever_size_a_sender_claims() {
         sized(b'a', 950_000),
         sized(b'b', 950_000),
         sized(b'c', 950_000),
+        sized(b'a', 950_000),
         sized(b'd', 1),
     ];
     bed.receive(&posts);
+    await_kept(&bed, &posts[6]);
     await_kept(&bed, &posts[5]);
     assert_eq!(on_disk(&bed).iter().map(|it| &it[..1]).collect::<String>(), "abd");
     assert_eq!(bed.checks("warning")[0]["name"], "files");
@@ -117,6 +120,22 @@ fn a_damaged_copy_is_never_served_and_is_fetched_again() {
     bed.wa(&["store", "fetch-files"]).ok();
     let kept = fs::read_dir(bed.profile_folder(PROFILE).join("files")).unwrap().next().unwrap();
     fs::write(kept.unwrap().path(), "rotten").unwrap();
+    assert_eq!(bed.wa(&["store", "check"]).item()["files_lost"], 1);
     assert_eq!(content(&bed, &post.id), "photo");
-    assert_eq!(bed.wa(&["store", "fetch-files"]).item()["fetched"], 1);
+    assert_eq!(on_disk(&bed), ["photo", "rotten"]);
+    bed.receive([&post.revoke(BOB)]);
+    assert!(on_disk(&bed).is_empty());
+}
+
+#[test]
+fn a_photo_stays_until_its_sharper_copy_is_kept() {
+    let bed = Bed::linked();
+    let post = file(&bed, MediaKind::Image, b"blurred");
+    bed.receive([&post]);
+    bed.wa(&["store", "fetch-files"]).ok();
+    let sharper = bed.sim.attach(MediaKind::Image, b"sharp", None);
+    bed.receive([&post.child(BOB, AssociationType::HD_IMAGE_DUAL_UPLOAD, sharper)]);
+    assert_eq!(on_disk(&bed), ["blurred"]);
+    bed.wa(&["store", "fetch-files"]).ok();
+    assert_eq!(on_disk(&bed), ["sharp"]);
 }

@@ -8,6 +8,7 @@ use wa_sim::{BOB, MediaKind, PhoneChange, Post};
 use wa_tests::{Bed, PROFILE, column};
 
 use super::{content, file, on_disk};
+use crate::import::zip_of;
 use crate::outbox::cut_link;
 
 fn keep(bed: &Bed, posts: &[Post]) {
@@ -97,6 +98,10 @@ fn an_export_has_them_as_a_folder_or_a_zip() {
     let answer = export(&["Bob", "--output", "site"]).ok();
     assert_eq!(json!([answer["item"]["messages"], answer["item"]["files"]]), json!([6, 2]));
     assert!(answer["missing"][0]["why"].as_str().unwrap().contains("only named: 1"));
+    assert!(
+        answer["missing"][0].to_string().contains(&format!("{} --kind video", BOB.id())),
+        "{answer:#}"
+    );
     export(&["Bob", "--output", "site.zip"]).ok();
 
     let mut zip =
@@ -126,8 +131,11 @@ fn an_export_has_them_as_a_folder_or_a_zip() {
     export(&["--output", "site"]).fails(2, "file.exists");
     export(&["--output", "other", "--format", "jsonl"]).fails(2, "usage.conflicting-options");
     assert!(!bed.folder().join("other").exists());
+    fs::create_dir(bed.folder().join("all")).unwrap();
     export(&["--output", "all"]).ok();
     assert!(fs::read_to_string(bed.folder().join("all/index.html")).unwrap().contains("Book club"));
+    bed.settings("permissions.messages.download = \"deny\"");
+    export(&["--output", "other"]).fails(5, "permission.denied");
 }
 
 #[test]
@@ -151,4 +159,21 @@ fn downloads_are_chosen_by_kind_and_time_and_named_by_a_template() {
     assert_eq!(column(&saved, "path"), expected.each_ref().map(|path| path.to_str().unwrap()));
     assert_eq!(fs::read(&expected[1]).unwrap(), b"voice");
     download(&["--all", "--name", "{when}"]).fails(2, "usage.invalid-value");
+}
+
+#[test]
+fn a_merge_gives_an_imported_file_to_whatsapps_copy_of_its_message() {
+    let bed = Bed::linked();
+    let text = "24/03/2025, 18:05 - Bob: IMG-1.jpg (file attached)";
+    fs::write(
+        bed.folder().join("chat.zip"),
+        zip_of(&[("_chat.txt", text), ("IMG-1.jpg", "photo")]),
+    )
+    .unwrap();
+    bed.wa(&["store", "import", "chat.zip", "--chat", "Bob", "--me", ""]).ok();
+    bed.wa(&["store", "backup", "backup", "--with-files"]).ok();
+    bed.wa(&["store", "prune", "--older-than", "0s", "--allow-dangerous"]).ok();
+    bed.receive([&file(&bed, MediaKind::Image, b"photo").at(1_742_839_500)]);
+    bed.wa(&["store", "restore", "backup", "--merge", "--allow-dangerous"]).ok();
+    assert_eq!((bed.messages("Bob").len(), on_disk(&bed)), (4, vec!["photo".to_owned()]));
 }

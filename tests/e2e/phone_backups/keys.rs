@@ -75,7 +75,7 @@ fn each_backup_that_does_not_open_has_its_own_advice() {
     let whole = fs::read(bed.folder().join("backup")).unwrap();
     let mut altered = whole.clone();
     altered[whole.len() / 2] ^= 1;
-    for bytes in [&altered[..], &whole[..whole.len() - 20], &whole[..33]] {
+    for bytes in [&altered[..], &whole[..whole.len() - 20], &whole[..140]] {
         put("damaged", bytes);
         says(with_key("damaged", KEY), "input.invalid", "Copy it from the phone again");
     }

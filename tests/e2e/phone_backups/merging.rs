@@ -90,7 +90,7 @@ fn its_rows_take_the_place_of_an_exports() {
     let bed = Bed::linked();
     let export = "24/03/2025, 18:05 - Bob: Grüße 👋\n24/03/2025, 18:05 - Robin: Hello yourself\n\
                   24/03/2025, 18:05 - Bob: at seven <This message was edited>\n\
-                  24/03/2025, 18:05 - Bob: <Media omitted>\n24/03/2025, 18:09 - Bob: only here\n";
+                  24/03/2025, 18:05 - Bob: of a later release\n24/03/2025, 18:05 - Bob: <Media omitted>\n24/03/2025, 18:09 - Bob: only here\n";
     fs::write(bed.folder().join("chat.txt"), export).unwrap();
     let words = ["chat.txt", "--chat", "Bob", "--me", "Robin"];
     import(&bed, &words).ok();
@@ -98,7 +98,7 @@ fn its_rows_take_the_place_of_an_exports() {
     import(&bed, &["msgstore.db"]).ok();
     assert_eq!(column(&bed.wa(&["search", "messages", "is:imported"]).ok(), "text"), ["only here"]);
     assert_eq!(march(&bed, "Bob").len(), 13);
-    assert_eq!(counts(import(&bed, &words)), json!([0, 5]));
+    assert_eq!(counts(import(&bed, &words)), json!([0, 6]));
 }
 
 #[test]
@@ -124,4 +124,20 @@ fn an_import_that_was_killed_leaves_no_copy_and_is_finished_by_a_repeat() {
         march(&bed, GROUP).into_iter().skip(3).map(|it| it["text"].clone()).collect();
     assert!(texts == (1..=12_000).map(|number| number.to_string()).collect::<Vec<_>>());
     assert_eq!(bed.wa(&["store", "check"]).item()["messages"], 12_027);
+}
+
+#[test]
+fn a_row_from_the_future_hides_no_later_message() {
+    let bed = Bed::linked();
+    write(
+        &bed,
+        "msgstore.db",
+        ANDROID,
+        "UPDATE message SET timestamp = 4000000000000 WHERE key_id = 'REPLY'",
+    );
+    import(&bed, &["msgstore.db"]).ok();
+    assert_eq!(bed.message("Bob", "REPLY")["timestamp"], "2025-03-24T18:05:01Z");
+    bed.wa(&["chats", "mark-read", "Bob"]).ok();
+    bed.receive([&Post::text(BOB, "news")]);
+    assert_eq!(bed.wa(&["chats", "show", "Bob"]).item()["unread_count"], 1);
 }

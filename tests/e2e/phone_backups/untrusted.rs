@@ -12,7 +12,7 @@ use wa_tests::phone_backup::{ANDROID, ANDROID_OLDER, IOS};
 use super::{import, says, write};
 
 #[test]
-fn its_own_sql_does_not_run() {
+fn its_own_sql_does_not_run_and_a_huge_value_costs_one_row() {
     let bed = Bed::linked();
     let endless = "CREATE VIEW message AS WITH RECURSIVE n(key_id) AS (SELECT 1 UNION ALL SELECT 1 FROM n) SELECT * FROM n";
     write(&bed, "view.db", &[], endless);
@@ -20,6 +20,13 @@ fn its_own_sql_does_not_run() {
     let computed = "ALTER TABLE message ADD COLUMN huge AS (hex(zeroblob(400000000)))";
     write(&bed, "computed.db", ANDROID, computed);
     assert_eq!(import(&bed, &["computed.db"]).item()["imported"], 15);
+    write(
+        &bed,
+        "large.db",
+        ANDROID,
+        "UPDATE message SET text_data = zeroblob(17000000) WHERE _id = 3",
+    );
+    assert_eq!(import(&bed, &["large.db"]).item()["skipped"], 14);
 }
 
 #[test]

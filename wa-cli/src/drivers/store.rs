@@ -23,6 +23,10 @@ pub async fn export(job: &Job) -> Result<Reply> {
                 Err(Error::new(Reason::MissingArgument, message).detail("argument", "output"))
             }
             _ if file == STREAM => save(job, &file, false).await,
+            Some("html" | "htm" | "md" | "jsonl") => {
+                let message = "--with-files writes several files. Name a folder, or a .zip.";
+                Err(Error::new(Reason::InvalidValue, message).detail("argument", "output"))
+            }
             Some("zip") => save(job, &file, request.overwrite).await,
             _ => save_folder(job, request, &file).await,
         };

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
 use tempfile::TempDir;
@@ -19,7 +19,7 @@ pub struct FolderSink {
 }
 
 impl FolderSink {
-    /// It may take the place of an empty folder, and of nothing else.
+    /// The folder must be new or empty.
     pub fn create(job: &Job, path: &Path) -> Result<Self> {
         let unwritable = |cause| file_error(path, "written", &cause);
         let is_empty = fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
@@ -48,7 +48,7 @@ impl FolderSink {
         let mut start = || {
             self.end_file()?;
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
-            File::create(&path)
+            File::options().write(true).create_new(true).mode(0o600).open(&path)
         };
         self.file = Some(start().map_err(|cause| self.unwritable(&cause))?);
         Ok(())
@@ -60,10 +60,23 @@ impl FolderSink {
     }
 
     pub fn finish(mut self) -> Result<PathBuf> {
-        let named = self.end_file().and_then(|()| fs::rename(&self.draft, &self.path));
+        let named = self.end_file().and_then(|()| self.take_name());
         named.map_err(|cause| self.unwritable(&cause))?;
-        self.draft.disable_cleanup(true);
         Ok(self.path)
+    }
+
+    fn take_name(&mut self) -> io::Result<()> {
+        if !self.path.exists() {
+            fs::rename(&self.draft, &self.path)?;
+            self.draft.disable_cleanup(true);
+            return Ok(());
+        }
+        // A shell may be in the empty folder, so that one stays.
+        for entry in fs::read_dir(&self.draft)? {
+            let entry = entry?;
+            fs::rename(entry.path(), self.path.join(entry.file_name()))?;
+        }
+        Ok(())
     }
 
     fn end_file(&mut self) -> io::Result<()> {

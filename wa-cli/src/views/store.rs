@@ -42,6 +42,7 @@ pub fn check(screen: &mut Screen, check: &StoreCheck) {
     let index = if check.index_rebuilt { "was damaged, and has been rebuilt" } else { "is too" };
     let messages = counted(check.messages, "message");
     done(screen, format!("The archive of {messages} is sound. The search index {index}."));
+    left_out(screen, "Kept files that are gone or damaged", check.files_lost());
 }
 
 pub fn saved(screen: &mut Screen, saved: &SavedArchive) {

@@ -165,9 +165,6 @@ impl Writer<'_> {
             Action::ReplaceFile(sharper) => {
                 if kind == sharper.kind() && matches!(kind, MessageKind::Image | MessageKind::Video)
                 {
-                    if row.content.file != sharper.file {
-                        row.kept = None;
-                    }
                     row.content.file.clone_from(&sharper.file);
                     row.content.raw.clone_from(&sharper.raw);
                     self.remove_stand_in(chat, &row)?;

@@ -277,16 +277,18 @@ impl Writer<'_> {
         for mark in row.reactions.iter_mut().chain(&mut row.votes) {
             mark.by = translate(mark.by);
         }
-        if let Some((place, twin)) = self.twin(chat, &row)? {
-            if twin.kept.is_none() && row.kept.is_some() {
-                self.set_kept(place, row.kept)?;
-            }
-            return Ok(false);
+        let mut twin = self.twin(chat, &row)?.map(|(place, _)| place);
+        if twin.is_none() && row.imported {
+            // Each of WhatsApp's rows stands for one imported one.
+            let alike = self.lookalikes(chat, place.time, &row)?;
+            twin = alike.into_iter().find(|&twin| claimed.insert(twin));
         }
-        // Each of WhatsApp's rows stands for one imported one.
-        if row.imported
-            && self.lookalikes(chat, place.time, &row)?.into_iter().any(|twin| claimed.insert(twin))
-        {
+        if let Some(twin) = twin {
+            if row.kept.is_some()
+                && tables::load_row(&self.rows, twin)?.is_some_and(|it| it.kept.is_none())
+            {
+                self.set_kept(twin, row.kept)?;
+            }
             return Ok(false);
         }
         self.enlist_imported(chat, place.time, &mut row)?;

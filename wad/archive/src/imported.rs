@@ -11,6 +11,7 @@ use super::records::{Content, Party, Row};
 use super::tables::{ME, NOBODY, PartyNo, Place};
 use super::writer::Writer;
 use crate::ids::ChatId;
+use crate::import::phrases::{Marker, marker};
 use crate::store::TxResult;
 
 /// What an export shows of a message.
@@ -29,7 +30,10 @@ impl Looks {
         match content.kind() {
             _ if deleted => Self::Deleted,
             MessageKind::Event | MessageKind::Call => Self::Notice,
-            MessageKind::Text | MessageKind::Business if !stands_for_thing(text) => {
+            MessageKind::Unsupported if text.is_empty() => Self::Thing,
+            MessageKind::Text | MessageKind::Business | MessageKind::Unsupported
+                if !stands_for_thing(text) =>
+            {
                 let mut hasher = DefaultHasher::new();
                 // An export writes a mention as a name between isolates; WhatsApp sends digits.
                 let parts = text.split(['\u{2068}', '\u{2069}']).step_by(2);
@@ -74,8 +78,32 @@ pub fn stands_for_thing(text: &str) -> bool {
         || text
             .rsplit_once(' ')
             .is_some_and(|(what, last)| what.len() < 24 && OMITTED.contains(&last))
-        || text.starts_with("POLL:\n")
-        || text.contains(": https://maps.google.com/?q=")
+        || is_poll(text)
+        || text.contains("https://maps.google.") && text.contains("/?q=")
+        || marker(text) == Some(Marker::Omitted(MessageKind::Location))
+        // Android's word for whatever it cannot export, such as a view-once photo.
+        || text == "null"
+}
+
+/// `POLL:`, the question, and then lines like `OPTION: yes (2 votes)`, in any language.
+fn is_poll(text: &str) -> bool {
+    let Some((first, rest)) = text.split_once('\n') else { return false };
+    let count = rest.rsplit_once(" (").map(|(_, count)| count).unwrap_or_default();
+    first == "POLL:"
+        || (first.ends_with(':') && count.starts_with(char::is_numeric) && count.ends_with(')'))
+}
+
+/// Whether the kept file of one may be the other's. A place or a card has none.
+fn may_share_file(one: &Row, other: &Row) -> bool {
+    if one.kept.is_none() && other.kept.is_none() {
+        return true;
+    }
+    match (&one.content.file, &other.content.file) {
+        (Some(one), Some(other)) => {
+            one.size.zip(other.size).is_none_or(|(one, other)| one == other)
+        }
+        _ => false,
+    }
 }
 
 /// Whether the two could have written the same message.
@@ -128,9 +156,7 @@ impl Writer<'_> {
         for entry in self.rows.range((chat, minute, 0)..(chat, minute.saturating_add(60), 0))? {
             let (key, value) = entry?;
             let copy = Row::decode(value.value())?;
-            // A place, a card or a poll must not cost a kept file its message.
-            let fits = copy.kept.is_none() || row.content.file.is_some();
-            if fits
+            if may_share_file(row, &copy)
                 && copy.imported != row.imported
                 && Looks::of(&copy.content, copy.deleted) == looks
             {

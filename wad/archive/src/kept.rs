@@ -29,6 +29,9 @@ const BATCH: usize = 4096;
 /// A file that is being written changes far more often.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
+/// The ending of a file that no longer has its hash.
+const DAMAGED: &str = "damaged";
+
 /// Told how much more is done. An error stops the work.
 pub type Pulse<'a> = &'a mut dyn FnMut(u64) -> Result<()>;
 
@@ -109,7 +112,11 @@ impl Archive {
 
     /// Whether the row names a kept file, and that is on the disk.
     pub fn has_file(&self, row: &Row) -> bool {
-        row.kept.as_ref().is_some_and(|kept| self.files.path_of(&kept.sha256).is_file())
+        row.kept.as_ref().is_some_and(|kept| self.has_content(&kept.sha256))
+    }
+
+    pub fn has_content(&self, sha256: &[u8]) -> bool {
+        self.files.path_of(sha256).is_file()
     }
 
     /// The checked content, with its position at the start. `None` if it is gone or damaged.
@@ -128,7 +135,7 @@ impl Archive {
         if found.sha256 != sha256 {
             // Under another name, so that it can be fetched again and is still there to rescue.
             tracing::warn!("a kept file is damaged");
-            disk::rename(&path, &disk::damaged_name(&path))?;
+            disk::rename(&path, &path.with_extension(DAMAGED))?;
             return Ok(None);
         }
         file.rewind().map_err(|cause| disk_error(&path, &cause))?;
@@ -141,7 +148,9 @@ impl Archive {
         let is_named = self.read(|reader| Ok(reader.tx.open_table(KEPT)?.get(sha256)?.is_some()));
         if !holds.contains_key(sha256) && is_named == Ok(false) {
             // One that stays is removed by the next tidying.
-            fs::remove_file(self.files.path_of(sha256)).ok();
+            let path = self.files.path_of(sha256);
+            fs::remove_file(&path).ok();
+            fs::remove_file(path.with_extension(DAMAGED)).ok();
         }
     }
 
@@ -156,7 +165,10 @@ impl Archive {
     ) -> Result<()> {
         let named = self.read(|reader| reader.kept_files())?;
         let mut strays = self.list_files()?;
-        let gone: BTreeSet<_> = named.keys().filter(|it| !strays.contains_key(*it)).collect();
+        let gone: BTreeSet<_> = named
+            .keys()
+            .filter(|it| !strays.contains_key(*it) && !self.has_damaged_copy(it))
+            .collect();
         strays.retain(|sha256, _| !named.contains_key(sha256));
         if gone.is_empty() && strays.is_empty() {
             return Ok(());
@@ -197,6 +209,10 @@ impl Archive {
             }
         }
         Ok(())
+    }
+
+    fn has_damaged_copy(&self, sha256: &[u8]) -> bool {
+        self.files.path_of(sha256).with_extension(DAMAGED).is_file()
     }
 
     /// The size of each file in the folder. On the way, it removes those that a kill left half done.

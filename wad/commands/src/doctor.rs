@@ -161,18 +161,7 @@ fn examine_rest(
             cx.step(rpc::StoreCheck, &[], "To look for damage"),
         ));
     }
-    let rules = &cx.limits().keep_files;
-    let kept_bytes = profile.archive.read(|reader| Ok(reader.header()?.kept_bytes))?;
-    if !rules.kinds.is_empty() && kept_bytes >= rules.total_bytes() / 10 * 9 {
-        let message = format!(
-            "The kept files take {} of {} MB, and one that does not fit is not kept.",
-            kept_bytes / 1_000_000,
-            rules.total_megabytes
-        );
-        let raise =
-            cx.step(rpc::ConfigSet, &["keep_files_total_megabytes", "NUMBER"], "To make room");
-        checks.push(warning("files", message, raise));
-    }
+    checks.extend(file_warnings(cx, profile)?);
     let account = profile.account()?;
     if !account.linked {
         checks.push(check("link", Err(wad_engine::not_linked(&profile.name))));
@@ -289,4 +278,26 @@ fn connection(cx: &Context, profile: &Profile, online: bool) -> v1::Check {
         return warning("connection", "The connection is coming up.".to_owned(), wait);
     }
     check("connection", status.problem(&profile.name).map_or(Ok("Connected.".to_owned()), Err))
+}
+
+fn file_warnings(cx: &Context, profile: &Profile) -> Result<Vec<v1::Check>> {
+    let mut checks = Vec::new();
+    let rules = &cx.limits().keep_files;
+    let kept_bytes = profile.archive.read(|reader| Ok(reader.header()?.kept_bytes))?;
+    if !rules.kinds.is_empty() && kept_bytes >= rules.total_bytes() / 10 * 9 {
+        let message = format!(
+            "The kept files take {} of {} MB, and one that does not fit is not kept.",
+            kept_bytes / 1_000_000,
+            rules.total_megabytes
+        );
+        let raise =
+            cx.step(rpc::ConfigSet, &["keep_files_total_megabytes", "NUMBER"], "To make room");
+        checks.push(warning("files", message, raise));
+    }
+    if !rules.kinds.is_empty() && profile.permit(rpc::MessagesDownload::command()).is_err() {
+        let message =
+            "No file is kept while the permissions refuse `messages download`.".to_owned();
+        checks.push(warning("files", message, cx.step(rpc::ConfigShow, &[], "To see them")));
+    }
+    Ok(checks)
 }

@@ -1,7 +1,8 @@
 //! Streams the files of messages to the caller.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Seek};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use tokio::task::block_in_place;
@@ -11,7 +12,7 @@ use wa_proto::v1::MessageKind;
 use wa_proto::{rpc, v1};
 use wad_archive::Reader;
 use wad_archive::ids::ChatId;
-use wad_archive::records::Row;
+use wad_archive::records::{Party, Row};
 use wad_archive::store::TxResult;
 use wad_archive::store::disk::disk_failing;
 use wad_archive::tables::{Place, STATUS, key_time};
@@ -64,9 +65,7 @@ pub fn select(
     reader: &Reader<'_>,
     request: &v1::DownloadRequest,
 ) -> TxResult<Vec<(Place, v1::Download)>> {
-    let is_status = request.chat == ChatId::status().as_str() && reader.reads(STATUS);
-    let chat =
-        if is_status { reader.party(STATUS)? } else { reader.resolve_chat(&request.chat)? };
+    let chat = chat_or_status(reader, &request.chat)?;
     let mut found = Vec::new();
     for id in &request.id {
         let (place, row) = reader.find(&chat, id)?;
@@ -84,6 +83,11 @@ pub fn select(
         }
     }
     Ok(found)
+}
+
+pub fn chat_or_status(reader: &Reader<'_>, named: &str) -> TxResult<Rc<Party>> {
+    let is_status = named == ChatId::status().as_str() && reader.reads(STATUS);
+    if is_status { reader.party(STATUS) } else { reader.resolve_chat(named) }
 }
 
 fn describe(
@@ -146,7 +150,12 @@ pub async fn fetch(cx: &Arc<Context>, place: Place) -> Result<File> {
         let problem = "The kept file is gone or damaged, and WhatsApp has none. Import it again.";
         Error::new(Reason::NoFile, problem)
     })?;
-    cx.session().await?.download(&cx.transfer(), &message, file).await
+    let mut content = cx.session().await?.download(&cx.transfer(), &message, file).await?;
+    if message.row.kept.is_some() {
+        cx.replace_file(&content)?;
+        content.rewind().map_err(Error::bug)?;
+    }
+    Ok(content)
 }
 
 async fn stream(cx: &Context, file: File) -> Result<()> {

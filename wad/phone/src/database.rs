@@ -11,7 +11,7 @@ use std::rc::Rc;
 use rusqlite::config::DbConfig;
 use rusqlite::limits::Limit;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Statement};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Statement};
 use wa_common::{Error, Result};
 use wad_archive::store::disk::disk_error;
 
@@ -165,7 +165,12 @@ impl Table<'_> {
     fn record(&self, rowid: i64) -> Result<Record> {
         let Some(select) = &self.select else { return Ok(Record::default()) };
         let read = |row: &rusqlite::Row<'_>| Record::read(&self.columns, row);
-        let found = select.borrow_mut().query_row([rowid], read).optional().map_err(damaged)?;
-        found.ok_or_else(|| damaged("a row cannot be found by its number"))
+        match select.borrow_mut().query_row([rowid], read) {
+            // One row with a value past the limit must not cost the others.
+            Err(cause) if cause.sqlite_error_code() == Some(ErrorCode::TooBig) => {
+                Ok(Record::default())
+            }
+            found => found.map_err(damaged),
+        }
     }
 }

@@ -129,6 +129,15 @@ impl Context {
         block_in_place(|| profile.archive.open_file(&kept.sha256, pulse))
     }
 
+    /// Puts back a kept file that was gone or damaged. Content that no row names is not kept.
+    pub fn replace_file(&self, content: &File) -> Result<()> {
+        let archive = &self.profile()?.archive;
+        block_in_place(|| {
+            archive.add_file(content, &mut |_| self.deadline.check())?;
+            archive.sync_files()
+        })
+    }
+
     /// The uploads. Only who has a file's content knows its token.
     pub fn spool(&self) -> Result<Arc<Spool>> {
         self.daemon.spool(self.name()?)

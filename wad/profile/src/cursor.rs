@@ -86,6 +86,16 @@ impl FeedCursor {
         if self.unsaved < LINES_PER_CHECKPOINT {
             return Ok(());
         }
+        self.save()
+    }
+
+    /// Stores its place, unless that is stored.
+    pub fn save(&mut self) -> Result<()> {
+        let position = *locked(&self.position);
+        let Some(position) = position else { return Ok(()) };
+        if self.unsaved == 0 {
+            return Ok(());
+        }
         self.profile.outbox.store().write(|tx| cursors::save(tx, &self.name, position))?;
         self.unsaved = 0;
         self.profile.keep_feed_for_cursors()

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use wa_common::media::extension_of_type;
-use wa_proto::v1::Attachment;
+use wa_proto::v1::{Attachment, MessageKind};
 
 use super::html::{Html, element};
 use super::{Export, Links};
@@ -46,10 +46,10 @@ pub struct Page {
     pub name: String,
     pub html: Vec<u8>,
     /// By their paths, which several pages may share.
-    pub files: Vec<(String, KeptFile)>,
+    pub files: Vec<(String, MessageKind, KeptFile)>,
     pub messages: u64,
-    /// How many of its messages have a file that is not kept.
-    pub files_lacking: u64,
+    /// The kind of each file that is not kept.
+    pub files_lacking: Vec<MessageKind>,
     /// Where the chat goes on.
     pub next: Option<(u32, u32)>,
 }
@@ -97,9 +97,9 @@ impl Site {
                 (Some(about), Some(kept)) => {
                     let path = file_path(about, &kept);
                     links.file = Some(path.clone());
-                    page.files.push((path, kept));
+                    page.files.push((path, about.kind(), kept));
                 }
-                (Some(_), None) => page.files_lacking += 1,
+                (Some(about), None) => page.files_lacking.push(about.kind()),
                 (None, _) => {}
             }
             export.push_linked(&message, quoted.as_ref().map(|(_, it)| it), Some(&links))?;

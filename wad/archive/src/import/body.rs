@@ -12,7 +12,9 @@ pub const MARKS: [char; 2] = ['\u{200E}', '\u{200F}'];
 
 /// Parts of "edited", for the languages of which the whole marker is not known.
 const EDITED: &str = "editat edytow uprav redig muokat szerkeszt uređ sunting hariri редаг \
-    редакт змін επεξεργ تعديل ویرایش ترمیم एडिट এডিট แก้ไข sửa 編集 编辑 編輯 편집 수정";
+    редакт змін επεξεργ تعديل ویرایش ترمیم एडिट এডিট แก้ไข chỉnh 編集 编辑 編輯 편집 수정";
+
+const SHORTEST_EDIT_MARKER: usize = 6;
 
 /// What Android writes round a file's name. Elsewhere, a mark or WhatsApp's own names give it away.
 const ATTACHED: [&str; 12] = [
@@ -37,13 +39,14 @@ pub struct Body<'a> {
     pub text: &'a str,
     pub filename: Option<&'a str>,
     pub deleted: bool,
+    pub video_call: bool,
 }
 
 impl<'a> Body<'a> {
     pub fn of_android(written: &'a str) -> Self {
         let text = trim(without_edit_marker(written, false));
-        if marker(text) == Some(Marker::Deleted) {
-            return Self::deleted();
+        if let Some(body) = Self::of_marker(text) {
+            return body;
         }
         // A file has its caption on the next lines.
         let (first, caption) = text.split_once('\n').unwrap_or((text, ""));
@@ -61,8 +64,8 @@ impl<'a> Body<'a> {
     pub fn of_ios(written: &'a str, is_file: bool) -> Self {
         let written = without_edit_marker(written, true);
         let text = trim(written);
-        if marker(text) == Some(Marker::Deleted) {
-            return Self::deleted();
+        if let Some(body) = Self::of_marker(text) {
+            return body;
         }
         if let Some(file) = ios_file(text).or_else(|| ios_omitted(written)) {
             return file;
@@ -91,8 +94,15 @@ impl<'a> Body<'a> {
         Self { filename: Some(name), ..Self::of(kind_of(name), caption) }
     }
 
-    fn deleted() -> Self {
-        Self { deleted: true, ..Self::of(MessageKind::Text, "") }
+    /// The markers that stand for a whole message, and alike on both systems.
+    fn of_marker(text: &str) -> Option<Self> {
+        match marker(text)? {
+            Marker::Deleted => Some(Self { deleted: true, ..Self::of(MessageKind::Text, "") }),
+            Marker::MissedCall { video } => {
+                Some(Self { video_call: video, ..Self::of(MessageKind::Call, "") })
+            }
+            Marker::Edited | Marker::Omitted(_) => None,
+        }
     }
 }
 
@@ -112,7 +122,8 @@ fn without_edit_marker(written: &str, from_ios: bool) -> &str {
     // A file's tag has digits in it.
     let is_phrase = !tag.contains(|c: char| c.is_ascii_digit() || ":：\n".contains(c));
     let is_marked = from_ios && before.ends_with(MARKS) && !trim(before).is_empty();
-    let says_edited = || before.ends_with(' ') && EDITED.split(' ').any(|it| tag.contains(it));
+    let is_sentence = before.ends_with(' ') && tag.chars().count() >= SHORTEST_EDIT_MARKER;
+    let says_edited = || is_sentence && EDITED.split(' ').any(|it| tag.contains(it));
     let is_edit =
         marker(tag) == Some(Marker::Edited) || (is_phrase && (is_marked || says_edited()));
     if is_edit { before } else { written }
@@ -158,7 +169,10 @@ fn android_file(line: &str, is_marked: bool) -> Option<&str> {
     }
     let name = line.strip_suffix(')')?.rsplit_once('(')?.0.trim_end();
     let is_own = OWN_NAMES.iter().any(|start| name.starts_with(start));
-    (name.contains('.') && (is_marked || is_own)).then_some(name)
+    let (_, ending) = name.rsplit_once('.')?;
+    let is_ending =
+        (1..=8).contains(&ending.len()) && ending.bytes().all(|it| it.is_ascii_alphanumeric());
+    (is_ending && (is_marked || is_own)).then_some(name)
 }
 
 fn kind_of(filename: &str) -> MessageKind {
@@ -174,7 +188,7 @@ fn kind_of(filename: &str) -> MessageKind {
 
 #[cfg(test)]
 mod tests {
-    use MessageKind::{Document, Event, Image, Text, Video, Voice};
+    use MessageKind::{Call, Document, Event, Image, Text, Video, Voice};
 
     use super::*;
 
@@ -190,13 +204,15 @@ mod tests {
             ("<Без медиафайлов>\nlook", Document, "look", None),
             ("<Video note omitted>", Video, "", None),
             ("example.com (my site)", Text, "example.com (my site)", None),
+            ("IMG-1.jpg is blurry (sorry)", Text, "IMG-1.jpg is blurry (sorry)", None),
+            ("Missed voice call", Call, "", None),
             ("<insert joke here>", Text, "<insert joke here>", None),
             ("so <needs an edit>", Text, "so <needs an edit>", None),
             ("fine <This message was edited>", Text, "fine", None),
             ("ya voy <Se editó este mensaje.>", Text, "ya voy", None),
             ("idę <Ta wiadomość została edytowana>", Text, "idę", None),
         ] {
-            assert_eq!(Body::of_android(written), Body { kind, text, filename, deleted: false });
+            assert_eq!(Body::of_android(written), Body { kind, text, filename, ..Body::default() });
         }
     }
 
@@ -219,7 +235,7 @@ mod tests {
         ] {
             assert_eq!(
                 Body::of_ios(written, is_file),
-                Body { kind, text, filename, deleted: false }
+                Body { kind, text, filename, ..Body::default() }
             );
         }
     }

@@ -1,6 +1,6 @@
 //! Tells the author of an exported line from a notice that has a colon in it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::body::MARKS;
 use super::stamp::after_space;
@@ -13,11 +13,17 @@ const MAX_AUTHOR_CHARS: usize = 100;
 const SINGLE_QUOTES: &str = "'‘’‚‛";
 const QUOTES: &str = "\"“”„‟«»‹›「」『』《》〈〉〝〞＂";
 
-/// Words in the middle of a notice about somebody, and of hardly any name.
+/// Words in a notice about somebody, and in hardly any name.
 const VERBS: &str = "added removed changed created añadió añadiste agregó eliminó eliminaste \
-    adicionou removeu ajouté retiré aggiunto rimosso afegit adăugat hat hast heeft hebt lade \
-    tilføjede lisäsi dodał(a) přidal/a menambahkan mengeluarkan thêm добавил(-а) добавили \
-    удалил(-а) удалили додав(-ла) πρόσθεσε egy témát أضاف ने";
+    adicionou removeu ajouté retiré aggiunto rimosso afegit adăugat tilføjede lisäsi lisäsit \
+    dodał(a) dodano usunięto přidal/a vytvořil/a vytvorili zmenili menambahkan mengeluarkan thêm \
+    добавил(-а) добавили удалил(-а) удалили додав(-ла) додали πρόσθεσε létrehoztál megváltoztattad \
+    أضاف ने आपने";
+/// In German and Dutch, one of the first stands before the name and one of the second after it.
+const AUXILIARIES: [&str; 4] = ["hat", "hast", "heeft", "hebt"];
+const PARTICIPLES: [&str; 4] = ["hinzugefügt", "entfernt", "toegevoegd", "verwijderd"];
+/// A start with a mark that comes this often is a name from an address book.
+const LINES_OF_AN_AUTHOR: u32 = 3;
 
 /// What is known of a file's authors.
 pub struct Bylines<'a> {
@@ -30,13 +36,20 @@ pub struct Bylines<'a> {
 impl<'a> Bylines<'a> {
     pub fn of(bodies: &[&'a str], from_ios: bool) -> Self {
         let mut certain = HashSet::new();
-        for body in bodies {
-            if let Some((name, text)) = at_first_colon(body)
-                && !looks_like_notice(name, text)
-            {
+        let mut marked = HashMap::<&str, u32>::new();
+        for (name, text) in bodies.iter().copied().filter_map(at_first_colon) {
+            if certain.contains(name) || looks_like_notice(name, text) {
+                continue;
+            }
+            // Outside English, Android puts a mark before a notice that starts with a name.
+            if !from_ios && name.starts_with(MARKS) && name.contains(char::is_alphabetic) {
+                *marked.entry(name).or_default() += 1;
+            } else {
                 certain.insert(name);
             }
         }
+        marked.retain(|_, lines| *lines >= LINES_OF_AN_AUTHOR);
+        certain.extend(marked.into_keys());
         let first = bodies.first().and_then(|body| body.split_once(MARKS));
         let title = match first {
             Some((before, rest))
@@ -73,12 +86,13 @@ fn at_first_colon(body: &str) -> Option<(&str, &str)> {
 
 fn looks_like_notice(name: &str, text: &str) -> bool {
     let words: Vec<_> = name.split_whitespace().collect();
-    if let [_, middle @ .., _] = &words[..]
-        && !middle.is_empty()
-    {
-        // Outside English, Android puts a mark before a notice that starts with a name.
-        let is_marked = name.starts_with(MARKS) && name.contains(char::is_alphabetic);
-        if is_marked || VERBS.split(' ').any(|verb| middle.contains(&verb)) {
+    let leading = words.split_last().map_or(&[][..], |(_, leading)| leading);
+    let last_word = text.trim_end_matches('.').rsplit(' ').next().unwrap_or_default();
+    for word in leading {
+        let word = word.to_lowercase();
+        if VERBS.split(' ').any(|verb| verb == word)
+            || (AUXILIARIES.contains(&word.as_str()) && PARTICIPLES.contains(&last_word))
+        {
             return true;
         }
     }
@@ -109,6 +123,8 @@ mod tests {
     fn a_notice_with_a_colon_has_no_author() {
         for notice in [
             "Ana added Work: Ben",
+            "Añadiste a Work: Ben",
+            "\u{200E}AnaがWork: Benを追加しました",
             "Ana hat Work: Ben hinzugefügt.",
             "\u{200E}Ana vytvořil/a skupinu Plan: B.",
             "Ana renamed it from \"A\" to \"Plan: B\"",
@@ -123,12 +139,20 @@ mod tests {
 
     #[test]
     fn a_name_may_have_quotes_and_small_words() {
-        for name in ["O'Brien", "Kids' school", "Ana 'Banana'", "Ana “Bee” Lee", "Ana de la Cruz"]
-        {
+        for name in [
+            "O'Brien",
+            "Kids' school",
+            "Ana 'Banana'",
+            "Ana “Bee” Lee",
+            "Ana de la Cruz",
+            "Red hat Help",
+        ] {
             assert_eq!(author(&format!("{name}: it's 'so' \"so\"")).as_deref(), Some(name));
         }
         let bodies = ["Jan 't Hart: hoi", "Jan 't Hart: zo'n 'dag'"];
         assert_eq!(Bylines::of(&bodies, false).split(bodies[1]).0.unwrap(), "Jan 't Hart");
+        let bodies = ["\u{200F}אבי כהן: שלום"; 3];
+        assert_eq!(Bylines::of(&bodies, false).split(bodies[0]).0.unwrap(), "אבי כהן");
     }
 
     #[test]

@@ -5,7 +5,7 @@ mod body;
 mod byline;
 mod calendar;
 mod overlap;
-mod phrases;
+pub(crate) mod phrases;
 mod source;
 mod stamp;
 mod transcript;
@@ -24,13 +24,13 @@ pub use transcript::Transcript;
 use transcript::{Entry, ORDERS};
 use wa_common::Error;
 use wa_common::error::shorten;
-use wa_proto::v1::MessageKind;
+use wa_proto::v1::{CallOutcome, FileKind, MessageKind};
 
 use crate::Reader;
 use crate::facts::{Fact, NewMessage, PartyChange, Who};
 use crate::ids::{ChatId, MessageId};
 use crate::names::fold;
-use crate::records::{Content, File, Party};
+use crate::records::{Call, Content, File, Party};
 use crate::store::{Abort, TxResult};
 
 /// A file that is ready to be stored in a chat.
@@ -110,7 +110,10 @@ impl<'a> Import<'a> {
 
     fn content(&self, body: &Body<'_>) -> Content {
         let mut content = Content { text: Some(body.text.to_owned()), ..Content::of(body.kind) };
-        if !matches!(body.kind, MessageKind::Text | MessageKind::Event | MessageKind::Contact) {
+        if body.kind == MessageKind::Call {
+            let outcome = CallOutcome::Missed.into();
+            content.call = Some(Call { video: body.video_call, outcome, seconds: None });
+        } else if FileKind::try_from(i32::from(body.kind)).is_ok() {
             let name = body.filename.map(|name| shorten(name, Content::MAX_TEXT_CHARS));
             let size = body.filename.and_then(|name| self.file_sizes.get(name)).copied();
             content.file = Some(Box::new(File { name, size, ..File::default() }));

@@ -145,7 +145,8 @@ fn misdated(
             places.extend(rows.into_iter().filter(|(_, row)| row.imported).map(|(place, _)| place));
         }
         // A few may be the same greeting on another day.
-        if places.len() * 2 > ids.len() {
+        let is_no_accident = places.len() > 1 || import.chat.chat.messages == 1;
+        if is_no_accident && places.len() * 2 > ids.len() {
             misdated.extend(places);
         }
     }

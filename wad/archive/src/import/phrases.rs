@@ -14,7 +14,10 @@ const MAX_MARKER_BYTES: usize = 200;
 pub enum Marker {
     Deleted,
     Edited,
-    /// A file or a card that was left out.
+    MissedCall {
+        video: bool,
+    },
+    /// A file, a card or a live location that was left out.
     Omitted(MessageKind),
 }
 
@@ -24,6 +27,8 @@ static MARKERS: LazyLock<HashMap<String, Marker>> = LazyLock::new(|| {
         let marker = match meaning {
             "deleted" => Marker::Deleted,
             "edited" => Marker::Edited,
+            "missed voice call" => Marker::MissedCall { video: false },
+            "missed video call" => Marker::MissedCall { video: true },
             // Android does not say which kind of `media` it was.
             kind => Marker::Omitted(MessageKind::from_name(kind).unwrap_or(MessageKind::Document)),
         };

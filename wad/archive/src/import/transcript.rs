@@ -9,6 +9,7 @@ use wa_proto::v1::DateOrder;
 use super::body::MARKS;
 use super::byline::Bylines;
 use super::stamp::{Frame, Stamp, WrittenDate};
+use crate::records::Content;
 use crate::search::words::is_invisible;
 
 pub const ORDERS: [DateOrder; 3] = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
@@ -116,10 +117,11 @@ fn split(text: &str) -> Result<Vec<Undated>> {
 /// of them alike.
 fn ends_messages_with_crlf(text: &str) -> bool {
     let after_last_line = &text[text.trim_end().len()..];
-    match after_last_line.split_once('\n') {
-        Some((before, _)) => before.ends_with('\r'),
-        None => text.split("\r\n").skip(1).any(|rest| Stamp::split(rest).is_some()),
+    if text.split("\r\n").skip(1).any(|rest| Stamp::split(rest).is_some()) {
+        return !after_last_line.starts_with('\n');
     }
+    // So all of it would be one message.
+    text.len() <= Content::MAX_TEXT_CHARS && after_last_line.starts_with("\r\n")
 }
 
 /// `first` is the file's first stamp, unless this is it.
@@ -177,7 +179,7 @@ fn narrow(orders: &mut Vec<DateOrder>, fits: impl Fn(DateOrder) -> bool) {
 
 fn no_export(line: usize, text: &str) -> Error {
     let message = format!(
-        "This is no chat export: line {line} should start with a date and time, and is {}. Give \
+        "This is no chat export: line {line} should start with a date in numbers and a time, and is {}. Give \
          the .txt or .zip from WhatsApp's \"Export chat\" as it was made.",
         quoted(text)
     );

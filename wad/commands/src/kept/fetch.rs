@@ -7,12 +7,12 @@ use std::sync::Arc;
 use wa_common::{Reason, Result};
 use wa_proto::v1::FileKind;
 use wa_proto::{Rpc, rpc, v1};
-use wad_archive::tables::{Place, key_time};
+use wad_archive::tables::{Place, STATUS, key_time};
 use wad_engine::Transfer;
 use wad_profile::Context;
 
-use super::Plan;
-use crate::download::OF_ONE_FILE;
+use super::{Plan, is_kept};
+use crate::download::{OF_ONE_FILE, chat_or_status};
 use crate::stage::Stage;
 use crate::{Handler, tally};
 
@@ -39,15 +39,17 @@ impl Handler for rpc::StoreFetchFiles {
 
 /// Newest first, since those are the ones that WhatsApp still has.
 fn unkept(cx: &Context, request: &v1::FetchFilesRequest) -> Result<Vec<Place>> {
+    let profile = cx.whole_profile()?;
     let mut kinds: Vec<FileKind> = request.kind().collect();
     if kinds.is_empty() {
         kinds.clone_from(&cx.limits().keep_files.kinds);
     }
     let since = request.since.map_or(0, |time| key_time(time.seconds));
     let chats: Vec<_> = cx.look(|reader| match &request.chat {
-        Some(chat) => Ok(vec![reader.resolve_chat(chat)?.no]),
+        Some(chat) => Ok(vec![chat_or_status(reader, chat)?.no]),
         None => {
-            Ok(reader.chats(None, usize::MAX, |_| true)?.iter().map(|(_, chat)| chat.no).collect())
+            let chats = reader.chats(None, usize::MAX, |_| true)?;
+            Ok(chats.iter().map(|(_, chat)| chat.no).chain([STATUS]).collect())
         }
     })?;
     let mut stage = Stage::new(cx, "Looking for files", None);
@@ -62,7 +64,7 @@ fn unkept(cx: &Context, request: &v1::FetchFilesRequest) -> Result<Vec<Place>> {
             start = Bound::Excluded(last.key());
             stage.advance(rows.len() as u64)?;
             for (place, row) in rows {
-                if row.content.has_file_of(&kinds) && !cx.has_file(&row) {
+                if row.content.has_file_of(&kinds) && !is_kept(&profile, &row) {
                     places.push(place);
                 }
             }

@@ -8,6 +8,7 @@ pub use from_phone::place_of;
 use tokio::task::block_in_place;
 use wa_common::settings::KeepFiles;
 use wa_common::{Error, Result};
+use wad_archive::records::Row;
 use wad_archive::spool::check_room;
 use wad_archive::tables::Place;
 use wad_engine::{MediaPointer, Session, StoredMessage, Transfer};
@@ -31,14 +32,28 @@ struct Fetch {
     file: MediaPointer,
 }
 
+/// A copy that was kept before a sharper one came does not count. It stays until that is kept.
+fn is_kept(profile: &Profile, row: &Row) -> bool {
+    let has_sharper = row.content.file.as_ref().is_some_and(|file| file.carrier.is_some());
+    let is_outdated = || {
+        let wanted = MediaPointer::of(&row.content);
+        wanted.zip(row.kept.as_ref()).is_some_and(|(wanted, kept)| wanted.sha256() != kept.sha256)
+    };
+    profile.archive.has_file(row) && !(has_sharper && is_outdated())
+}
+
 impl Plan {
     fn of(profile: &Profile, place: Place, caps: &KeepFiles) -> Result<Self> {
         profile.archive.read(|reader| {
-            let row = reader.row(place)?.filter(|row| !profile.archive.has_file(row));
+            let row = reader.row(place)?.filter(|row| !is_kept(profile, row));
             let Some(row) = row else { return Ok(Self::Nothing) };
             let Some(file) = MediaPointer::of(&row.content) else { return Ok(Self::Nothing) };
             let size = row.content.file.as_ref().and_then(|file| file.size).unwrap_or(1);
-            let room = caps.total_bytes().saturating_sub(reader.header()?.kept_bytes);
+            let mut room = caps.total_bytes().saturating_sub(reader.header()?.kept_bytes);
+            // It takes no room then. It is fetched all the same, since a sender can name any hash.
+            if profile.archive.has_content(file.sha256()) {
+                room = u64::MAX;
+            }
             if size > caps.max_bytes() {
                 return Ok(Self::TooLarge);
             }

@@ -59,6 +59,11 @@ impl Worker for Keeper {
         }
     }
 
+    async fn clean_up(&mut self) {
+        // Otherwise it reads some lines again, and tries their files once more.
+        self.cursor.save().ok();
+    }
+
     fn lag(&self) -> Lag {
         self.cursor.lag()
     }

@@ -1,12 +1,12 @@
 //! `store export`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
 use wa_common::{Error, Reason, Result};
-use wa_proto::v1::ExportFormat;
-use wa_proto::{rpc, v1};
+use wa_proto::v1::{ExportFormat, MessageKind};
+use wa_proto::{Named, Rpc, Time, rpc, v1};
 use wad_archive::Reader;
 use wad_archive::export::{Export, Site};
 use wad_archive::store::TxResult;
@@ -32,6 +32,9 @@ impl Handler for rpc::StoreExport {
         {
             let message = "--with-files writes web pages. Leave out --format.";
             return Err(Error::new(Reason::ConflictingOptions, message));
+        }
+        if request.with_files {
+            cx.require(rpc::MessagesDownload::command())?;
         }
         let (title, chats, total) = cx.read(|reader| {
             let Some(chat) = &request.chat else {
@@ -117,8 +120,8 @@ async fn send_site(
 ) -> Result<v1::SavedArchive> {
     let mut sent = HashSet::new();
     let mut messages = 0;
-    let mut lacking = 0;
-    for chat in chats {
+    let mut lacking = Vec::new();
+    for &chat in &chats {
         let mut next = Some(span.start);
         while let Some(start) = next
             && let Some(page) =
@@ -126,12 +129,12 @@ async fn send_site(
         {
             output.start_part(&page.name).await?;
             output.write(page.html).await?;
-            for (path, kept) in page.files {
+            for (path, kind, kept) in page.files {
                 if sent.contains(&path) {
                     continue;
                 }
                 let Some(file) = cx.open_file(&kept, &mut stage.pulse())? else {
-                    lacking += 1;
+                    lacking.push(kind);
                     continue;
                 };
                 output.start_part(&path).await?;
@@ -139,7 +142,7 @@ async fn send_site(
                 sent.insert(path);
             }
             messages += page.messages;
-            lacking += page.files_lacking;
+            lacking.extend(page.files_lacking);
             next = page.next;
             stage.advance(page.messages)?;
         }
@@ -147,11 +150,36 @@ async fn send_site(
     let contents = site.contents();
     output.start_part(&contents.name).await?;
     output.write(contents.html).await?;
-    if lacking > 0 {
-        let why = format!("Files that are not kept are only named: {lacking}.");
-        let step = cx.step(rpc::StoreFetchFiles, &[], "To fetch them, before you export again");
-        cx.missing("item.files", why, Some(step));
+    if !lacking.is_empty() {
+        note_lacking(cx, &chats, span.start.0, &lacking)?;
     }
     let files = Some(sent.len() as u64);
     Ok(v1::SavedArchive { messages, files, bytes: output.finish().await?, path: None })
+}
+
+/// Its step fetches the files of this export, whatever `keep_files` says, and few others.
+fn note_lacking(
+    cx: &Context,
+    chats: &[PartyNo],
+    since: u32,
+    lacking: &[MessageKind],
+) -> Result<()> {
+    let mut words = Vec::new();
+    if let [chat] = *chats {
+        words.push(cx.look(|reader| reader.party(chat).map(|party| party.id.clone()))?);
+    }
+    if since > 0 {
+        words.extend([
+            "--since".to_owned(),
+            Time::from_seconds(since.into()).timestamp().to_string(),
+        ]);
+    }
+    for kind in lacking.iter().collect::<BTreeSet<_>>() {
+        words.extend(["--kind".to_owned(), kind.name().to_owned()]);
+    }
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+    let step = cx.step(rpc::StoreFetchFiles, &words, "To fetch them, before you export again");
+    let why = format!("Files that are not kept are only named: {}.", lacking.len());
+    cx.missing("item.files", why, Some(step));
+    Ok(())
 }

@@ -13,6 +13,7 @@ use wad_archive::tables::key_time;
 use wad_archive::{Archive, Ticket};
 use wad_phone::{Found, Input, Message};
 use wad_profile::Context;
+use wad_runtime::clock::now_ms;
 
 use super::Stage;
 use super::import::{MESSAGES_PER_COMMIT, note_time};
@@ -62,6 +63,7 @@ pub fn import(
         wants_files: request.wants_files,
         item: v1::Imported { format: backup.format().into(), ..Default::default() },
         messages: 0,
+        last_time: 0,
         chats: HashSet::new(),
         batch: Batch::default(),
         submitted: None,
@@ -108,6 +110,8 @@ struct Intake<'a> {
     wants_files: bool,
     item: v1::Imported,
     messages: u64,
+    /// Of the message before. One that is dated in the future gets it too.
+    last_time: i64,
     chats: HashSet<ChatId>,
     batch: Batch,
     submitted: Option<(Ticket, Vec<v1::WantedFile>)>,
@@ -140,6 +144,11 @@ impl Intake<'_> {
         Message { mut row, addons, hosted, sha256, path, unreadable }: Message,
     ) {
         self.messages += 1;
+        // Reading or clearing a chat reaches through its newest row, and would pass over what comes.
+        if row.time > now_ms() / 1000 {
+            row.time = self.last_time;
+        }
+        self.last_time = row.time;
         note_time(&mut self.item, key_time(row.time).into());
         if !self.chats.contains(&row.chat) {
             self.chats.insert(row.chat.clone());

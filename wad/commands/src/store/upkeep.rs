@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use tokio::task::spawn_blocking;
+use tokio::task::{block_in_place, spawn_blocking};
 use wa_common::{Error, Reason, Result};
 use wa_proto::v1::{self, IndexState};
 use wa_proto::{Rpc, Time, rpc};
@@ -61,12 +61,30 @@ impl Handler for rpc::StoreCheck {
     async fn handle(cx: &Arc<Context>, _: v1::PlainRequest) -> Result<v1::StoreCheckAnswer> {
         let messages = check_archive(cx).await?;
         cx.whole_profile()?.outbox.store().verify()?;
+        let files_lost = Some(check_files(cx)?).filter(|count| *count > 0);
         let index_rebuilt = index(cx, Task::Verify).await?;
         Ok(v1::StoreCheckAnswer {
-            item: Some(v1::StoreCheck { ok: true, messages, index_rebuilt }),
+            item: Some(v1::StoreCheck { ok: true, messages, index_rebuilt, files_lost }),
             notes: None,
         })
     }
+}
+
+/// Returns how many kept files are gone or damaged.
+fn check_files(cx: &Context) -> Result<u64> {
+    let archive = &cx.whole_profile()?.archive;
+    let (files, bytes) =
+        archive.read(|reader| Ok((reader.kept_files()?, reader.header()?.kept_bytes)))?;
+    let mut stage = Stage::new(cx, "Checking the files", Some(bytes)).in_bytes();
+    let mut lost = 0;
+    for sha256 in files.keys() {
+        let file = block_in_place(|| archive.open_file(sha256, &mut |bytes| stage.advance(bytes)))?;
+        lost += u64::from(file.is_none());
+    }
+    if lost > 0 {
+        cx.suggest(cx.step(rpc::StoreFetchFiles, &[], "To fetch the lost files again"));
+    }
+    Ok(lost)
 }
 
 async fn check_archive(cx: &Context) -> Result<u64> {
