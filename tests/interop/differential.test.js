@@ -69,7 +69,7 @@ before(async () => {
     await Promise.all([whatsmeow.message(first), stored(chat, first, { id: first })])
     const second = await whatsmeow.send(chat, { conversation: 'Second' })
     await Promise.all([baileys.message(second), stored(chat, second, { id: second })])
-    const third = (await wa('messages', 'send', chat, 'Third')).item.id
+    const third = (await wa('messages', 'send', chat, 'Third')).item.message.id
     await Promise.all([baileys.message(third), whatsmeow.message(third)])
   }
 })
