@@ -64,7 +64,9 @@ pub fn imported(screen: &mut Screen, result: &Imported) {
     };
     let skipped = match result.skipped {
         0 => String::new(),
-        count => format!(" Skipped {} that the archive had, or has seen deleted.", HumanCount(count)),
+        count => {
+            format!(" Skipped {} that the archive had, or has seen deleted.", HumanCount(count))
+        }
     };
     done(screen, format!("Added {messages} {place}{span}.{skipped}"));
     if let Some(files) = result.files {

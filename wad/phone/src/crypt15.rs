@@ -111,3 +111,48 @@ fn finish(mut hash: GHash, rest: &[u8], length: u64) -> [u8; BLOCK] {
     hash.update_padded(&(u128::from(length) * 8).to_be_bytes());
     hash.finalize().into()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use aes_gcm::AesGcm;
+    use aes_gcm::aead::Aead;
+    use aes_gcm::aead::consts::U16;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn opened(bytes: &[u8], nonce: [u8; 16], key: &Key) -> Result<Vec<u8>> {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(bytes).unwrap();
+        let header = Crypt15 { header_bytes: 0, nonce, number_ending: None, has_password: false };
+        let mut text = Vec::new();
+        open(file, &header, key, &mut |_| Ok(()))?.read_to_end(&mut text).unwrap();
+        Ok(text)
+    }
+
+    proptest! {
+        #![proptest_config(wa_seeded::config(128))]
+
+        #[test]
+        fn it_opens_what_aes_gcm_seals_and_nothing_else(
+            key in any::<Key>(),
+            nonce in any::<[u8; 16]>(),
+            rest in prop::collection::vec(any::<u8>(), 0..70),
+            md5 in prop::option::of(any::<[u8; 16]>()),
+            flipped in any::<prop::sample::Index>(),
+        ) {
+            let text = [&[0x78, 0x01], &rest[..]].concat();
+            let mut secret = [0; 32];
+            Hkdf::<Sha256>::new(None, &key).expand(b"backup encryption", &mut secret).unwrap();
+            let cipher = AesGcm::<Aes256, U16>::new(&secret.into());
+            let mut sealed = cipher.encrypt(&nonce.into(), &*text).unwrap();
+            let flipped = flipped.index(sealed.len());
+            sealed.extend(md5.into_iter().flatten());
+            prop_assert_eq!(opened(&sealed, nonce, &key), Ok(text));
+            sealed[flipped] ^= 1;
+            prop_assert!(opened(&sealed, nonce, &key).is_err());
+        }
+    }
+}

@@ -87,3 +87,47 @@ fn add([mut first, mut second]: Checksum, bytes: &[u8], read_word: fn([u8; 4]) -
     }
     [first, second]
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use proptest::prelude::*;
+    use rusqlite::Connection;
+
+    use super::*;
+
+    fn count(path: &Path) -> i64 {
+        let database = Connection::open(path).unwrap();
+        database.query_row("SELECT count(*) FROM rows", [], |row| row.get(0)).unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(wa_seeded::config(32))]
+
+        #[test]
+        fn a_torn_log_gives_the_rows_that_sqlite_finds_in_it(
+            sizes in prop::collection::vec(0..9000u32, 1..6),
+            torn_at in any::<prop::sample::Index>(),
+            is_cut in any::<bool>(),
+        ) {
+            let folder = tempfile::tempdir().unwrap();
+            let path = |name| folder.path().join(name);
+            let open = Connection::open(path("open")).unwrap();
+            open.execute_batch("PRAGMA synchronous = OFF; CREATE TABLE rows (it); PRAGMA journal_mode = WAL").unwrap();
+            for size in sizes {
+                open.execute("INSERT INTO rows VALUES (zeroblob(?))", [size]).unwrap();
+            }
+            let mut log = fs::read(path("open-wal")).unwrap();
+            let torn_at = torn_at.index(log.len());
+            if is_cut { log.truncate(torn_at) } else { log[torn_at] ^= 1 }
+            fs::write(path("theirs-wal"), log).unwrap();
+            fs::copy(path("open"), path("theirs")).unwrap();
+            fs::copy(path("open"), path("ours")).unwrap();
+
+            let ours = File::options().write(true).open(path("ours")).unwrap();
+            apply(File::open(path("theirs-wal")).unwrap(), &ours, folder.path(), &mut |_| Ok(())).unwrap();
+            prop_assert_eq!(count(&path("ours")), count(&path("theirs")));
+        }
+    }
+}

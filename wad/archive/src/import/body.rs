@@ -210,6 +210,7 @@ mod tests {
             ("so <needs an edit>", Text, "so <needs an edit>", None),
             ("fine <This message was edited>", Text, "fine", None),
             ("ya voy <Se editó este mensaje.>", Text, "ya voy", None),
+            ("sí\u{A0}<Se\u{A0}editó\u{A0}este\u{A0}mensaje.>", Text, "sí", None),
             ("idę <Ta wiadomość została edytowana>", Text, "idę", None),
         ] {
             assert_eq!(Body::of_android(written), Body { kind, text, filename, ..Body::default() });

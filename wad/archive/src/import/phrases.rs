@@ -44,9 +44,14 @@ pub fn marker(text: &str) -> Option<Marker> {
     MARKERS.get(&comparable(text)).copied()
 }
 
-/// Releases of the app differ in case and in the full stop.
+/// Releases of the app differ in case, in their spaces and in the full stop.
 fn comparable(phrase: &str) -> String {
-    phrase.trim_end_matches(['.', '。']).to_lowercase().nfc().collect()
+    phrase
+        .trim_end_matches(['.', '。'])
+        .replace(char::is_whitespace, " ")
+        .to_lowercase()
+        .nfc()
+        .collect()
 }
 
 /// The label and the phrase of each entry in a table of `label: phrase | phrase` lines.
