@@ -53,7 +53,7 @@ class Judges(unittest.TestCase):
                 message = ours[theirs["key_id"]]
                 self.assertEqual(message["chat_id"], wa("chats", "show", chat_id)["item"]["id"])
                 self.assertEqual(message["outgoing"], bool(theirs["from_me"]))
-                sent = datetime.fromisoformat(message["timestamp"].replace("Z", "+00:00"))
+                sent = datetime.strptime(message["timestamp"], "%Y-%m-%dT%H:%M:%S%z")
                 self.assertEqual(sent.timestamp(), int(theirs["timestamp"]))
                 self.assertEqual(message["text"], theirs["caption"] or theirs["data"])
                 if theirs["reply"]:
