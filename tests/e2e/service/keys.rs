@@ -1,5 +1,7 @@
 //! Who has which key, and for how long.
 
+use nix::sys::signal::{Signal, kill};
+use serde_json::json;
 use wa_sim::{ALICE, BOB, Hold, Post, STRANGER, Side};
 use wa_tests::Bed;
 
@@ -18,6 +20,31 @@ fn a_member_who_missed_the_groups_key_gets_it_with_the_next_message() {
     assert!(bed.sim.wait_received(3).iter().any(|copy| copy.to == BOB.id()));
     let receipts = stanzas(&bed, Side::Server, "receipt");
     assert!(receipts.iter().all(|it| it.attr("type") != Some("retry")), "Bob had to ask for it");
+}
+
+/// A reply is encrypted with a key that came into being with the message before it. The engine
+/// alone would save that key 25 ms later.
+#[test]
+fn a_kill_right_after_a_prompt_reply_keeps_the_session_whole() {
+    let bed = Bed::linked();
+    for round in 1..=8 {
+        let daemon = bed.daemon_pid().unwrap();
+        // A daemon's first send always saves the keys.
+        bed.wa(&["messages", "send", "Bob", "there?"]).ok();
+        bed.sim.say(BOB, "ping");
+        bed.sim.wait_delivered();
+        std::thread::scope(|scope| {
+            scope.spawn(|| bed.grpc("messages send", json!({"chat": BOB.id(), "text": "pong"})));
+            bed.sim.wait_received(2 * round);
+            kill(daemon, Signal::SIGKILL).unwrap();
+        });
+        bed.kill_daemon();
+        bed.ready();
+        bed.sim.say(BOB, "got it");
+        bed.sim.wait_delivered();
+    }
+    let receipts = stanzas(&bed, Side::Client, "receipt");
+    assert!(receipts.iter().all(|it| it.attr("type") != Some("retry")), "a key was lost");
 }
 
 #[test]
