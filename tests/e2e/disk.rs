@@ -232,6 +232,25 @@ fn a_send_whose_outcome_cannot_be_stored_is_unknown_until_it_is() {
 }
 
 #[test]
+fn a_watch_that_waits_for_the_daemon_also_waits_for_its_disk() {
+    let bed = fallible();
+    let mut watcher = bed.spawn(&["watch", "--after", "start"]);
+    let before = bed.sim.say(BOB, "before");
+    while watcher.line()["message_id"] != before {}
+    bed.kill_daemon();
+    bed.machine().fail_writes(&[Store::Archive], 0, ALL_WRITES, Errno::EIO);
+    bed.wa(&["chats", "list"]).fails(3, "store.damaged");
+    // Each call tries to open the archive again.
+    let failed = bed.machine().failed_writes();
+    bed.sim.wait_until("the watch to ask twice", |_| {
+        watcher.has_ended() || bed.machine().failed_writes() >= failed + 2
+    });
+    bed.machine().mend_disk();
+    let after = bed.sim.say(BOB, "after");
+    assert_eq!(watcher.line()["message_id"], after);
+}
+
+#[test]
 fn a_failing_index_is_named_and_catches_up_unasked() {
     let bed = fallible();
     bed.machine().fail_writes(&[Store::Index], 0, ALL_WRITES, Errno::EIO);
