@@ -13,7 +13,7 @@ use whatsapp_rust::waproto::buffa::{Message, MessageField};
 use whatsapp_rust::waproto::whatsapp as wa;
 use whatsapp_rust::{CacheConfig, Client, ClientBuilder, RawNodeLease, TokioRuntime};
 
-use super::dial::Dialer;
+use super::dial::{Dialer, KeyGuard};
 use super::http::Fenced;
 use super::keys::Keys;
 use super::link::{HostedPairing, LinkEvent};
@@ -44,12 +44,17 @@ impl Running {
         let (drain, drains) = mpsc::unbounded_channel();
         let listener = Listener::new(Arc::clone(shared), keys.clone(), signal.clone(), drain);
         let listener = Arc::new(listener);
-        let keys_failed = keys.store.failed.clone();
+        let guard = KeyGuard {
+            keys_failed: keys.store.failed.clone(),
+            unwritten_sends: shared.unwritten_sends.clone(),
+            client: Arc::default(),
+        };
+        let dialer = Dialer { endpoint: endpoint.clone(), signal, guard: guard.clone() };
         let secrets = Secrets(Arc::clone(&shared.wiring.archive));
         let built = ClientBuilder::new()
             .with_runtime(TokioRuntime)
             .with_persistence_manager(Arc::clone(&keys.device))
-            .with_transport_factory(Dialer { endpoint: endpoint.clone(), signal, keys_failed })
+            .with_transport_factory(dialer)
             .with_http_client(Fenced::new(endpoint.clone(), Arc::clone(&keys.device))?)
             .with_cache_config(CacheConfig {
                 sent_message_ttl_secs: KEEP_SENT_FOR.as_secs(),
@@ -65,6 +70,7 @@ impl Running {
         let built =
             built.map_err(|cause| keys.store.failure().unwrap_or_else(|| Error::bug(cause)));
         let (client, sync_tasks) = built?.into_parts();
+        guard.client.get_or_init(|| Arc::downgrade(&client));
         let hosted = Arc::new(HostedPairing::new(&client, Arc::clone(&listener)));
         let handlers =
             [client.subscribe_handler(listener.clone()), client.subscribe_handler(hosted)];

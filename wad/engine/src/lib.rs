@@ -65,6 +65,7 @@ pub use status::{Status, not_linked};
 pub use stored::StoredMessage;
 use tokio::sync::{Notify, OnceCell, broadcast, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 use wa_common::settings::{Endpoint, SettingsFile};
 use wa_common::{Error, ProfileName, Result};
 use wa_proto::v1::{Delivery, Unknown};
@@ -111,6 +112,8 @@ struct Shared {
     is_down: AtomicBool,
     /// The sends that wait for the server's ack, which gives its time.
     awaited_acks: Mutex<HashMap<MessageId, oneshot::Sender<Result<Option<i64>>>>>,
+    /// The messages that whatsapp-rust has been given and has not yet put on the socket.
+    unwritten_sends: TaskTracker,
     chunk_announced: Notify,
     wanted: wanted::Wanted,
     unknowns: unknowns::Unknowns,
@@ -176,6 +179,7 @@ impl Engine {
             linked: linked.into(),
             is_down: AtomicBool::new(false),
             awaited_acks: Mutex::default(),
+            unwritten_sends: TaskTracker::new(),
             chunk_announced: Notify::new(),
             wanted: wanted::Wanted::default(),
             unknowns: unknowns::Unknowns::default(),

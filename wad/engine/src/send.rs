@@ -223,14 +223,7 @@ impl Session {
         // The ack can come before the engine's call returns.
         let (waiter, mut ack) = oneshot::channel();
         locked(&self.shared.awaited_acks).insert(ack_id.clone(), waiter);
-        let sending = async {
-            // An incoming message gives its session a new key for our answer, which the engine
-            // would use at once and save later. A kill in between would fork the session.
-            let saved = self.client.flush_pending_signal_state().await;
-            saved
-                .map_err(|cause| errors::unknown("The keys could not be saved").caused_by(cause))?;
-            sending.await
-        };
+        let sending = self.shared.unwritten_sends.track_future(sending);
         let outcome = async {
             // Left alone, a send would wait for the next connection and go out then.
             self.lost.run_until_cancelled(sending).await.transpose()?;

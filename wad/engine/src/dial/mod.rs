@@ -1,15 +1,15 @@
 //! Opens the WebSocket that a client talks over.
 
+mod guard;
 mod tunnel;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use bytes::Bytes;
+use anyhow::{Context, Result};
+pub use guard::KeyGuard;
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
 use tokio_websockets::ClientBuilder;
 use ureq::http::{HeaderValue, Uri, header};
 use wa_common::settings::{Endpoint, Server};
@@ -29,26 +29,7 @@ type Link = (Arc<dyn Transport>, async_channel::Receiver<TransportEvent>);
 pub struct Dialer {
     pub endpoint: Endpoint,
     pub signal: mpsc::UnboundedSender<Signal>,
-    pub keys_failed: CancellationToken,
-}
-
-/// A socket through which nothing leaves once the keys have failed: no ack for a message that could
-/// not be read, and nothing that is encrypted with a ratchet step that was not saved.
-struct Guarded {
-    socket: Arc<dyn Transport>,
-    keys_failed: CancellationToken,
-}
-
-#[async_trait]
-impl Transport for Guarded {
-    async fn send(&self, frame: Bytes) -> Result<()> {
-        ensure!(!self.keys_failed.is_cancelled(), "the keys cannot be stored");
-        self.socket.send(frame).await
-    }
-
-    async fn disconnect(&self) {
-        self.socket.disconnect().await;
-    }
+    pub guard: KeyGuard,
 }
 
 #[async_trait]
@@ -67,7 +48,7 @@ impl TransportFactory for Dialer {
             self.signal.send(Signal::Down(cause)).ok();
         }
         let (socket, events) = dialled?;
-        Ok((Arc::new(Guarded { socket, keys_failed: self.keys_failed.clone() }), events))
+        Ok((self.guard.clone().around(socket), events))
     }
 }
 
