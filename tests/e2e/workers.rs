@@ -40,11 +40,19 @@ fn each_worker_runs_and_catches_up() {
 #[test]
 fn a_worker_that_waits_for_the_disk_shows_why_and_how_much_waits() {
     let bed = Bed::seeded().fallible();
-    bed.ready();
-    bed.machine().fail_writes(&[Store::Archive], 0, ALL_WRITES, Errno::ENOSPC);
-    let post = Post::text(BOB, "meanwhile");
-    bed.sim.deliver(&post);
-    let failing = bed.until(&["doctor"], |it| worker(it, "ingest")["state"] == "retrying");
+    // Another worker's write may fail first, and end the connection ahead of the message.
+    let mut tries = (0..5).filter_map(|_| {
+        bed.machine().mend_disk();
+        bed.ready();
+        bed.sim.wait_delivered();
+        bed.machine().fail_writes(&[Store::Archive], 0, ALL_WRITES, Errno::ENOSPC);
+        let post = Post::text(BOB, "meanwhile");
+        bed.sim.deliver(&post);
+        bed.sim.wait_until("the disconnect", |sim| !sim.status().connected);
+        let diagnosis = bed.wa(&["doctor"]).ok();
+        (worker(&diagnosis, "ingest")["state"] == "retrying").then_some((post, diagnosis))
+    });
+    let (post, failing) = tries.next().expect("the message never met the full disk");
     assert_eq!(worker(&failing, "ingest")["reason"], "store.full");
     assert!(worker(&failing, "ingest")["lag"].as_u64() > Some(0), "{failing:#}");
 
