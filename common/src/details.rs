@@ -23,6 +23,8 @@ pub const SERVER_CODE: Detail<u16> = detail("code");
 pub const HTTP_STATUS: Detail<u16> = detail("status");
 /// The line of a file that is at fault, from 1.
 pub const LINE: Detail<usize> = detail("line");
+/// How many of the hour's sends a write needs.
+pub const COST: Detail<u32> = detail("cost");
 /// The store that is damaged, or whose disk fails.
 pub const STORE_PATH: Detail<String> = detail("path");
 /// The chats that a name fits.

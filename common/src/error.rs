@@ -103,6 +103,12 @@ impl Error {
         self.0.reason == reason.id()
     }
 
+    /// Whether the disk is at fault and the file is whole, so that the same work may succeed later.
+    pub fn is_disk_fault(&self) -> bool {
+        // A damaged file has the same reason, but no time after which to try again.
+        self.is_any(&[Reason::StoreFull, Reason::StoreDamaged]) && self.stated_wait().is_some()
+    }
+
     pub fn is_any(&self, reasons: &[Reason]) -> bool {
         reasons.iter().any(|&reason| self.is(reason))
     }

@@ -3,6 +3,11 @@
 /// WhatsApp's limit on a file.
 pub const MAX_FILE_BYTES: u64 = 2_000_000_000;
 
+/// Past these sizes a file goes as a document, which every phone takes.
+pub const MAX_PHOTO_BYTES: u64 = 16_000_000;
+pub const MAX_PLAYABLE_BYTES: u64 = 100_000_000;
+pub const MAX_STICKER_BYTES: u64 = 1_000_000;
+
 /// Where phones use another type or extension than the registries' first choice.
 const AS_PHONES_HAVE_IT: [(&str, &str); 10] = [
     ("3gp", "video/3gpp"),

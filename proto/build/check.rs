@@ -82,6 +82,7 @@ fn rules(command: &Command) -> Result<()> {
         named.extend(options.texts("conflicts"));
         named.extend(options.optional_text("needs"));
         named.extend(options.optional_text("only_with"));
+        named.extend(options.optional_text("overflow"));
     }
     for name in named {
         ensure!(args.iter().any(|field| field.name() == name), "a rule names no argument: {name}");

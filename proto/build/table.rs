@@ -114,7 +114,7 @@ fn arg(declared: &FieldDescriptor) -> String {
         "Arg {{ field: {field} flag: {flag:?}, position: {position:?}, {switches}
             default: {default:?}, value_name: {value_name:?}, min: {min:?}, max: {max:?},
             path: v1::PathKind::{path}, conflicts: &{conflicts:?}, needs: {needs:?},
-            only_with: {only_with:?} }},",
+            only_with: {only_with:?}, overflow: {overflow:?} }},",
         field = field(declared),
         flag = model::flag(declared),
         position = options.number("position"),
@@ -125,6 +125,7 @@ fn arg(declared: &FieldDescriptor) -> String {
         conflicts = options.texts("conflicts"),
         needs = options.optional_text("needs"),
         only_with = options.optional_text("only_with"),
+        overflow = options.optional_text("overflow"),
         min = options.number("min"),
         max = options.number("max"),
     )

@@ -130,6 +130,7 @@ pub struct Arg {
     pub conflicts: &'static [&'static str],
     pub needs: Option<&'static str>,
     pub only_with: Option<&'static str>,
+    pub overflow: Option<&'static str>,
     pub default: Option<&'static str>,
     pub value_name: Option<&'static str>,
     pub min: Option<u64>,

@@ -38,6 +38,7 @@ mod stats;
 mod store;
 mod systemd;
 mod table;
+mod transcripts;
 mod webhooks;
 mod workers;
 mod workflows;

@@ -30,11 +30,12 @@ fn each_worker_runs_and_catches_up() {
             "answers",
             "outbox",
             "scopes",
-            "files"
+            "files",
+            "transcripts"
         ]
     );
-    assert_eq!(column(&workers, "state"), ["running"; 10]);
-    assert_eq!(column(&workers, "restarts"), ["0"; 10]);
+    assert_eq!(column(&workers, "state"), ["running"; 11]);
+    assert_eq!(column(&workers, "restarts"), ["0"; 11]);
 }
 
 #[test]

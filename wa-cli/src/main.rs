@@ -5,6 +5,7 @@
 
 mod app;
 mod console;
+mod convert;
 mod drivers;
 mod environment;
 mod http;

@@ -28,6 +28,9 @@ struct Options {
     /// Run the templates of a workflow for the daemon that started this process.
     #[arg(long, hide = true)]
     templates: bool,
+    /// Turn the Ogg Opus file on stdin into samples, for the daemon that started this process.
+    #[arg(long, hide = true)]
+    decode_opus: bool,
     /// Check the workflow on stdin for `wa workflows run --dry-run`.
     #[arg(long, hide = true)]
     check_workflow: bool,
@@ -46,6 +49,9 @@ pub fn main() -> ExitCode {
 fn run(options: &Options) -> Result<()> {
     if options.templates {
         return template::sandbox::serve().map_err(Error::bug);
+    }
+    if options.decode_opus {
+        return wad_media::opus::serve().map_err(Error::bug);
     }
     if options.check_workflow {
         return start::check_from_stdin().map_err(Error::bug);

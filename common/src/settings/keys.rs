@@ -8,6 +8,7 @@ use wa_proto::COMMANDS;
 
 use super::keep_files::KeepFiles;
 use super::proxy::Proxy;
+use super::speech::Speech;
 use super::values::{self, Problem};
 use crate::permissions::{self, Level, Permissions};
 
@@ -22,6 +23,7 @@ pub struct ProfileSettings {
     pub keep_runs_for_days: u32,
     pub keep_events: u32,
     pub keep_files: KeepFiles,
+    pub speech: Speech,
     pub keepalive_seconds: u32,
     pub min_free_megabytes: u32,
     pub workflow_lease: u32,
@@ -39,6 +41,7 @@ impl Default for ProfileSettings {
             keep_runs_for_days: 30,
             keep_events: 200_000,
             keep_files: KeepFiles::default(),
+            speech: Speech::default(),
             keepalive_seconds: 20,
             min_free_megabytes: 64,
             workflow_lease: 300,
@@ -93,7 +96,7 @@ impl Server {
 
 impl ProfileSettings {
     /// Whether these allow anything that `before` did not: a command, more sends, another server,
-    /// proxy or chat for approvals, the loss of records, or other kept files.
+    /// proxy or chat for approvals, the loss of records, other kept files, or another speech engine.
     pub fn loosens(&self, before: &Self) -> bool {
         let as_limit = |number: u32| if number == 0 { u32::MAX } else { number };
         let allows_more = COMMANDS.iter().any(|command| {
@@ -107,6 +110,7 @@ impl ProfileSettings {
             || self.keep_runs_for_days < before.keep_runs_for_days
             || self.keep_events < before.keep_events
             || self.keep_files != before.keep_files
+            || self.speech != before.speech
     }
 
     /// Each key outside `permissions`, with its value as `config show` gives it.
@@ -120,6 +124,9 @@ impl ProfileSettings {
             ("keep_files", self.keep_files.kind_names().into()),
             ("keep_files_max_megabytes", self.keep_files.max_megabytes.into()),
             ("keep_files_total_megabytes", self.keep_files.total_megabytes.into()),
+            ("transcribe_voice_notes", self.speech.is_automatic.into()),
+            ("speech_model", self.speech.model.as_str().into()),
+            ("speech_program", self.speech.program.clone().into()),
             ("keepalive_seconds", self.keepalive_seconds.into()),
             ("min_free_megabytes", self.min_free_megabytes.into()),
             ("workflow_lease", self.workflow_lease.into()),
@@ -144,6 +151,9 @@ impl ProfileSettings {
             "keep_files_total_megabytes" => {
                 self.keep_files.total_megabytes = values::number(value, 0)?
             }
+            "transcribe_voice_notes" => self.speech.is_automatic = values::switch(value)?,
+            "speech_model" => self.speech.set_model(value)?,
+            "speech_program" => self.speech.set_program(value)?,
             "keepalive_seconds" => self.keepalive_seconds = values::number(value, 1)?,
             "min_free_megabytes" => self.min_free_megabytes = values::number(value, 0)?,
             "workflow_lease" => self.workflow_lease = values::number(value, 1)?,

@@ -5,6 +5,7 @@ mod file;
 mod keep_files;
 mod keys;
 pub mod proxy;
+pub mod speech;
 pub mod values;
 
 use std::collections::BTreeMap;

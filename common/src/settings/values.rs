@@ -5,14 +5,15 @@ use toml_edit::Value;
 /// What is wrong with a value, in words that follow its key.
 pub type Problem = String;
 
-/// A value as `config set` is given it: a number, a list in brackets, or else text without quotes.
+/// A value as `config set` is given it: a number, `true` or `false`, a list in brackets, or else
+/// text without quotes.
 pub fn typed(text: &str) -> Value {
     let text = text.trim();
     if let Ok(number) = text.parse::<i64>() {
         return number.into();
     }
     match text.parse() {
-        Ok(list @ Value::Array(_)) => list,
+        Ok(value @ (Value::Array(_) | Value::Boolean(_))) => value,
         _ => text.into(),
     }
 }
@@ -22,6 +23,10 @@ pub fn number(value: &Value, min: u32) -> Result<u32, Problem> {
         Some(Ok(number)) if number >= min => Ok(number),
         _ => Err(format!("takes a whole number from {min}, without quotes")),
     }
+}
+
+pub fn switch(value: &Value) -> Result<bool, Problem> {
+    value.as_bool().ok_or_else(|| "takes true or false, without quotes".to_owned())
 }
 
 /// `form` says which texts `parse` takes.

@@ -8,7 +8,9 @@ use serde_json::{Map, Value, json};
 use wa_client::Daemon;
 use wa_proto::v1::Effect;
 use wa_proto::{Arg, COMMANDS, Command, Kind};
-use wa_sim::{ACCOUNT, ALICE, ALICE_OTHER, BOB, BOOK_CLUB, Chat, MediaKind, Post, STRANGER};
+use wa_sim::{
+    ACCOUNT, ALICE, ALICE_OTHER, BOB, BOOK_CLUB, Chat, MediaKind, PhoneChange, Post, STRANGER,
+};
 use wa_tests::{Bed, column};
 
 use super::{CLUB, Holder, READ_AND_WRITE};
@@ -47,6 +49,13 @@ fn plant(bed: &Bed) -> Planted {
         Post::text(BOB, "a safety pin").in_chat(BOOK_CLUB).with_id("CLUBID1"),
     ];
     bed.receive(&posts);
+    sim.change_on_phone(PhoneChange::Label("7", "Hush list"));
+    sim.change_on_phone(PhoneChange::Labelled("7", BOOK_CLUB.into(), true));
+    let community = sim.create_community(ALICE_OTHER, "Hush street");
+    sim.link_group(community, BOOK_CLUB, ALICE, true);
+    bed.until(&["chats", "show", CLUB], |club| {
+        club["item"]["labels"].get(0).is_some() && club["item"]["community_id"].is_string()
+    });
     sim.call(ALICE_OTHER, false);
     bed.until(&["calls", "list"], |calls| calls["items"].get(0).is_some());
     bed.until(&["chats", "show", "Hush society"], |_| true);
@@ -79,7 +88,7 @@ fn plant(bed: &Bed) -> Planted {
     ];
     let mut markers =
         ["hush", "ladder", "parcel", "lunch", "alice other", "casey"].map(str::to_owned).to_vec();
-    markers.extend([society.to_string(), channel, run.clone()]);
+    markers.extend([society.to_string(), community.to_string(), channel, run.clone()]);
     for person in [ALICE_OTHER, STRANGER] {
         markers.extend([person.id(), person.number.to_string()]);
     }
@@ -192,7 +201,7 @@ fn no_command_shows_a_one_chat_grant_anything_else() {
         !command.changes_anything() && !["store backup", "workflows next"].contains(&command.path)
     });
     let shown = leaks(&bed, None, &planted, &reads);
-    for path in "account list,calls list,channels list,chats list,contacts blocked,contacts list,\
+    for path in "account list,calls list,channels list,chats list,communities list,labels list,contacts blocked,contacts list,\
                  grants list,grants show,inbox,outbox list,outbox show,recipients list,runs list,runs show,search messages,\
                  sends list,sends show,stats messages show,statuses list,store export,watch,\
                  workflows list,workflows show"

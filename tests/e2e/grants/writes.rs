@@ -138,7 +138,10 @@ fn the_daemon_refuses_a_token_all_that_is_the_owners() {
         ("wa_sandbox_00", rpc::MessagesSend::command(), "grant.invalid"),
     ] {
         let refusal = bed.connected_as(Some(token), async |daemon| {
-            daemon.upload(command, stream::iter([b"bytes".to_vec()])).await.unwrap_err()
+            daemon
+                .upload(command, Default::default(), stream::iter([b"bytes".to_vec()]))
+                .await
+                .unwrap_err()
         });
         assert_eq!(refusal.reason(), reason, "`{}`", command.path);
     }

@@ -59,7 +59,7 @@ fn a_file_goes_up_as_a_part_or_as_the_body() {
 }
 
 #[test]
-fn a_file_that_is_cut_off_or_comes_twice_is_not_sent() {
+fn a_file_that_is_cut_off_or_comes_too_often_is_not_sent() {
     let bed = Bed::linked();
     let gateway = Gateway::start(&bed, &EVERYTHING);
     let path = "messages/send?chat=Bob";
@@ -72,7 +72,7 @@ fn a_file_that_is_cut_off_or_comes_twice_is_not_sent() {
     let post = |body: &[u8]| send(gateway.request("POST", path).header("Content-Type", FORM), body);
     let whole = form(&[file]);
     post(&whole[..whole.len() - 12]).fails(400, "input.invalid");
-    post(&form(&[file, file])).fails(400, "usage.unknown-option");
+    post(&form(&[file; 31])).fails(400, "usage.unknown-option");
     post(&form(&[(r#"name="file""#, b"secret.txt")])).fails(403, "file.denied");
     assert!(bed.sim.received().is_empty());
 }
@@ -112,4 +112,22 @@ fn an_export_is_what_the_command_line_prints() {
     assert_eq!(reply.header("content-type"), Some("text/markdown; charset=utf-8"));
     let printed = bed.wa(&["store", "export", "--format", "markdown"]).stdout;
     assert_eq!(String::from_utf8(reply.body).unwrap(), printed);
+}
+
+#[test]
+fn several_parts_are_several_files() {
+    let bed = Bed::linked();
+    let gateway = Gateway::start(&bed, &EVERYTHING);
+    let body = form(&[
+        (r#"name="chat""#, b"Bob"),
+        (r#"name="file"; filename="a.txt""#, b"first"),
+        (r#"name="file"; filename="b.txt""#, b"second"),
+    ]);
+    send(gateway.request("POST", "messages/send").header("Content-Type", FORM), &body).item();
+    for (copy, (name, content)) in
+        bed.sim.wait_received(2).iter().zip([("a.txt", "first"), ("b.txt", "second")])
+    {
+        assert_eq!(copy.message.document_message.file_name.as_deref(), Some(name));
+        assert_eq!(bed.sim.download(&copy.message), content.as_bytes());
+    }
 }

@@ -6,7 +6,7 @@ use wa_tests::Bed;
 #[test]
 fn a_post_of_ours_can_be_reacted_to_by_anyone() {
     let bed = Bed::linked();
-    let chat = bed.sim.create_community(ALICE, "Street", &[BOB]).to_string();
+    let chat = bed.sim.create_announcements(ALICE, "Street", &[BOB]).to_string();
     bed.until(&["chats", "show", &chat], |it| it["item"]["title"] == "Street");
     bed.wa(&["messages", "send", &chat, "Party on Friday"]).ok();
     let post = bed.sim.wait_received(2)[0].post();
@@ -20,7 +20,7 @@ fn a_post_of_ours_can_be_reacted_to_by_anyone() {
 #[test]
 fn a_comment_names_its_post_even_one_from_the_history() {
     let bed = Bed::linked();
-    let group = bed.sim.create_community(ALICE, "Street", &[BOB]);
+    let group = bed.sim.create_announcements(ALICE, "Street", &[BOB]);
     let post = |text| Post::text(ALICE, text).in_chat(group).with_secret();
     let (chat, new, old) = (group.to_string(), post("new"), post("old"));
     let old_comment = Post::text(BOB, "said long ago").in_chat(group);

@@ -2,6 +2,7 @@
 
 mod businesses;
 mod communities;
+mod events;
 mod keys;
 mod parts;
 mod report;

@@ -1,9 +1,12 @@
 //! Following channels, and writing in them.
 
+use std::fs;
+
+use image::ImageFormat;
 use wa_sim::{ACCOUNT, ALICE, ChannelWrite, Fault, MediaKind, Post};
 use wa_tests::{Bed, column};
 
-use super::said;
+use super::{fixtures, said};
 
 #[test]
 fn a_follower_reads_and_reacts_but_cannot_post() {
@@ -89,4 +92,34 @@ fn a_post_from_an_unknown_channel_brings_its_title() {
         assert_eq!(item["description"], "News from Alice Example");
         assert!(item["created_at"].is_string(), "{item}");
     }
+}
+
+#[test]
+fn a_file_is_posted_unencrypted_and_names_its_upload() {
+    let bed = Bed::linked();
+    bed.sim.create_channel(ACCOUNT, "Mine");
+    bed.wa(&["channels", "list"]).ok();
+    let photo = fixtures::picture(ImageFormat::Png, 20, 10);
+    fs::write(bed.folder().join("map.png"), &photo).unwrap();
+    let sent = bed.wa(&["messages", "send", "Mine", "Today", "--file", "map.png"]).item();
+    let [ChannelWrite::Post(post)] = &bed.sim.channel_writes()[..] else { panic!("no post") };
+    assert_eq!(post.message.image_message.caption.as_deref(), Some("Today"));
+    assert_eq!(bed.sim.download(&post.message), photo);
+    assert!(bed.sim.wire().iter().any(|stanza| stanza.attr("media_id").is_some()));
+
+    assert_eq!(sent["message"]["id"], post.id);
+    bed.wa(&["messages", "download", "Mine", &post.id, "--output", "back"]).ok();
+    assert_eq!(fs::read(bed.folder().join("back")).unwrap(), photo);
+}
+
+#[test]
+fn a_channel_is_muted_at_the_server() {
+    let bed = Bed::linked();
+    let channel = bed.sim.create_channel(ALICE, "Weather");
+    bed.wa(&["channels", "follow", &channel.link()]).ok();
+    for (verb, is_muted) in [("mute", true), ("unmute", false)] {
+        assert_eq!(bed.wa(&["chats", verb, "Weather"]).item()["chat"]["muted"], is_muted);
+        assert_eq!(bed.sim.channel(channel.chat).muted_by.contains(&ACCOUNT), is_muted);
+    }
+    bed.wa(&["chats", "mute", "Weather", "--for", "1h"]).fails(2, "write.unsupported");
 }

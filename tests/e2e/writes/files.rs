@@ -78,6 +78,7 @@ fn anything_else_is_a_document_under_its_name() {
         ("Plan é.PDF", &fixtures::noise(700_000)[..], &[][..], "Plan é.PDF", "application/pdf"),
         ("a.jpg", &photo, &["--as-file", "--filename", "scan.jpg"], "scan.jpg", "image/jpeg"),
         ("utf16.txt", &[b"\xff\xfeh\0i\0", &[0; 60][..]].concat(), &[], "utf16.txt", "text/plain"),
+        ("app.log", b"started\n", &[], "app.log", "text/plain"),
         ("cut.png", &photo[..3], &[], "cut.png", "image/png"),
     ] {
         let document = sent(&bed, name, content, flags).document_message;
@@ -86,6 +87,22 @@ fn anything_else_is_a_document_under_its_name() {
             (Some(shown), Some(media_type))
         );
     }
+}
+
+#[test]
+fn without_ffmpeg_it_says_what_would_help() {
+    let bed = Bed::linked();
+    let says_ffmpeg =
+        |text: &serde_json::Value| assert!(text.as_str().unwrap().contains("ffmpeg"), "{text}");
+    for (name, content) in [("a.mp4", fixtures::mp4(64, 48, 1)), ("a.gif", b"GIF89a".to_vec())] {
+        says_ffmpeg(&tried(&bed, name, &content, &[]).ok()["missing"][0]["why"]);
+    }
+    for flag in ["--voice", "--sticker", "--convert"] {
+        says_ffmpeg(
+            &tried(&bed, "a.gif", b"GIF89a", &[flag]).fails(2, "media.wrong-format")["message"],
+        );
+    }
+    assert_eq!(bed.sim.received().len(), 2);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::io::Cursor;
 
 use image::{ImageFormat, Rgb, RgbImage};
+use ogg::{PacketWriteEndInfo, PacketWriter};
 
 pub fn picture(format: ImageFormat, width: u32, height: u32) -> Vec<u8> {
     let mut file = Cursor::new(Vec::new());
@@ -11,23 +12,23 @@ pub fn picture(format: ImageFormat, width: u32, height: u32) -> Vec<u8> {
     file.into_inner()
 }
 
+/// As RFC 7845 lays it out, with a page for each second.
 pub fn opus(seconds: u64) -> Vec<u8> {
     const SKIPPED: u16 = 312;
-    let page = |samples: u64, packet: &[u8]| {
-        let stream = 7u32.to_le_bytes();
-        [
-            b"OggS\0\0",
-            &samples.to_le_bytes()[..],
-            &stream,
-            &[0; 8],
-            &[1, packet.len() as u8],
-            packet,
-        ]
-        .concat()
-    };
+    const SILENT_20_MS: [u8; 3] = [0xf8, 0xff, 0xfe];
     let head = [b"OpusHead\x01\x01", &SKIPPED.to_le_bytes()[..], &[0; 7]].concat();
-    [page(0, &head), page(0, b"OpusTags"), page(seconds * 48_000 + u64::from(SKIPPED), &[0; 99])]
-        .concat()
+    let mut writer = PacketWriter::new(Vec::new());
+    for header in [head, b"OpusTags\0\0\0\0\0\0\0\0".to_vec()] {
+        writer.write_packet(header, 7, PacketWriteEndInfo::EndPage, 0).unwrap();
+    }
+    for number in 1..=seconds * 50 {
+        let end = match number % 50 {
+            0 => PacketWriteEndInfo::EndPage,
+            _ => PacketWriteEndInfo::NormalPacket,
+        };
+        writer.write_packet(&SILENT_20_MS[..], 7, end, number * 960 + u64::from(SKIPPED)).unwrap();
+    }
+    writer.into_inner()
 }
 
 /// At 128 kbit/s, behind a tag.

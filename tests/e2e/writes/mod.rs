@@ -1,16 +1,23 @@
 //! Every write beyond a plain text, judged by what the other side or the account's phone got.
 
 mod account;
+mod albums;
+pub mod buttons;
 mod channels;
 mod chats;
+mod communities;
 mod downloads;
 mod files;
 pub mod fixtures;
 mod groups;
 mod guards;
+mod labels;
 mod letters;
 mod messages;
 mod polls;
+mod profiles;
+mod statuses;
+mod texts;
 
 use wa_sim::{Person, Post, wa};
 use wa_tests::Bed;

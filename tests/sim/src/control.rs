@@ -9,15 +9,18 @@ use anyhow::{Context, Result, bail, ensure};
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use base64::prelude::*;
 pub(crate) use file::upload;
 pub use file::{Attachment, Form, UPLOAD_PATH};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 pub use transcript::Mark;
+use whatsapp_rust::waproto::codec;
 
 use crate::world::{Shared, World};
 use crate::{
-    ACCOUNT, Addressing, Chat, Fault, GroupChange, Hold, Person, Post, Receipt, Received, Stanza,
+    ACCOUNT, Addressing, Chat, Fault, GroupChange, Hold, Page, Person, Post, Receipt, Received,
+    Stanza,
 };
 
 pub const PATH: &str = "/control";
@@ -32,6 +35,15 @@ pub enum Request {
         reply_to: Option<String>,
         texts: Vec<String>,
         file: Option<Attachment>,
+    },
+    /// Delivers any message, given as a protobuf in base64. One line: its id.
+    Post {
+        from: String,
+        message: String,
+    },
+    /// Serves a web page. One line: its address.
+    HostPage {
+        html: String,
     },
     React {
         from: String,
@@ -144,6 +156,19 @@ fn change(
                 world.deliver(post)?;
             }
             return Ok(ids);
+        }
+        Request::Post { from, message } => {
+            let message = codec::message_decode(&BASE64_STANDARD.decode(message)?)?;
+            let post = Post::new(world.directory.find(&from)?, message);
+            let id = post.id.clone();
+            world.deliver(post)?;
+            return Ok(vec![id]);
+        }
+        Request::HostPage { html } => {
+            let name = world.pages.len().to_string();
+            let url = format!("http://{}/pages/{name}", world.media.shelf.host);
+            world.pages.insert(name, Page::Content { media_type: "text/html", body: html.into() });
+            return Ok(vec![url]);
         }
         Request::React { from, id, emoji } => {
             world.deliver(find_sent(world, &id)?.reaction(world.directory.find(&from)?, &emoji))?;

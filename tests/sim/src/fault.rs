@@ -11,6 +11,8 @@ pub enum Fault {
     AckSilent,
     /// Next send: the server refuses it.
     Nack { code: u16 },
+    /// Next send: all goes well, so that the fault behind this one meets a later send.
+    Spare,
     /// Next change to a group, a channel, a chat or the account: the server refuses it.
     Refuse { code: u16 },
     /// Next such change: the server makes it, and drops the link instead of answering.

@@ -34,6 +34,7 @@ mod world;
 pub use cast::*;
 pub use fault::{Fault, Hold, Hosted, Reupload};
 pub use media::MediaKind;
+pub use net::Page;
 pub use phone::PhoneChange;
 pub use post::Post;
 pub use record::{ChatState, Patch, ReadReceipt, Receipt, Received, Side, Stanza, Status};

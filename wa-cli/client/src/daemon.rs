@@ -12,7 +12,7 @@ use tonic::{Status, Streaming};
 use wa_common::{Error, Reason, Result, arguments};
 use wa_proto::codec::Encoded;
 use wa_proto::table::Arguments;
-use wa_proto::v1::{Call, UploadAnswer, UploadRequest};
+use wa_proto::v1::{Call, UploadAnswer, UploadHints, UploadRequest};
 use wa_proto::{Command, Request, Rpc};
 
 use crate::frames::{failure, mismatch};
@@ -65,10 +65,16 @@ impl Daemon {
     pub async fn upload(
         &self,
         command: &'static Command,
+        hints: UploadHints,
         chunks: impl Stream<Item = Vec<u8>> + Send + 'static,
     ) -> Result<UploadAnswer> {
         let call = Some(self.client.call_now()?);
-        let mut first = UploadRequest { call, command: command.path.to_owned(), data: Vec::new() };
+        let mut first = UploadRequest {
+            call,
+            command: command.path.to_owned(),
+            hints: Some(hints),
+            data: Vec::new(),
+        };
         let requests = chunks
             .map(move |data| UploadRequest { data, ..std::mem::take(&mut first) }.encode_to_vec());
         self.exchange(command, UPLOAD, requests.boxed()).await?.typed().last().await

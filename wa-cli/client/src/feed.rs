@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wa_common::{Error, Reason, Result};
+use wa_common::{Reason, Result};
 use wa_proto::rpc;
 use wa_proto::v1::{Change, ChangeAnswer, WatchRequest};
 
@@ -74,7 +74,7 @@ impl Feed {
                     }
                 }
                 // The daemon is back only once it can open the archive.
-                Err(error) if self.has_told_of_stop && is_disk_fault(&error) => {
+                Err(error) if self.has_told_of_stop && error.is_disk_fault() => {
                     self.frames = None;
                     tokio::time::sleep(error.stated_wait().unwrap_or(POLL)).await;
                 }
@@ -99,9 +99,4 @@ impl Feed {
             self.daemon = self.client.running().await?;
         }
     }
-}
-
-/// A damaged file has the same reason as a failing disk, but no time after which to try again.
-fn is_disk_fault(error: &Error) -> bool {
-    error.is_any(&[Reason::StoreFull, Reason::StoreDamaged]) && error.stated_wait().is_some()
 }

@@ -19,6 +19,7 @@ mod lifecycle;
 mod link;
 mod logs;
 mod passkey;
+mod picture;
 mod qr;
 mod remote;
 mod serve;
@@ -82,6 +83,8 @@ pub fn of(command: &Command) -> Driver {
             wants_stdin: attach::wants_stdin,
             ..driver!(attach::run, checked by attach::check)
         },
+        rpc::PicturesGet::INDEX => driver!(picture::run),
+        rpc::PicturesSet::INDEX => driver!(attach::run, checked by attach::check),
         rpc::Serve::INDEX => driver!(serve::run),
         rpc::SessionPasskey::INDEX => {
             Driver { wants_stdin: passkey::wants_stdin, ..driver!(passkey::run) }

@@ -73,14 +73,15 @@ impl Caller {
         let (head, body) = request.into_parts();
         let mut input = Input::new(command);
         input.add_pairs(head.uri.query().unwrap_or_default().as_bytes())?;
-        let upload = self.read_body(command, &head.headers, body, &mut input).await?;
+        let uploads = self.read_body(command, &head.headers, body, &mut input).await?;
         let (mut arguments, options) = input.finish(&head.headers)?;
-        if let Some((upload, arg)) = upload.as_ref().zip(input::file_argument(command)) {
-            arguments.insert(arg.field.name.to_owned(), upload.token.as_str().into());
-            if let Some((name, arg)) = upload.name.as_deref().zip(command.arg("filename")) {
-                arguments.entry(arg.field.name).or_insert(name.into());
-            }
+        let has_upload = !uploads.is_empty();
+        if let [Upload { name: Some(name), .. }, ..] = &uploads[..]
+            && let Some(arg) = command.arg("filename")
+        {
+            arguments.entry(arg.field.name).or_insert(name.as_str().into());
         }
+        attach::put_tokens(&mut arguments, uploads.into_iter().map(|it| it.token).collect());
         let request = Request {
             arguments,
             call: options.call,
@@ -88,7 +89,7 @@ impl Caller {
             ..self.request(command)
         };
         let job = self.job(request, options.fields);
-        let response = perform(job, &head, upload.is_some()).await;
+        let response = perform(job, &head, has_upload).await;
         Ok(response.unwrap_or_else(|error| answer::failure(command, &error)))
     }
 
@@ -98,7 +99,7 @@ impl Caller {
         headers: &HeaderMap,
         body: Chunks,
         input: &mut Input,
-    ) -> Result<Option<Upload>> {
+    ) -> Result<Vec<Upload>> {
         let text_of = |name| headers.get(name).and_then(|value| value.to_str().ok());
         let content_type = text_of(CONTENT_TYPE).unwrap_or_default();
         let essence = content_type.split(';').next().unwrap_or_default().trim().to_lowercase();
@@ -117,7 +118,7 @@ impl Caller {
         }
         if takes_file && !is_text {
             InputFile::check_body(size.unwrap_or(0), MAX_FILE_BYTES)?;
-            return Ok(Some(Upload { token: self.upload(command, body).await?, name: None }));
+            return Ok(vec![Upload { token: self.upload(command, body, None).await?, name: None }]);
         }
         let body = read_whole(body).await?;
         match essence.as_str() {
@@ -136,7 +137,7 @@ impl Caller {
                 return Err(Error::new(Reason::HttpMediaType, message));
             }
         }
-        Ok(None)
+        Ok(Vec::new())
     }
 
     async fn read_form(
@@ -145,18 +146,27 @@ impl Caller {
         content_type: &str,
         body: Chunks,
         input: &mut Input,
-    ) -> Result<Option<Upload>> {
+    ) -> Result<Vec<Upload>> {
         let file_part = input::file_argument(command).map(|arg| arg.field.name);
         let mut form = Form::new(content_type, body, file_part)?;
-        let mut upload = None;
+        let most = 1 + command.arg("more_files").and_then(|arg| arg.max).unwrap_or(0);
+        let mut uploads = Vec::new();
         while let Some(part) = form.next().await? {
             let is_file = part.file_name.is_some();
-            if Some(part.name.as_str()) == file_part && is_file && upload.is_none() {
-                let token = self.upload(command, part.chunks).await?;
-                upload =
-                    Some(Upload { token, name: part.file_name.as_deref().and_then(last_part) });
+            if Some(part.name.as_str()) == file_part && is_file && (uploads.len() as u64) < most {
+                let name = part.file_name.as_deref().and_then(last_part);
+                // The first file's name goes as an argument.
+                let hint = name.clone().filter(|_| !uploads.is_empty());
+                uploads
+                    .push(Upload { token: self.upload(command, part.chunks, hint).await?, name });
             } else if is_file {
                 let message = match file_part {
+                    Some(name) if most > 1 => {
+                        format!(
+                            "`{}` takes up to {most} files, each as a part `{name}`.",
+                            command.path
+                        )
+                    }
                     Some(name) => {
                         format!("`{}` takes one file, as the part `{name}`.", command.path)
                     }
@@ -167,14 +177,19 @@ impl Caller {
                 input.add(part.name, input::text(read_whole(part.chunks).await?)?.into())?;
             }
         }
-        Ok(upload)
+        Ok(uploads)
     }
 
-    async fn upload(&self, command: &'static Command, body: Chunks) -> Result<String> {
+    async fn upload(
+        &self,
+        command: &'static Command,
+        body: Chunks,
+        name: Option<String>,
+    ) -> Result<String> {
         // The server limits a slow client by itself.
         let job = self.job(self.request(command), None).with_lifetime(Lifetime::Persistent);
         let reader = StreamReader::new(body.map_err(io::Error::other));
-        let source = InputFile::of_body(Box::new(reader), MAX_FILE_BYTES);
+        let source = InputFile::of_body(Box::new(reader), MAX_FILE_BYTES).with_name(name);
         Ok(source.upload(&job, &job.client().reach().await?).await?.token)
     }
 }

@@ -130,7 +130,8 @@ fn bodies(command: &Command, arguments: Value) -> Value {
             "type": "string",
             "format": "binary",
             "description": "A file of up to 2 GB. It can also be the whole body, with the other \
-                            arguments in the query string.",
+                            arguments in the query string. Where a command takes several, \
+                            repeat this part.",
         });
         content["multipart/form-data"] = json!({ "schema": form });
     }

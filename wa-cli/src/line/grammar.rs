@@ -34,13 +34,18 @@ impl Given {
 
     /// The command's own arguments, as they were typed.
     pub fn arguments(&self, command: &Command) -> Arguments {
-        let typed = |arg: &Arg| {
-            let mut values = self.0.get_many::<String>(arg.field.name)?.map(String::as_str);
-            let value: Value =
-                if arg.field.repeated { values.collect() } else { values.next()?.into() };
-            Some((arg.field.name.to_owned(), value))
-        };
-        command.args.iter().filter_map(typed).collect()
+        let values = |arg: &Arg| self.0.get_many::<String>(arg.field.name).into_iter().flatten();
+        let mut arguments = Arguments::new();
+        for arg in command.args {
+            let earlier = command.args.iter().filter(|it| it.overflow == Some(arg.field.name));
+            let overflow = earlier.flat_map(|earlier| values(earlier).skip(1));
+            let all: Vec<_> = overflow.chain(values(arg)).map(String::as_str).collect();
+            if let Some(&first) = all.first() {
+                let value: Value = if arg.field.repeated { all.into() } else { first.into() };
+                arguments.insert(arg.field.name.to_owned(), value);
+            }
+        }
+        arguments
     }
 }
 
@@ -62,7 +67,8 @@ fn flag(flag: &Flag) -> clap::Arg {
 }
 
 fn argument(declared: &Arg) -> clap::Arg {
-    let action = if declared.field.repeated { ArgAction::Append } else { ArgAction::Set };
+    let is_repeatable = declared.field.repeated || declared.overflow.is_some();
+    let action = if is_repeatable { ArgAction::Append } else { ArgAction::Set };
     let arg = clap::Arg::new(declared.field.name).action(action);
     match (declared.position, &declared.field.kind) {
         (Some(position), _) => arg.index(position as usize).allow_negative_numbers(true),

@@ -41,7 +41,7 @@ pub fn of(job: &Job, envelope: Value, form: Form) -> Result<CallToolResult> {
 }
 
 fn take_picture(job: &Job, envelope: &mut Value) -> Option<ContentBlock> {
-    if !job.command.is(rpc::MessagesView) {
+    if !job.command.is(rpc::MessagesView) && !job.command.is(rpc::PicturesGet) {
         return None;
     }
     let jpeg = envelope["item"].as_object_mut()?.shift_remove("image")?;

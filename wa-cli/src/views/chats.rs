@@ -14,8 +14,9 @@ pub fn list(screen: &mut Screen, chats: &[Chat]) {
             count => count.to_string(),
         };
         let states = [(chat.pinned, "pinned"), (chat.muted, "muted"), (chat.archived, "archived")];
-        let states: Vec<_> =
-            states.iter().filter(|(holds, _)| *holds).map(|(_, name)| *name).collect();
+        let states = states.iter().filter(|(holds, _)| *holds).map(|(_, name)| *name);
+        let states: Vec<_> = states.chain(chat.labels.iter().map(String::as_str)).collect();
+        let kind = if chat.is_community() { "community" } else { chat.kind().name() };
         vec![
             if unread.is_empty() { Style::Plain } else { Style::Bold }.on(&chat.title),
             Style::Good.on(unread),
@@ -24,7 +25,7 @@ pub fn list(screen: &mut Screen, chats: &[Chat]) {
                 .unwrap_or_default()
                 .into(),
             Style::Dim.on(&chat.id),
-            chat.kind().name().into(),
+            kind.into(),
             states.join(", ").into(),
         ]
     };

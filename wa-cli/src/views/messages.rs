@@ -3,8 +3,8 @@
 use indicatif::HumanBytes;
 use wa_proto::Named;
 use wa_proto::v1::{
-    Attachment, Change, ChangeKind, ChatEvent, ChatEventKind, Delivery, Message, MessageKind, Poll,
-    Sent, Unread,
+    Attachment, CalendarEvent, Change, ChangeKind, ChatEvent, ChatEventKind, Delivery, Message,
+    MessageKind, Poll, Sent, Unread,
 };
 
 use super::screen::{Screen, Span, Style, formatted};
@@ -68,7 +68,14 @@ pub fn sent(screen: &mut Screen, sent: &Sent) {
     let to = Some(&message.chat_title)
         .filter(|title| !title.is_empty())
         .map(|title| format!(" to {title}"));
-    screen.paragraph(&[Style::Good.on("✓ ")], format!("{verb}{}{state}.", to.unwrap_or_default()));
+    let count = match sent.earlier_messages.len() {
+        0 => String::new(),
+        earlier => format!(" {} files", earlier + 1),
+    };
+    screen.paragraph(
+        &[Style::Good.on("✓ ")],
+        format!("{verb}{count}{}{state}.", to.unwrap_or_default()),
+    );
     screen.paragraph(
         &["  ".into()],
         Style::Dim.on(format!("message {}, operation {}", message.id, sent.operation_id)),
@@ -134,6 +141,14 @@ fn entry(screen: &mut Screen, message: &Message, context: &str, quoted: Option<&
     {
         detail(screen, text.into());
     }
+    if let Some(transcript) = &message.transcript {
+        let words = if transcript.text.is_empty() { "no speech" } else { &transcript.text };
+        detail(screen, Style::Dim.on("[machine transcript]"));
+        detail(screen, words.into());
+    }
+    if let Some(event) = &message.calendar_event {
+        invitation(screen, event);
+    }
     if let Some(poll) = &message.poll {
         votes(screen, poll, MARGIN);
     }
@@ -144,6 +159,26 @@ fn entry(screen: &mut Screen, message: &Message, context: &str, quoted: Option<&
         let reactions =
             message.reactions.iter().map(|it| format!("{} {}", it.emoji, it.sender_name));
         detail(screen, Style::Dim.on(reactions.collect::<Vec<_>>().join("  ")));
+    }
+}
+
+fn invitation(screen: &mut Screen, event: &CalendarEvent) {
+    let times = [event.starts_at, event.ends_at].into_iter().flatten();
+    let times = times.map(|time| formatted("%a %-d %b %Y, %H:%M", &screen.local(time.timestamp())));
+    let when = times.collect::<Vec<_>>().join(" to ");
+    let kind = if event.cancelled { "cancelled event" } else { "event" };
+    let about = joined([kind, &when, event.place(), event.call_link()]);
+    detail(screen, Style::Warning.on(format!("[{about}]")));
+    if let Some(description) = &event.description {
+        detail(screen, description.into());
+    }
+    for (answer, people) in
+        [("going", &event.going), ("maybe", &event.maybe), ("not going", &event.not_going)]
+    {
+        let names: Vec<_> = people.iter().map(|person| person.name.as_str()).collect();
+        if !names.is_empty() {
+            detail(screen, Style::Dim.on(format!("{answer}: {}", names.join(", "))));
+        }
     }
 }
 

@@ -66,6 +66,7 @@ fn own_view(screen: &mut Screen, command: &Command, items: &[Value]) -> Option<(
         ("MessageWrite", _) => each(screen, items, writes::message),
         ("OutboxMessage", false) => each(screen, items, outbox::one),
         ("OutboxMessage", true) => all(screen, items, outbox::list),
+        ("Picture", _) => each(screen, items, writes::picture),
         ("Poll", _) => each(screen, items, messages::poll),
         ("Pruned", _) => each(screen, items, store::pruned),
         ("Purged", _) => each(screen, items, workflows::purged),

@@ -23,8 +23,11 @@ pub fn accepted(screen: &mut Screen, message: &OutboxMessage, replayed: bool) {
 }
 
 pub fn one(screen: &mut Screen, message: &OutboxMessage) {
-    let file =
-        message.filename.as_ref().map(|name| format!("{name}, {} bytes", message.file_size()));
+    let more = message.more_filenames.iter().map(|name| format!("; {name}")).collect::<String>();
+    let file = message
+        .filename
+        .as_ref()
+        .map(|name| format!("{name}, {} bytes{more}", message.file_size()));
     let expires_at = match message.state() {
         Outcome::Draft | Outcome::Queued => message.expires_at,
         _ => None,

@@ -14,11 +14,12 @@ pub fn hit(screen: &mut Screen, hit: &Hit) {
     let sender = if message.outgoing { "You" } else { &message.sender_name };
     let is_obvious = sender.is_empty() || sender == message.chat_title;
     let sender = if is_obvious { String::new() } else { format!(" · {sender}") };
+    let source = if message.transcript.is_some() { " · machine transcript" } else { "" };
     screen.gap();
     screen.line([
         Style::Bold.on(&message.chat_title),
         sender.into(),
-        Style::Dim.on(format!(" · {when} · {}", message.id)),
+        Style::Dim.on(format!(" · {when}{source} · {}", message.id)),
     ]);
     if hit.excerpt.is_empty() {
         let kind = if message.deleted { "deleted" } else { message.kind().name() };

@@ -4,7 +4,7 @@ use indicatif::HumanBytes;
 use wa_proto::Named;
 use wa_proto::v1::{
     AccountWrite, Chat, ChatWrite, ContactWrite, Download, FileView, GroupWrite, InviteLink,
-    MemberOutcome, MessageWrite,
+    MemberOutcome, MessageWrite, Picture,
 };
 
 use super::screen::{Screen, Style};
@@ -82,6 +82,16 @@ pub fn file_view(screen: &mut Screen, view: &FileView) {
             &[],
             "A picture. --json gives it as a JPEG in base64, and `messages download` saves it.",
         ),
+    }
+}
+
+pub fn picture(screen: &mut Screen, picture: &Picture) {
+    let size = HumanBytes(picture.size);
+    match &picture.path {
+        Some(path) => {
+            screen.line([Style::Good.on("✓ "), path.into(), Style::Dim.on(format!("  {size}"))]);
+        }
+        None => screen.paragraph(&[], format!("A picture of {size}. --output FILE saves it.")),
     }
 }
 

@@ -151,14 +151,17 @@ impl Writer<'_> {
             }
             _ if kind == MessageKind::Undecryptable => return Ok(Verdict::Keep),
             Action::Edit(new) => {
-                use MessageKind::{Business, Document, Image, Text, Video};
-                if matches!(kind, Text | Image | Video | Document | Business)
-                    && row.edited_at_ms.is_none_or(|edited| supersedes(at_ms, edited))
-                {
+                use MessageKind::{Business, CalendarEvent, Document, Image, Text, Video};
+                let fits = match new.calendar_event {
+                    Some(_) => kind == CalendarEvent,
+                    None => matches!(kind, Text | Image | Video | Document | Business),
+                };
+                if fits && row.edited_at_ms.is_none_or(|edited| supersedes(at_ms, edited)) {
                     row.edited_at_ms = Some(at_ms);
                     row.content.text.clone_from(&new.text);
                     row.content.mentions.clone_from(&new.mentions);
                     row.content.truncated = new.truncated;
+                    row.content.calendar_event.clone_from(&new.calendar_event);
                 }
                 ChangeKind::Edit
             }
@@ -172,12 +175,12 @@ impl Writer<'_> {
                 ChangeKind::Update
             }
             Action::Vote(choices) => {
-                if kind == MessageKind::Poll {
+                if matches!(kind, MessageKind::Poll | MessageKind::CalendarEvent) {
                     let choices = choices.hashes.clone();
                     let vote = Mark { by: addon.actor, at_ms, choices, ..Mark::default() };
                     self.mark(&mut row.votes, vote)?;
                 }
-                ChangeKind::Vote
+                if kind == MessageKind::Poll { ChangeKind::Vote } else { ChangeKind::Update }
             }
             Action::EndCall(end) => {
                 // The outcomes are ordered by how much they tell: a caller also hangs up a call

@@ -72,6 +72,12 @@ pub enum Fact {
         at_ms: i64,
         on: bool,
     },
+    /// One of the phone's lists of chats. An empty name deletes it.
+    Label {
+        id: String,
+        at_ms: i64,
+        name: String,
+    },
     /// All of the phone's state up to here is stored.
     StateRead(#[serde(with = "encoded")] StatePlace),
     /// `None` forgets the draft.
@@ -175,6 +181,10 @@ pub enum PartyChange {
     /// All of a group's people, and whether each is an admin.
     Roster(Vec<(ChatId, bool)>),
     Member(ChatId, Membership),
+    /// Whether it is in the phone's list with this id.
+    Labelled(String, bool),
+    /// The community of a group. That of a community is itself.
+    Community(Option<ChatId>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

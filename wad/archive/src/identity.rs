@@ -156,4 +156,7 @@ fn absorb_chat(chat: &mut ChatState, other: ChatState) {
     chat.archived.absorb(other.archived);
     chat.pinned.absorb(other.pinned);
     chat.timer.absorb(other.timer);
+    for (id, mark) in other.labels {
+        chat.labels.entry(id).or_default().absorb(mark);
+    }
 }

@@ -68,6 +68,10 @@ impl Writer<'_> {
                 self.header.messages_unarchive.set(*at_ms, (*on).into());
                 Ok(())
             }
+            Fact::Label { id, at_ms, name } => {
+                self.header.labels.entry(id.clone()).or_default().set(*at_ms, name.clone());
+                Ok(())
+            }
             Fact::StateRead(place) => {
                 self.header.state_places.retain(|known| known.collection != place.collection);
                 self.header.state_places.push(place.clone());
@@ -197,6 +201,7 @@ impl Writer<'_> {
                 row.content.secret = copy.content.secret;
             }
             row.kept = row.kept.take().or(copy.kept);
+            row.transcript = row.transcript.take().or(copy.transcript);
             row.reactions.extend(copy.reactions);
             row.votes.extend(copy.votes);
         }

@@ -240,7 +240,7 @@ impl Archive {
 }
 
 /// Hands all of `content` to `take`, and tells its hash and size.
-pub(super) fn read_through(
+pub fn read_through(
     mut content: impl Read,
     mut take: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<KeptFile> {

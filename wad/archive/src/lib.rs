@@ -15,6 +15,7 @@ pub mod import;
 pub mod imported;
 mod ingest;
 pub mod kept;
+pub mod labels;
 pub mod names;
 mod parties;
 mod phone_backup;
@@ -30,6 +31,7 @@ pub mod store;
 pub mod tables;
 #[cfg(test)]
 mod tests;
+pub mod transcripts;
 mod unread;
 pub mod upkeep;
 pub mod viewer;
@@ -48,7 +50,7 @@ use wa_common::{Result, locked};
 use wad_runtime::Workers;
 pub use writer::Writer;
 
-use crate::store::{Store, TxResult, disk};
+use crate::store::{Store, TxResult};
 
 pub struct Archive {
     store: Store,
@@ -67,7 +69,7 @@ impl Archive {
         backup::remove_leftover(path);
         let store = Store::new(path, &tables::LAYOUT);
         if let Err(error) = store.open()
-            && !disk::is_transient(&error)
+            && !error.is_disk_fault()
         {
             return Err(error);
         }

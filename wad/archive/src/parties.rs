@@ -53,6 +53,13 @@ impl Writer<'_> {
             PartyChange::Pinned(on) => chat.pinned.set(at_ms, (*on).into()),
             PartyChange::Timer(seconds) => chat.timer.set(at_ms, (*seconds).into()),
             PartyChange::MarkedUnread(on) => chat.marked_unread.set(at_ms, (*on).into()),
+            PartyChange::Labelled(id, on) => {
+                chat.labels.entry(id.clone()).or_default().set(at_ms, (*on).into())
+            }
+            PartyChange::Community(id) => {
+                let id = id.as_ref().map(ChatId::to_string).unwrap_or_default();
+                chat.community.get_or_insert_default().set(at_ms, id)
+            }
             PartyChange::MoreOnPhone(more) => {
                 chat.more_on_phone |= more;
                 chat.history_complete |= !more;
@@ -92,7 +99,10 @@ impl Writer<'_> {
         if is_news && is_shown {
             let by_others = matches!(
                 change,
-                PartyChange::Title(_) | PartyChange::Description(_) | PartyChange::Timer(_)
+                PartyChange::Title(_)
+                    | PartyChange::Description(_)
+                    | PartyChange::Timer(_)
+                    | PartyChange::Community(_)
             );
             self.announce(ChangeKind::Chat, no, if by_others { NOBODY } else { ME }, None)?;
         }

@@ -8,7 +8,7 @@ use wa_proto::Time;
 use wa_proto::v1::{self, ChatKind, MessageKind};
 
 use super::reader::Reader;
-use super::records::{Mark, Party, Row};
+use super::records::{Attendance, Mark, Party, Row};
 use super::tables::{ME, PartyNo, Place};
 use super::viewer::Viewer;
 use crate::ids::{ChatId, Server};
@@ -85,7 +85,20 @@ impl Reader<'_> {
             description: state.description.text().map(str::to_owned),
             member_count: roster.and_then(|roster| roster.members.len().try_into().ok()),
             message_count: state.messages,
+            labels: self.label_names(party)?,
+            community_id: self.parent_of(party)?,
+            is_community: party.is_community().then_some(true),
         })
+    }
+
+    /// A grant learns of no community that it does not read.
+    fn parent_of(&self, group: &Party) -> TxResult<Option<String>> {
+        match group.community_id() {
+            Some(id) if !group.is_community() && self.reads_id(&ChatId::stored(id))? => {
+                Ok(Some(id.to_owned()))
+            }
+            _ => Ok(None),
+        }
     }
 
     pub fn message(&self, place: Place, row: Row) -> TxResult<v1::Message> {
@@ -93,6 +106,7 @@ impl Reader<'_> {
         let sender = self.party(row.sender)?;
         let reactions = self.reactions(&row)?;
         let poll = self.poll(&row)?;
+        let calendar_event = self.calendar_event(&row)?;
         let starred = row.is_starred();
         let content = row.content;
         let time = i64::from(place.time);
@@ -167,6 +181,8 @@ impl Reader<'_> {
             }),
             truncated: content.truncated.then_some(true),
             imported: row.imported.then_some(true),
+            transcript: row.transcript.map(|transcript| (*transcript).into()),
+            calendar_event,
         })
     }
 
@@ -220,6 +236,26 @@ impl Reader<'_> {
             question: row.content.text.clone().unwrap_or_default(),
             options: row.content.options.iter().map(option).collect(),
             multiple: row.content.selectable != 1,
+        }))
+    }
+
+    fn calendar_event(&self, row: &Row) -> TxResult<Option<v1::CalendarEvent>> {
+        let Some(event) = &row.content.calendar_event else { return Ok(None) };
+        let answers = self.latest(&row.votes)?;
+        let who = |attendance: Attendance| {
+            let said_so = answers.iter().filter(|(_, it)| it.choices == [attendance.choice()]);
+            said_so.map(|(person, _)| person.clone()).collect()
+        };
+        Ok(Some(v1::CalendarEvent {
+            description: event.description.clone(),
+            starts_at: event.starts_at.map(|time| Time::from_seconds(time.into())),
+            ends_at: event.ends_at.map(|time| Time::from_seconds(time.into())),
+            place: event.place.clone(),
+            call_link: event.call_link.clone(),
+            cancelled: event.cancelled,
+            going: who(Attendance::Going),
+            maybe: who(Attendance::Maybe),
+            not_going: who(Attendance::NotGoing),
         }))
     }
 

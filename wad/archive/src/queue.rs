@@ -9,7 +9,7 @@ use wad_runtime::{Lag, Supervision, Worker};
 
 use super::Archive;
 use super::facts::{Fact, Source};
-use crate::store::disk::{self, RETRY_AFTER};
+use crate::store::disk::RETRY_AFTER;
 
 /// Past this, a commit keeps those behind it waiting longer than another commit would cost.
 const MAX_FACTS_PER_COMMIT: usize = 8192;
@@ -161,6 +161,6 @@ impl Archive {
 
     /// Whether the file or its disk made a write fail, and not what was to be written.
     pub(super) fn is_to_blame(&self, error: &Error) -> bool {
-        disk::is_transient(error) || self.store.is_damaged()
+        error.is_disk_fault() || self.store.is_damaged()
     }
 }

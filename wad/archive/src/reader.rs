@@ -253,6 +253,13 @@ impl<'tx> Reader<'tx> {
         self.by_id(tables::DRAFTS)
     }
 
+    /// The ids of the drafts that go before this message, in one write with it.
+    pub fn drafts_before(&self, last: &MessageId) -> TxResult<Vec<MessageId>> {
+        let mut drafts = self.drafts()?;
+        drafts.retain(|(_, draft)| draft.precedes.as_deref() == Some(last.as_str()));
+        Ok(drafts.into_iter().map(|(id, _)| id).collect())
+    }
+
     pub fn draft(&self, id: &MessageId) -> TxResult<Option<Draft>> {
         decoded(self.tx.open_table(tables::DRAFTS)?.get(id.as_str())?)
     }

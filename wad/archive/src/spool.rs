@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use wa_common::{Error, Reason, Result, locked};
+use wa_proto::v1::UploadHints;
 
 use crate::store::disk::disk_error;
 
@@ -20,10 +21,11 @@ pub struct Spool {
 
 /// A file without a name, so that not even a crash leaves it behind.
 pub struct Spooled {
-    /// The SHA-256 of its content, so that the same file is the same argument in every repeat.
+    /// A hash of its content or its original, so that the same file is the same argument in every repeat.
     pub token: String,
     pub file: File,
     pub size: u64,
+    pub hints: UploadHints,
     arrived: Instant,
 }
 
@@ -37,8 +39,13 @@ impl Spool {
         tempfile::tempfile_in(&self.folder).map_err(|cause| disk_error(&self.folder, &cause))
     }
 
-    pub fn keep(&self, token: String, file: File, size: u64) {
-        locked(&self.files).push(Spooled { token, file, size, arrived: Instant::now() });
+    /// For an error of such a file.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn keep(&self, token: String, file: File, size: u64, hints: UploadHints) {
+        locked(&self.files).push(Spooled { token, file, size, hints, arrived: Instant::now() });
     }
 
     /// Takes the file out, with its position at the start.

@@ -3,7 +3,7 @@
 use wa_common::{Error, Reason, Result};
 use wa_proto::{Span, rpc, v1};
 use wad_archive::Reader;
-use wad_archive::ids::ChatId;
+use wad_archive::ids::{ChatId, Server};
 use wad_archive::records::Party;
 use wad_archive::resolve::Target;
 use wad_archive::store::TxResult;
@@ -12,7 +12,7 @@ use wad_engine::{Activity, Attempt, ChatChange, StateChange, StoredMessage};
 use wad_profile::Context;
 use wad_runtime::clock::now_ms;
 
-use super::message_writes::not_in_a_channel;
+use super::message_writes::{not_in_a_channel, unsupported};
 use super::send::first;
 use crate::{Done, Performed, Repeat, Write};
 
@@ -65,24 +65,49 @@ impl Write for rpc::ChatsMarkUnread {
     }
 }
 
-impl Write for rpc::ChatsMute {
-    type Plan = StateChange;
-    const REPEAT: Repeat = Repeat::Harmless;
+/// A channel's mute is kept by the server, and any other in the state that the devices share.
+pub enum Muting {
+    Chat(Box<StateChange>),
+    Channel(bool),
+}
 
-    fn prepare(cx: &Context, request: &Self::Request, targets: &[Target]) -> Result<StateChange> {
-        plan(cx, first(targets)?, |_, chat| {
-            not_in_a_channel(&Target::of(chat), "muting")?;
-            let length = request.duration.map(Span::duration);
-            if length.is_some_and(|length| length.as_secs() == 0) {
-                let message = "--for takes a second or more. Leave it out to mute for ever.";
-                return Err(Error::new(Reason::InvalidValue, message).into());
+impl Muting {
+    fn of(cx: &Context, chat: &Target, change: ChatChange) -> Result<Self> {
+        if chat.id.server() != Server::Channel {
+            return Ok(Self::Chat(Box::new(plan(cx, chat, |_, _| Ok(vec![change]))?)));
+        }
+        match change {
+            ChatChange::Mute(Some(_)) => {
+                Err(unsupported("A channel's mute has no end. Leave --for out"))
             }
-            Ok(vec![ChatChange::Mute(length)])
-        })
+            change => Ok(Self::Channel(matches!(change, ChatChange::Mute(None)))),
+        }
     }
 
-    async fn perform(attempt: &Attempt, change: StateChange) -> Result<Performed> {
-        apply(attempt, &change).await
+    async fn perform(self, attempt: &Attempt) -> Result<Performed> {
+        match self {
+            Self::Chat(change) => change.apply(attempt).await?,
+            Self::Channel(on) => attempt.session().await?.mute_channel(attempt, on).await?,
+        }
+        Ok(Performed::Changed)
+    }
+}
+
+impl Write for rpc::ChatsMute {
+    type Plan = Muting;
+    const REPEAT: Repeat = Repeat::Harmless;
+
+    fn prepare(cx: &Context, request: &Self::Request, targets: &[Target]) -> Result<Muting> {
+        let length = request.duration.map(Span::duration);
+        if length.is_some_and(|length| length.as_secs() == 0) {
+            let message = "--for takes a second or more. Leave it out to mute for ever.";
+            return Err(Error::new(Reason::InvalidValue, message));
+        }
+        Muting::of(cx, first(targets)?, ChatChange::Mute(length))
+    }
+
+    async fn perform(attempt: &Attempt, muting: Muting) -> Result<Performed> {
+        muting.perform(attempt).await
     }
 
     async fn answer(cx: &Context, _: Self::Request, done: Done) -> Result<Self::Response> {
@@ -91,18 +116,15 @@ impl Write for rpc::ChatsMute {
 }
 
 impl Write for rpc::ChatsUnmute {
-    type Plan = StateChange;
+    type Plan = Muting;
     const REPEAT: Repeat = Repeat::Harmless;
 
-    fn prepare(cx: &Context, _: &Self::Request, targets: &[Target]) -> Result<StateChange> {
-        plan(cx, first(targets)?, |_, chat| {
-            not_in_a_channel(&Target::of(chat), "muting")?;
-            Ok(vec![ChatChange::Unmute])
-        })
+    fn prepare(cx: &Context, _: &Self::Request, targets: &[Target]) -> Result<Muting> {
+        Muting::of(cx, first(targets)?, ChatChange::Unmute)
     }
 
-    async fn perform(attempt: &Attempt, change: StateChange) -> Result<Performed> {
-        apply(attempt, &change).await
+    async fn perform(attempt: &Attempt, muting: Muting) -> Result<Performed> {
+        muting.perform(attempt).await
     }
 
     async fn answer(cx: &Context, _: Self::Request, done: Done) -> Result<Self::Response> {
@@ -256,7 +278,7 @@ pub async fn apply(attempt: &Attempt, change: &StateChange) -> Result<Performed>
     Ok(Performed::Changed)
 }
 
-fn plan(
+pub fn plan(
     cx: &Context,
     target: &Target,
     changes: impl FnOnce(&Reader<'_>, &Party) -> TxResult<Vec<ChatChange>>,

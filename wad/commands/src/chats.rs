@@ -15,10 +15,13 @@ use crate::paging::Pager;
 impl Handler for rpc::ChatsList {
     async fn handle(cx: &Arc<Context>, request: v1::ListChatsRequest) -> Result<v1::ChatList> {
         let pager = Pager::new(request.paging.as_ref())?;
+        let label = request.label.as_deref().map(|name| cx.look(|it| it.resolve_label(name)));
+        let label = label.transpose()?;
         let wanted = |party: &Party| {
             let chat = &party.chat;
             (!request.unread || chat.unread_count() > 0 || chat.marked_unread.value != 0)
                 && (!request.archived || chat.archived.value != 0)
+                && label.as_deref().is_none_or(|id| chat.has_label(id))
                 && [ChatKind::Unspecified, party.kind()].contains(&request.kind())
         };
         let found = cx.read(|reader| {

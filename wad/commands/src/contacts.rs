@@ -1,17 +1,23 @@
 //! People: the address book, aliases, and who has a number.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use wa_common::error::quoted;
 use wa_common::{Error, Reason, Result};
 use wa_proto::{rpc, v1};
+use wad_archive::Reader;
 use wad_archive::facts::{Fact, PartyChange, Source};
 use wad_archive::ids::ChatId;
+use wad_archive::records::Party;
+use wad_archive::resolve::Target;
+use wad_archive::store::TxResult;
 use wad_archive::tables::PartyNo;
 use wad_profile::Context;
 use wad_runtime::clock::now_ms;
 
 use crate::Handler;
+use crate::members::only_people;
 use crate::paging::Pager;
 
 fn answer(cx: &Context, person: &str) -> Result<v1::ContactAnswer> {
@@ -63,6 +69,35 @@ impl Handler for rpc::ContactsLookup {
         }
         let person = cx.session().await?.look_up(&number).await?;
         answer(cx, person.id.as_str())
+    }
+}
+
+impl Handler for rpc::ContactsProfile {
+    async fn handle(
+        cx: &Arc<Context>,
+        request: v1::ContactRequest,
+    ) -> Result<v1::ContactProfileAnswer> {
+        let person =
+            known_or_looked_up(cx, &request.person, |it, name| it.resolve_contact(name)).await?;
+        only_people(&[Target::of(&person)])?;
+        let profile = cx.session().await?.contact_profile(&person.chat_id()).await?;
+        let item = v1::ContactProfile { name: person.name(), id: person.id, ..profile };
+        Ok(v1::ContactProfileAnswer { item: Some(item), notes: None })
+    }
+}
+
+/// Whom `resolve` finds, or else who has the number. A grant learns of nobody new.
+pub async fn known_or_looked_up(
+    cx: &Context,
+    typed: &str,
+    resolve: fn(&Reader<'_>, &str) -> TxResult<Rc<Party>>,
+) -> Result<Party> {
+    let find = |text: &str| cx.look(|reader| Ok(Party::clone(&*resolve(reader, text)?)));
+    match (find(typed), number(typed)) {
+        (Err(error), Ok(number)) if error.is(Reason::ChatNotFound) && cx.caller.grant.is_none() => {
+            find(cx.session().await?.look_up(&number).await?.id.as_str())
+        }
+        (found, _) => found,
     }
 }
 

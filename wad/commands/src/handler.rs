@@ -78,4 +78,6 @@ pub enum Performed {
     /// A change, with what its answer needs. That is journalled, so it holds ids and codes, never
     /// text.
     WithMemo(Vec<u8>),
+    /// A message, with the same.
+    SentWithMemo(Ack, Vec<u8>),
 }

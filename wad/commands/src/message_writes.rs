@@ -218,7 +218,9 @@ impl Write for rpc::MessagesForward {
             ));
         }
         if content.kind() != Text && first(targets)?.id.server() == Server::Channel {
-            return Err(unsupported("wa posts only plain text in a channel"));
+            return Err(unsupported(
+                "wa forwards only a text to a channel. Send a file with --file",
+            ));
         }
         Ok(Body::Forward(source).into())
     }

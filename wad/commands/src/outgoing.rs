@@ -1,40 +1,40 @@
 //! Turns the arguments of `messages send` into a message, or says what is wrong with them.
 
-use tokio::task::block_in_place;
 use wa_common::error::quoted;
 use wa_common::{Error, Reason, Result};
 use wa_proto::v1::SendRequest;
 use wad_archive::Reader;
 use wad_archive::ids::{ChatId, Server};
-use wad_archive::records::Party;
+use wad_archive::records::{Content, Party};
 use wad_archive::resolve::Target;
 use wad_archive::store::TxResult;
 use wad_archive::tables::ME;
 use wad_engine::{Body, Card, Outgoing};
-use wad_media::{Attachment, Form};
+use wad_media::Form;
 use wad_profile::Context;
 
+use super::attachments::{self, Wanted};
+use super::markdown;
+use super::mentions::{self, Person};
 use super::message_writes::{live_message, unsupported};
-use crate::Done;
 
 pub fn outgoing(cx: &Context, request: &SendRequest, chat: &Target) -> Result<Outgoing> {
+    let uploads = attachments::take(cx, request.file.iter().chain(&request.more_files))?;
     let has_cards = !request.contact.is_empty();
-    let extras = request.file.is_some()
-        || request.location.is_some()
-        || has_cards
-        || request.reply_to.is_some();
-    if chat.id.server() == Server::Channel && (extras || !request.mention.is_empty()) {
-        return Err(unsupported("wa posts only plain text in a channel"));
+    let refers = request.reply_to.is_some() || !request.mention.is_empty();
+    if chat.id.server() == Server::Channel && (request.location.is_some() || has_cards || refers) {
+        return Err(unsupported("wa posts only texts and files in a channel"));
+    }
+    if request.mention_all && chat.id.server() != Server::Group {
+        return Err(unsupported("--mention-all needs a group"));
     }
     let reply_to = request.reply_to.as_deref().map(|id| live_message(cx, chat, id)).transpose()?;
+    let (text, mentions) = text(cx, request)?;
 
-    let mut text = request.text.clone();
-    let mentions = cx.look(|reader| {
-        let people = request.mention.iter();
-        people.map(|typed| Ok(mention(&*person(cx, reader, typed)?, typed, &mut text))).collect()
-    })?;
-    let body = if let Some(token) = &request.file {
-        let file = attachment(cx, token, request.filename.as_deref(), form(request))?;
+    let name = request.filename.as_deref();
+    let wanted = Wanted { name, form: form(request), converted: request.convert };
+    let mut files = attachments::examine(cx, uploads, &wanted)?.into_iter();
+    let body = if let Some(file) = files.next() {
         if text.is_some() && matches!(file.about.form, Form::Audio | Form::Voice | Form::Sticker) {
             let message = "Audio and stickers have no caption. Send the text by itself, or the \
                            file with --as-file.";
@@ -51,26 +51,53 @@ pub fn outgoing(cx: &Context, request: &SendRequest, chat: &Target) -> Result<Ou
     } else {
         Body::Text(text.unwrap_or_default())
     };
-    Ok(Outgoing { body, reply_to, mentions })
+    let more_files = files.collect();
+    Ok(Outgoing { body, reply_to, mentions, mentions_all: request.mention_all, more_files })
 }
 
-/// Takes the file out of the spool, so that a script that retries a refused send fills no disk.
-pub fn attachment(
-    cx: &Context,
-    token: &str,
-    name: Option<&str>,
-    form: Option<Form>,
-) -> Result<Attachment> {
-    let file = cx.spool()?.take(token)?;
-    block_in_place(|| Attachment::examine(file, name, form))
+/// The text as it is sent, and the ids that it mentions.
+fn text(cx: &Context, request: &SendRequest) -> Result<(Option<String>, Vec<ChatId>)> {
+    let mut people = Vec::<Person>::new();
+    cx.look(|reader| {
+        for typed in &request.mention {
+            let party = person(cx, reader, typed)?;
+            if !people.iter().any(|earlier| earlier.party.id == party.id) {
+                // A text from the outbox has its digits, and a name may have changed since.
+                let typed = (!cx.caller.origin.is_outbox()).then(|| typed.clone());
+                people.push(Person { party, typed });
+            }
+        }
+        Ok(())
+    })?;
+    let Some(mut text) = request.text.clone() else {
+        return Ok((None, people.iter().map(|person| person.party.chat_id()).collect()));
+    };
+    if request.markdown {
+        text = markdown::to_markup(&text);
+    }
+    let placed = mentions::place(&text, &people, request.mention_all)?;
+    check_length(&placed.text)?;
+    for (id, _) in placed.people.iter().filter(|(_, is_in_text)| !is_in_text) {
+        let why = format!("{id} is notified, but the text has no `@` with one of their names.");
+        cx.missing("message.text", why, None);
+    }
+    if request.mention_all && !placed.has_all {
+        cx.missing("message.text", "Everyone is notified, but the text has no `@all`.", None);
+    }
+    Ok((Some(placed.text), placed.people.into_iter().map(|(id, _)| id).collect()))
 }
 
-/// A replay sends nothing, so the file that came with it is not needed.
-pub fn discard_after_replay(cx: &Context, token: Option<&str>, done: &Done) -> Result<()> {
-    if done.replayed
-        && let Some(token) = token
-    {
-        cx.spool()?.discard(token);
+/// Markup and mentions change it.
+fn check_length(text: &str) -> Result<()> {
+    const LIMIT: usize = Content::MAX_TEXT_CHARS;
+    if text.trim().is_empty() {
+        return Err(Error::new(Reason::InputEmpty, "The Markdown shows no text. Give it some."));
+    }
+    if text.chars().count() > LIMIT {
+        let message = format!(
+            "With its links and mentions spelled out, the text has over {LIMIT} characters. Split it."
+        );
+        return Err(Error::new(Reason::InputTooLarge, message).detail("limit", LIMIT));
     }
     Ok(())
 }
@@ -104,26 +131,6 @@ fn person(cx: &Context, reader: &Reader<'_>, typed: &str) -> TxResult<std::rc::R
         return Err(Error::new(Reason::InvalidValue, message).into());
     }
     Ok(party)
-}
-
-/// Phones show a name in place of `@` and the digits of a mentioned id. Returns that id.
-fn mention(person: &Party, typed: &str, text: &mut Option<String>) -> ChatId {
-    let tag = |id: &str| format!("@{}", id.split('@').next().unwrap_or_default());
-    let Some(text) = text else { return person.chat_id() };
-    if let Some(phone) = person.phone_id.as_deref().filter(|id| text.contains(&tag(id))) {
-        return ChatId::stored(phone);
-    }
-    let spelled = format!("@{typed}");
-    let starts: Vec<_> = text.rmatch_indices(&spelled).map(|(start, _)| start).collect();
-    for start in starts {
-        // Neither `@Bobby` nor `info@Bob.example` means Bob.
-        let before = &text[..start];
-        let after = &text[start + spelled.len()..];
-        if !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric) {
-            text.replace_range(start..start + spelled.len(), &tag(&person.id));
-        }
-    }
-    person.chat_id()
 }
 
 fn card(cx: &Context, reader: &Reader<'_>, typed: &str) -> TxResult<Card> {

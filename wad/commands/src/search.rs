@@ -72,8 +72,7 @@ impl Handler for rpc::SearchMessages {
             let mut hits = Vec::new();
             for place in places {
                 let Some(row) = reader.row(place)? else { continue };
-                let Excerpt { text, highlights } =
-                    Excerpt::of(texts(&row.content), &selection.query);
+                let Excerpt { text, highlights } = Excerpt::of(texts(&row), &selection.query);
                 hits.push(v1::Hit {
                     message: Some(reader.message(place, row)?),
                     excerpt: text,

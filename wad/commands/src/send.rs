@@ -3,23 +3,49 @@
 use wa_common::{Error, Result};
 use wa_proto::v1::{self, Awaited, Delivery, Outcome};
 use wa_proto::{Named, rpc};
-use wad_archive::ids::ChatId;
+use wad_archive::ids::{ChatId, MessageId};
 use wad_archive::resolve::Target;
-use wad_engine::{Attempt, Outgoing};
+use wad_engine::{Attempt, Body, Outgoing, earlier_ids};
 use wad_profile::Context;
 
+use super::attachments::discard_after_replay;
+use super::link_preview::{self, Miss};
 use super::{outbox, outgoing};
 use crate::{Done, Performed, Repeat, Write};
 
+pub struct Plan {
+    message: Outgoing,
+    preview: Option<link_preview::Order>,
+}
+
 impl Write for rpc::MessagesSend {
-    type Plan = Outgoing;
+    type Plan = Plan;
     const REPEAT: Repeat = Repeat::SameMessageId;
 
-    fn prepare(cx: &Context, request: &v1::SendRequest, targets: &[Target]) -> Result<Outgoing> {
-        outgoing::outgoing(cx, request, first(targets)?)
+    fn prepare(cx: &Context, request: &v1::SendRequest, targets: &[Target]) -> Result<Plan> {
+        let message = outgoing::outgoing(cx, request, first(targets)?)?;
+        // The send itself must still have time.
+        let patience = cx.deadline.patience(2 * link_preview::TIME_LIMIT) / 2;
+        let order = || link_preview::Order { endpoint: cx.limits().endpoint.clone(), patience };
+        Ok(Plan { message, preview: request.preview.then(order) })
     }
 
-    async fn perform(attempt: &Attempt, message: Outgoing) -> Result<Performed> {
+    fn cost(request: &v1::SendRequest) -> u32 {
+        (1 + request.more_files.len()).try_into().unwrap_or(u32::MAX)
+    }
+
+    async fn perform(attempt: &Attempt, Plan { mut message, preview }: Plan) -> Result<Performed> {
+        // A repeat is the message that left before, with or without its preview.
+        if let (Some(order), Body::Text(text)) = (preview, &message.body)
+            && !attempt.has_draft()?
+        {
+            match order.fetch(text).await {
+                Ok(preview) => message.body = Body::Link(text.clone(), preview),
+                Err(miss) => {
+                    return Ok(Performed::SentWithMemo(message.send(attempt).await?, miss.memo()));
+                }
+            }
+        }
         send(attempt, message).await
     }
 
@@ -28,7 +54,7 @@ impl Write for rpc::MessagesSend {
         request: v1::SendRequest,
         mut done: Done,
     ) -> Result<v1::SendAnswer> {
-        outgoing::discard_after_replay(cx, request.file.as_deref(), &done)?;
+        discard_after_replay(cx, request.file.iter().chain(&request.more_files), &done)?;
         if !done.operation.is_sent() {
             return waiting(cx, done);
         }
@@ -37,8 +63,28 @@ impl Write for rpc::MessagesSend {
             Awaited::Delivered => await_receipt(cx, &mut done, Delivery::Delivered).await?,
             Awaited::Read => await_receipt(cx, &mut done, Delivery::Read).await?,
         }
-        sent(cx, done)
+        if let Some(miss) = Miss::of_memo(&done.operation.memo) {
+            cx.missing("preview", format!("The text went alone, since {}.", miss.why()), None);
+        }
+        let earlier = earlier_messages(cx, &done, request.more_files.len());
+        let mut answer = sent(cx, done)?;
+        answer.item.get_or_insert_default().earlier_messages = earlier;
+        Ok(answer)
     }
+}
+
+/// Those of them that the archive holds.
+fn earlier_messages(cx: &Context, done: &Done, count: usize) -> Vec<v1::Message> {
+    let ids = earlier_ids(&MessageId::new(done.operation.message_id()), count);
+    ids.iter().filter_map(|id| stored(cx, &done.operation.chat_id(), id.as_str())).collect()
+}
+
+/// The send happened, whatever has become of its row.
+fn stored(cx: &Context, chat: &ChatId, id: &str) -> Option<v1::Message> {
+    let found = cx.look(|reader| {
+        reader.sent_row(chat, id)?.map(|(place, row)| reader.message(place, row)).transpose()
+    });
+    found.ok().flatten()
 }
 
 /// The answer for a message that the outbox holds.
@@ -85,11 +131,7 @@ pub fn sent_in(
 ) -> Result<v1::SendAnswer> {
     let Done { operation, replayed, .. } = done;
     let id = operation.message_id();
-    let stored = cx.look(|reader| {
-        reader.sent_row(chat, id)?.map(|(place, row)| reader.message(place, row)).transpose()
-    });
-    // The send happened, whatever has become of its row.
-    let message = stored.ok().flatten().unwrap_or_else(|| {
+    let message = stored(cx, chat, id).unwrap_or_else(|| {
         cx.missing("message.text", "The archive does not hold the message.", None);
         let chat_id = chat.to_string();
         v1::Message {
@@ -102,7 +144,8 @@ pub fn sent_in(
     });
     let delivery = operation.delivery.max(message.delivery);
     let message = Some(v1::Message { delivery, ..message });
-    let item = v1::Sent { operation_id: operation.id, delivery, replayed, message, outbox: None };
+    let item =
+        v1::Sent { operation_id: operation.id, delivery, replayed, message, ..Default::default() };
     Ok(v1::SendAnswer { item: Some(item), notes: None })
 }
 

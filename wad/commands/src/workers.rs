@@ -6,9 +6,11 @@ use wad_profile::{Daemon, Profile};
 use wad_runtime::Worker;
 
 use crate::answers::Answers;
+use crate::feed::file_worker::FileWorker;
 use crate::kept::Keeper;
 use crate::outbox::courier::Courier;
 use crate::outbox::sender::Sender;
+use crate::transcripts::{self, Transcriber};
 use crate::webhooks;
 use crate::workflows::Scheduler;
 
@@ -19,6 +21,8 @@ pub fn start_workers(daemon: &Arc<Daemon>, profile: &Arc<Profile>) {
     profile.workers.start(answers);
     profile.workers.start(Sender::new(courier));
     profile.workers.start(scheduler);
-    profile.workers.start(Keeper::new(Arc::clone(profile)));
+    profile.workers.start(FileWorker::new(Keeper, Arc::clone(profile)));
+    transcripts::remove_leftovers(&profile.folder);
+    profile.workers.start(FileWorker::new(Transcriber, Arc::clone(profile)));
     webhooks::start_workers(profile);
 }

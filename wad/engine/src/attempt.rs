@@ -69,12 +69,23 @@ impl Attempt {
         self.targets.first().ok_or_else(|| Error::bug("the write declares no target"))
     }
 
+    /// Whether an earlier attempt has composed its message, which then goes as it is.
+    pub fn has_draft(&self) -> Result<bool> {
+        let id = self.message_id()?;
+        Ok(self.engine.shared.wiring.archive.read(|reader| reader.draft(id))?.is_some())
+    }
+
     pub fn message_id(&self) -> Result<&MessageId> {
         self.message_id.as_ref().ok_or_else(|| Error::bug("the write is not a message"))
     }
 }
 
 impl Transfer {
+    /// One that nobody waits for.
+    pub fn unwatched() -> Self {
+        Self { deadline: None, progress: Box::new(|_| {}) }
+    }
+
     /// How long a wait of at most `usual` may last.
     pub(crate) fn patience(&self, usual: Duration) -> Duration {
         match self.deadline {

@@ -11,10 +11,12 @@ use wad_archive::ids::{self, ChatId, MessageId};
 use wad_runtime::clock::now_ms;
 use whatsapp_rust::request::InfoQuery;
 use whatsapp_rust::wacore::iq::mex_operations::{fetch_all_newsletters_metadata, fetch_newsletter};
-use whatsapp_rust::wacore_binary::{NodeContent, NodeRef};
-use whatsapp_rust::waproto::whatsapp as wa;
+use whatsapp_rust::wacore::send::media_type_from_message;
+use whatsapp_rust::wacore_binary::{Node, NodeContent, NodeRef};
+use whatsapp_rust::waproto::{codec, whatsapp as wa};
 use whatsapp_rust::{Jid, MexRequest, NodeBuilder, OwnedNodeRef, Server};
 
+use super::compose::Composed;
 use super::decode::{self, label};
 use super::directory::jid;
 use super::send::Stanza;
@@ -24,6 +26,10 @@ use crate::Attempt;
 const POSTS_PER_PAGE: u32 = 100;
 /// How far back the post of a reaction is looked for.
 const MAX_PAGES: usize = 5;
+/// The documents with which Baileys mutes and unmutes. The engine's own has two kinds of mute, and
+/// no proven client shows which of them is a follower's.
+const MUTE: (&str, &str) = ("WAWebMexMuteNewsletterJobMutation", "29766401636284406");
+const UNMUTE: (&str, &str) = ("WAWebMexUnmuteNewsletterJobMutation", "9864994326891137");
 
 /// How a caller names a channel.
 pub enum ChannelName {
@@ -39,8 +45,9 @@ impl Session {
         let answer = self.query(MexRequest::new(NAME, DOC_ID, variables)).await?;
         // No channels come as null.
         let listed = answer["xwa2_newsletter_subscribed"].as_array().into_iter().flatten();
-        let channels: Vec<_> = listed.filter_map(shown).collect();
-        self.learn(channels.iter().flat_map(facts).collect()).await?;
+        let channels: Vec<_> = listed.clone().filter_map(shown).collect();
+        let mutes = listed.filter_map(mute_state);
+        self.learn(channels.iter().flat_map(facts).chain(mutes).collect()).await?;
         Ok(channels)
     }
 
@@ -91,6 +98,19 @@ impl Session {
         self.change(attempt, self.client.newsletter().leave(&jid(&attempt.chat()?.id)?)).await
     }
 
+    pub async fn mute_channel(&self, attempt: &Attempt, is_muted: bool) -> Result<()> {
+        let channel = &attempt.chat()?.id;
+        let (name, document) = if is_muted { MUTE } else { UNMUTE };
+        let request = MexRequest::new(name, document, json!({ "newsletter_id": channel.as_str() }));
+        if self.change(attempt, self.client.mex().mutate(request)).await?.has_errors() {
+            let message =
+                "WhatsApp refused that. `channels list` shows the channels that you follow.";
+            return Err(Error::new(Reason::ProviderRefused, message));
+        }
+        self.record_change(channel, now_ms(), muted(is_muted));
+        Ok(())
+    }
+
     pub async fn fetch_latest_posts(&self, channel: &ChatId) -> Result<()> {
         let mut facts = Vec::new();
         for post in posts(self.page(channel, None).await?.get()) {
@@ -117,9 +137,12 @@ impl Session {
         &self,
         channel: &ChatId,
         id: &MessageId,
-        mut message: wa::Message,
+        Composed { mut message, media_id }: Composed,
     ) -> Result<Stanza<'_>> {
         let to = jid(channel)?;
+        if let Some(media_id) = media_id {
+            return Ok(self.raw_stanza(id, post_with_file(to, id, &message, media_id)));
+        }
         if let Some(mut change) = message.protocol_message.take() {
             let post = change.key.id.clone().unwrap_or_default();
             let ack_id = MessageId::new(&post);
@@ -134,7 +157,7 @@ impl Session {
             return Ok(Stanza { ack_id, sending: sending.boxed() });
         }
         let Some(reaction) = message.reaction_message.take() else {
-            return Ok(self.stanza(to, id, message));
+            return Ok(self.stanza(to, id, *message));
         };
         let number = self.server_number(channel, reaction.key.id.as_deref()).await?;
         let stanza = NodeBuilder::new("message").attr("to", to).attr("id", id.as_str());
@@ -143,9 +166,13 @@ impl Session {
             None => (stanza.attr("edit", "7"), NodeBuilder::new("reaction")),
         };
         let stanza = stanza.attr("type", "reaction").attr("server_id", number);
-        let sending = self.client.send_node(stanza.children([body.build()]).build());
+        Ok(self.raw_stanza(id, stanza.children([body.build()]).build()))
+    }
+
+    pub(super) fn raw_stanza(&self, id: &MessageId, stanza: Node) -> Stanza<'_> {
+        let sending = self.client.send_node(stanza);
         let sending = sending.map(|sent| sent.map_err(|cause| errors::of_write(&cause)));
-        Ok(Stanza { ack_id: id.clone(), sending: sending.boxed() })
+        Stanza { ack_id: id.clone(), sending: sending.boxed() }
     }
 
     async fn server_number(&self, channel: &ChatId, post: Option<&str>) -> Result<u64> {
@@ -165,6 +192,19 @@ impl Session {
         let message = "That post is not among the channel's latest. Use the phone.";
         Err(Error::new(Reason::MessageNotFound, message))
     }
+}
+
+/// The engine's own stanza cannot name the upload.
+fn post_with_file(channel: Jid, id: &MessageId, message: &wa::Message, media_id: String) -> Node {
+    let kind = media_type_from_message(message).unwrap_or("document");
+    let content = NodeBuilder::new("plaintext").attr("mediatype", kind);
+    NodeBuilder::new("message")
+        .attr("to", channel)
+        .attr("id", id.as_str())
+        .attr("type", "media")
+        .attr("media_id", media_id)
+        .children([content.bytes(codec::message_to_vec(message)).build()])
+        .build()
 }
 
 fn posts<'a>(page: &'a NodeRef<'a>) -> impl Iterator<Item = &'a NodeRef<'a>> {
@@ -189,6 +229,16 @@ fn shown(entry: &Value) -> Option<v1::Channel> {
         link: text(&thread["invite"]).map(|code| format!("https://whatsapp.com/channel/{code}")),
         created_at: created.map(Time::from_seconds),
     })
+}
+
+fn muted(is_muted: bool) -> PartyChange {
+    PartyChange::Muted(if is_muted { i64::MAX } else { 0 })
+}
+
+fn mute_state(entry: &Value) -> Option<Fact> {
+    let is_muted = entry["viewer_metadata"]["mute"].as_str()?.eq_ignore_ascii_case("on");
+    let id = ChatId::stored(&shown(entry)?.id);
+    Some(Fact::Party { id, at_ms: now_ms(), change: muted(is_muted) })
 }
 
 /// The server writes most numbers as strings.

@@ -10,7 +10,7 @@ use whatsapp_rust::waproto::whatsapp as wa;
 use whatsapp_rust::waproto::whatsapp::message::{self, protocol_message};
 
 use super::addon::Addon;
-use super::decode;
+use super::decode::{self, Button};
 use super::send::Route;
 use super::stored::{StoredMessage, set_words};
 use crate::Attempt;
@@ -20,10 +20,42 @@ pub struct Outgoing {
     pub body: Body,
     pub reply_to: Option<StoredMessage>,
     pub mentions: Vec<ChatId>,
+    pub mentions_all: bool,
+    /// Each follows the body's file as a message of its own.
+    pub more_files: Vec<Attachment>,
+}
+
+/// A message in WhatsApp's form.
+pub(super) struct Composed {
+    pub message: Box<wa::Message>,
+    /// The media host's name for the file of a channel's post.
+    pub media_id: Option<String>,
+}
+
+impl From<wa::Message> for Composed {
+    fn from(message: wa::Message) -> Self {
+        Self { message: Box::new(message), media_id: None }
+    }
+}
+
+pub struct LinkPreview {
+    /// As the text spells it.
+    pub link: String,
+    pub title: String,
+    pub description: Option<String>,
+    pub thumbnail: Option<Vec<u8>>,
 }
 
 pub enum Body {
     Text(String),
+    Link(String, LinkPreview),
+    /// What an album's files name as their parent.
+    Album {
+        photos: u32,
+        videos: u32,
+    },
+    /// It answers the message that has the button.
+    Pressed(Button),
     File {
         file: Attachment,
         caption: Option<String>,
@@ -53,26 +85,37 @@ pub struct Card {
 
 impl From<Body> for Outgoing {
     fn from(body: Body) -> Self {
-        Self { body, reply_to: None, mentions: Vec::new() }
+        Self {
+            body,
+            reply_to: None,
+            mentions: Vec::new(),
+            mentions_all: false,
+            more_files: Vec::new(),
+        }
     }
 }
 
 impl Outgoing {
     /// Uploads its file, if it has one.
-    pub(super) async fn compose(
-        self,
-        attempt: &Attempt,
-        route: &Route,
-    ) -> Result<Box<wa::Message>> {
+    pub(super) async fn compose(self, attempt: &Attempt, route: &Route) -> Result<Composed> {
         let mut message = Box::<wa::Message>::default();
+        let mut media_id = None;
         let mut context = wa::ContextInfo::default();
         match self.body {
             // These take no context. With a timer, they would undo themselves when it ends.
-            Body::Addon(target, addon) => return addon.compose(&target, route).map(Box::new),
-            Body::Timer(seconds) => return Ok(Box::new(timer(seconds))),
+            Body::Addon(target, addon) => return addon.compose(&target, route).map(Composed::from),
+            Body::Timer(seconds) => return Ok(timer(seconds).into()),
             Body::Text(text) => message.conversation = Some(text),
+            Body::Link(text, preview) => add_link(&mut message, text, preview),
+            Body::Album { photos, videos } => {
+                let album = message.album_message.get_or_insert_default();
+                album.expected_image_count = Some(photos);
+                album.expected_video_count = Some(videos);
+            }
+            Body::Pressed(button) => *message = button.answer(),
             Body::File { file, caption } => {
-                route.session.attach(attempt, file, &mut message).await?;
+                media_id =
+                    route.session.attach(attempt, file, route.is_channel, &mut message).await?;
                 set_words(&mut message, caption);
             }
             Body::Place { latitude, longitude, name } => {
@@ -97,18 +140,34 @@ impl Outgoing {
             context.quoted_message = MessageField::some(quoted.bare()?);
         }
         context.mentioned_jid = self.mentions.iter().map(ChatId::to_string).collect();
+        context.non_jid_mentions = self.mentions_all.then_some(1);
         context.expiration = route.timer;
         // Without it, a phone takes the message for one that was sent before the timer was set.
         context.ephemeral_setting_timestamp = route.timer_set_at;
         if context != wa::ContextInfo::default() {
-            message.set_context_info(context);
+            // The engine's setter does not know an album.
+            if let Some(album) = message.album_message.as_option_mut() {
+                album.context_info = MessageField::some(context);
+            } else {
+                message.set_context_info(context);
+            }
         }
         // The engine would add a secret that the archive never sees.
         if route.seals_reactions {
             add_secret(&mut message);
         }
-        Ok(message)
+        Ok(Composed { message, media_id })
     }
+}
+
+fn add_link(message: &mut wa::Message, text: String, preview: LinkPreview) {
+    let card = message.extended_text_message.get_or_insert_default();
+    card.text = Some(text);
+    card.matched_text = Some(preview.link);
+    card.title = Some(preview.title);
+    card.description = preview.description;
+    card.jpeg_thumbnail = preview.thumbnail;
+    card.preview_type = Some(message::extended_text_message::PreviewType::NONE);
 }
 
 fn times_forwarded(source: &StoredMessage) -> Result<u32> {

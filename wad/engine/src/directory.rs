@@ -74,10 +74,12 @@ impl Session {
         archive.read(|reader| reader.resolve_target(id.as_str()))
     }
 
-    pub(super) async fn describe_groups(&self) -> Result<()> {
+    /// Stores the details of the account's groups and communities, and returns their ids.
+    pub async fn describe_groups(&self) -> Result<Vec<ChatId>> {
         let at_ms = now_ms();
         let all = self.ask(self.client.groups().get_participating()).await?;
-        self.learn(all.values().flat_map(|group| groups::metadata(group, at_ms)).collect()).await
+        self.learn(all.values().flat_map(|group| groups::metadata(group, at_ms)).collect()).await?;
+        Ok(all.keys().filter_map(chat_id).collect())
     }
 
     /// Stores the current details of a group or channel.

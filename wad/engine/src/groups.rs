@@ -233,7 +233,7 @@ impl Session {
     }
 
     /// Dated to the second like the server's notices, so that a later one in that second wins.
-    fn record_notice(&self, group: &ChatId, change: PartyChange) {
+    pub(super) fn record_notice(&self, group: &ChatId, change: PartyChange) {
         self.record_change(group, now_ms() / 1000 * 1000, change);
     }
 }

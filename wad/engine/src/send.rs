@@ -14,7 +14,7 @@ use whatsapp_rust::wacore::types::message::AddressingMode;
 use whatsapp_rust::waproto::{codec, whatsapp as wa};
 use whatsapp_rust::{Jid, SendError, SendOptions};
 
-use super::compose::Outgoing;
+use super::compose::{Composed, Outgoing};
 use super::directory::jid;
 use super::stored::Naming;
 use super::{Session, errors};
@@ -37,6 +37,8 @@ pub(super) struct Route {
     pub timer_set_at: Option<i64>,
     /// A community's announcements take only encrypted reactions.
     pub seals_reactions: bool,
+    /// Its files are not encrypted.
+    pub is_channel: bool,
 }
 
 /// A stanza that leaves when `sending` is awaited.
@@ -49,14 +51,14 @@ pub(super) struct Stanza<'a> {
 impl Outgoing {
     /// Sends it to the write's first target.
     pub async fn send(self, attempt: &Attempt) -> Result<Ack> {
+        if !self.more_files.is_empty() {
+            return Box::pin(self.send_series(attempt)).await;
+        }
         let chat = &attempt.chat()?.id;
-        let (session, message) = self.ready(attempt, chat).await?;
         let id = attempt.message_id()?;
-        let raw = codec::message_to_vec(&message);
-        let stanza = match chat.server() {
-            Server::Channel => session.channel_stanza(chat, id, *message).await?,
-            _ => session.stanza(jid(chat)?, id, *message),
-        };
+        let (session, composed) = self.ready(attempt, chat, id).await?;
+        let raw = codec::message_to_vec(&composed.message);
+        let stanza = session.stanza_for(chat, id, composed).await?;
         session.deliver(attempt, chat, raw, stanza).await
     }
 
@@ -65,14 +67,17 @@ impl Outgoing {
         self,
         attempt: &Attempt,
         chat: &ChatId,
-    ) -> Result<(Session, Box<wa::Message>)> {
-        let id = attempt.message_id()?;
+        id: &MessageId,
+    ) -> Result<(Session, Composed)> {
         let mut route = Route::open(attempt, chat).await?;
         // Phones keep the first copy of an id. So a repeat must be that very message again, with
-        // the same poll secret and the same upload.
+        // the same poll secret and the same upload. A channel's post has no secret, and needs the
+        // id of a fresh upload.
         let message = match route.session.shared.wiring.archive.read(|reader| reader.draft(id))? {
-            Some(draft) => Box::new(codec::message_decode(&draft.raw).map_err(Error::bug)?),
-            None => Box::pin(self.compose(attempt, &route)).await?,
+            Some(draft) if !route.is_channel => {
+                codec::message_decode(&draft.raw).map_err(Error::bug)?.into()
+            }
+            _ => Box::pin(self.compose(attempt, &route)).await?,
         };
         // An upload can outlast a connection.
         if route.session.lost.is_cancelled() {
@@ -124,6 +129,7 @@ impl Session {
                 timer,
                 timer_set_at,
                 seals_reactions,
+                is_channel: chat.server() == Server::Channel,
             })
         })
     }
@@ -187,6 +193,18 @@ impl Session {
         Err(Error::new(Reason::ProviderRefused, message))
     }
 
+    pub(super) async fn stanza_for(
+        &self,
+        chat: &ChatId,
+        id: &MessageId,
+        composed: Composed,
+    ) -> Result<Stanza<'_>> {
+        match chat.server() {
+            Server::Channel => self.channel_stanza(chat, id, composed).await,
+            _ => Ok(self.stanza(jid(chat)?, id, *composed.message)),
+        }
+    }
+
     pub(super) fn stanza(&self, to: Jid, id: &MessageId, message: wa::Message) -> Stanza<'_> {
         if to.server == whatsapp_rust::Server::Group {
             let sending = self.send_to_group(to, id.clone(), message).boxed();
@@ -210,15 +228,17 @@ impl Session {
             let message = "Another change to this message is under way. Try again.";
             return Err(Error::new(Reason::QueueBusy, message));
         }
-        attempt
-            .dispatcher
-            .dispatch(Some(Draft { chat: chat.to_string(), raw, at: now_ms() / 1000 }))
-            .await?;
-        Ok(Ack { time: self.transmit(attempt, stanza).await? })
+        attempt.dispatcher.dispatch(Some(draft(chat, raw))).await?;
+        self.transmit(attempt, stanza, || attempt.dispatcher.written()).await
     }
 
-    /// Returns the server's time for the message.
-    async fn transmit(&self, attempt: &Attempt, stanza: Stanza<'_>) -> Result<Option<i64>> {
+    /// Calls `written` once the stanza is on the socket.
+    pub(super) async fn transmit(
+        &self,
+        attempt: &Attempt,
+        stanza: Stanza<'_>,
+        written: impl FnOnce(),
+    ) -> Result<Ack> {
         let Stanza { ack_id, sending } = stanza;
         // The ack can come before the engine's call returns.
         let (waiter, mut ack) = oneshot::channel();
@@ -227,7 +247,7 @@ impl Session {
         let outcome = async {
             // Left alone, a send would wait for the next connection and go out then.
             self.lost.run_until_cancelled(sending).await.transpose()?;
-            attempt.dispatcher.written();
+            written();
             tokio::select! {
                 biased;
                 Ok(verdict) = &mut ack => verdict,
@@ -239,7 +259,7 @@ impl Session {
         locked(&self.shared.awaited_acks).remove(&ack_id);
         match ack.try_recv().unwrap_or(outcome) {
             Err(error) if error.is(Reason::ReachoutRestricted) => Err(self.examine(error).await),
-            outcome => outcome,
+            outcome => Ok(Ack { time: outcome? }),
         }
     }
 
@@ -254,6 +274,10 @@ impl Session {
             None => restriction,
         }
     }
+}
+
+pub(super) fn draft(chat: &ChatId, raw: Vec<u8>) -> Draft {
+    Draft { chat: chat.to_string(), raw, at: now_ms() / 1000, precedes: None }
 }
 
 /// What the end of the engine's send says, ahead of the ack.

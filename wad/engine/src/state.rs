@@ -48,6 +48,8 @@ pub enum ChatChange {
     Delete,
     Star(Box<StoredMessage>, bool),
     Hide(Box<StoredMessage>),
+    /// Whether it is in the list with this id.
+    Label(String, bool),
 }
 
 #[derive(Clone, Copy)]
@@ -148,6 +150,11 @@ impl StateChange {
                 value.delete_chat_action.get_or_insert_default().message_range = range;
                 index.push(flag(false));
                 (&schemas::DELETE_CHAT, of_chat(PartyChange::Deleted { through }))
+            }
+            ChatChange::Label(id, on) => {
+                value.label_association_action.get_or_insert_default().labeled = Some(*on);
+                index.insert(0, id.clone());
+                (&schemas::LABEL_JID, of_chat(PartyChange::Labelled(id.clone(), *on)))
             }
             ChatChange::Star(message, on) => {
                 value.star_action.get_or_insert_default().starred = Some(*on);

@@ -11,7 +11,7 @@ use whatsapp_rust::waproto::codec;
 use whatsapp_rust::{Jid, NodeBuilder, Server, StatusPrivacySetting, StatusSendOptions};
 
 use super::Session;
-use super::compose::Outgoing;
+use super::compose::{Composed, Outgoing};
 use super::decode::chat_id;
 use super::directory::jid;
 use super::send::{Stanza, sent};
@@ -22,24 +22,24 @@ use crate::{Ack, Attempt};
 const BACKGROUND_ARGB: u32 = 0xff12_8c7e;
 
 impl Outgoing {
-    /// Shows it to the write's targets, or else to whom the account's status privacy allows.
-    pub async fn post(self, attempt: &Attempt) -> Result<Ack> {
-        let (privacy, viewers) = match &attempt.targets[..] {
-            [] => attempt.session().await?.status_viewers().await?,
-            named => {
-                (StatusPrivacySetting::AllowList, named.iter().map(|it| it.id.clone()).collect())
-            }
+    /// Shows it to the people who are named, or else to whom the account's status privacy allows.
+    /// Also returns who those were.
+    pub async fn post(self, attempt: &Attempt, named: Vec<ChatId>) -> Result<(Ack, Vec<ChatId>)> {
+        let (privacy, audience) = if named.is_empty() {
+            attempt.session().await?.status_viewers().await?
+        } else {
+            (StatusPrivacySetting::AllowList, named)
         };
-        if viewers.is_empty() {
+        if audience.is_empty() {
             let message = "Nobody would see the status. Name people with --to.";
             return Err(Error::new(Reason::MissingArgument, message));
         }
-        attempt.dispatcher.may_reach(&viewers)?;
-        let viewers = viewers.iter().map(jid).collect::<Result<Vec<_>>>()?;
+        attempt.dispatcher.may_reach(&audience)?;
+        let viewers = audience.iter().map(jid).collect::<Result<Vec<_>>>()?;
 
         let chat = ChatId::status();
         let id = attempt.message_id()?;
-        let (session, mut message) = self.ready(attempt, &chat).await?;
+        let (session, Composed { mut message, .. }) = self.ready(attempt, &chat, id).await?;
         if let Some(text) = message.conversation.take() {
             let card = message.extended_text_message.get_or_insert_default();
             card.text = Some(text);
@@ -47,8 +47,14 @@ impl Outgoing {
             card.text_argb = Some(u32::MAX);
         }
         session.learn_lids(&viewers).await?;
-        session.open_sessions(viewers.clone(), Naming::Lid).await?;
+        let lids = session.as_lids(&viewers).await?;
+        let devices = session.open_sessions(lids, Naming::Lid).await?;
         let raw = codec::message_to_vec(&message);
+        if message.protocol_message.is_set() {
+            let stanza =
+                session.raw_stanza(id, session.status_deletion(id, &message, devices).await?);
+            return Ok((session.deliver(attempt, &chat, raw, stanza).await?, audience));
+        }
         let api = session.client.status();
         let options =
             StatusSendOptions { privacy, message_id: Some(id.to_string()), ..Default::default() };
@@ -58,7 +64,9 @@ impl Outgoing {
             Ok(())
         };
         let sending = sending.boxed();
-        session.deliver(attempt, &chat, raw, Stanza { ack_id: id.clone(), sending }).await
+        let ack =
+            session.deliver(attempt, &chat, raw, Stanza { ack_id: id.clone(), sending }).await?;
+        Ok((ack, audience))
     }
 }
 
@@ -75,6 +83,21 @@ impl Session {
             self.ask(self.client.contacts().is_on_whatsapp(&numbers)).await?;
         }
         Ok(())
+    }
+
+    /// Without those who are not on WhatsApp.
+    async fn as_lids(&self, viewers: &[Jid]) -> Result<Vec<Jid>> {
+        let mut lids = Vec::new();
+        for viewer in viewers {
+            if viewer.is_lid() {
+                lids.push(viewer.clone());
+            } else if let Some(known) =
+                self.client.get_lid_pn_entry(viewer).await.map_err(Error::bug)?
+            {
+                lids.push(Jid::lid(&*known.lid));
+            }
+        }
+        Ok(lids)
     }
 
     async fn status_viewers(&self) -> Result<(StatusPrivacySetting, Vec<ChatId>)> {

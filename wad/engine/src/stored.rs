@@ -9,6 +9,8 @@ use wad_archive::store::TxResult;
 use wad_archive::tables::{ME, Place};
 use whatsapp_rust::waproto::{codec, whatsapp as wa};
 
+use super::decode::{self, Button};
+
 #[derive(Clone)]
 pub struct StoredMessage {
     pub chat: ChatId,
@@ -44,6 +46,10 @@ impl StoredMessage {
     pub fn is_on_whatsapp(&self) -> bool {
         let is_notice = matches!(self.row.content.kind(), MessageKind::Event | MessageKind::Call);
         !self.row.imported && !is_notice
+    }
+
+    pub fn buttons(&self) -> Result<Vec<Button>> {
+        Ok(decode::buttons(&self.original()?))
     }
 
     /// The id of the message that brought its file.

@@ -9,7 +9,6 @@ use wad_archive::store::disk::disk_error;
 use wad_media::{Attachment, Form};
 use whatsapp_rust::ErrorChainExt;
 use whatsapp_rust::download::MediaType;
-use whatsapp_rust::upload::UploadResponse;
 use whatsapp_rust::wacore::upload::{UploadSource, encrypt_media_streaming};
 use whatsapp_rust::waproto::whatsapp as wa;
 
@@ -19,14 +18,29 @@ use crate::{Attempt, Transfer};
 
 pub(super) const BUFFER_BYTES: usize = 256 << 10;
 
+/// A file on the media host. That of a channel is not encrypted, and has a handle.
+#[derive(Default)]
+pub(super) struct Uploaded {
+    pub url: String,
+    pub direct_path: String,
+    pub sha256: Vec<u8>,
+    pub length: u64,
+    pub handle: Option<String>,
+    pub media_key: Option<Vec<u8>>,
+    pub media_key_timestamp: Option<i64>,
+    pub encrypted_sha256: Option<Vec<u8>>,
+    pub streaming_sidecar: Option<Vec<u8>>,
+}
+
 impl Session {
-    /// Uploads the file, and makes `message` point to it.
+    /// Uploads the file, and makes `message` point to it. Returns its handle, if it has one.
     pub(super) async fn attach(
         &self,
         attempt: &Attempt,
-        Attachment { file, name, about }: Attachment,
+        Attachment { mut file, name, about }: Attachment,
+        is_for_channel: bool,
         message: &mut wa::Message,
-    ) -> Result<()> {
+    ) -> Result<Option<String>> {
         let keys = match about.form {
             Form::Photo => MediaType::Image,
             Form::Video => MediaType::Video,
@@ -34,18 +48,23 @@ impl Session {
             Form::Sticker => MediaType::Sticker,
             Form::Document => MediaType::Document,
         };
-        let hosted = self.upload(&attempt.transfer, file, keys).await?;
+        file.file.rewind().map_err(Error::bug)?;
+        let hosted = if is_for_channel {
+            self.upload_plain(&attempt.transfer, file, keys).await?
+        } else {
+            self.upload(&attempt.transfer, file, keys).await?
+        };
         // The five types share these fields, but no trait.
         macro_rules! fill {
             ($slot:ident $(, $field:ident: $value:expr)*) => {{
                 let part = message.$slot.get_or_insert_default();
                 part.url = Some(hosted.url);
                 part.direct_path = Some(hosted.direct_path);
-                part.media_key = Some(hosted.media_key.to_vec());
-                part.media_key_timestamp = Some(hosted.media_key_timestamp);
-                part.file_sha256 = Some(hosted.file_sha256.to_vec());
-                part.file_enc_sha256 = Some(hosted.file_enc_sha256.to_vec());
-                part.file_length = Some(hosted.file_length);
+                part.media_key = hosted.media_key;
+                part.media_key_timestamp = hosted.media_key_timestamp;
+                part.file_sha256 = Some(hosted.sha256);
+                part.file_enc_sha256 = hosted.encrypted_sha256;
+                part.file_length = Some(hosted.length);
                 part.mimetype = Some(about.media_type.to_owned());
                 $(part.$field = $value;)*
             }};
@@ -54,25 +73,26 @@ impl Session {
             Form::Photo => fill!(image_message, width: about.width, height: about.height,
                 jpeg_thumbnail: about.thumbnail),
             Form::Video => fill!(video_message, width: about.width, height: about.height,
-                seconds: about.seconds, streaming_sidecar: hosted.streaming_sidecar),
+                seconds: about.seconds, streaming_sidecar: hosted.streaming_sidecar,
+                jpeg_thumbnail: about.thumbnail, gif_playback: about.animated.then_some(true)),
             Form::Audio | Form::Voice => fill!(audio_message, ptt: Some(about.form == Form::Voice),
-                seconds: about.seconds, streaming_sidecar: hosted.streaming_sidecar),
+                seconds: about.seconds, streaming_sidecar: hosted.streaming_sidecar,
+                waveform: about.waveform),
             Form::Sticker => fill!(sticker_message, width: about.width, height: about.height,
                 is_animated: Some(about.animated)),
             Form::Document => fill!(document_message, title: Some(name.clone()),
                 file_name: Some(name), jpeg_thumbnail: about.thumbnail),
         }
-        Ok(())
+        Ok(hosted.handle)
     }
 
     async fn upload(
         &self,
         transfer: &Transfer,
-        mut plain: Spooled,
+        plain: Spooled,
         keys: MediaType,
-    ) -> Result<UploadResponse> {
+    ) -> Result<Uploaded> {
         let wiring = &self.shared.wiring;
-        plain.file.rewind().map_err(Error::bug)?;
         check_room(&wiring.folder, self.shared.min_free_megabytes()?, plain.size)?;
 
         // The host wants the hash of the encrypted file first, so that is written out in full.
@@ -98,7 +118,18 @@ impl Session {
         let length = Some(sealed.length);
         let uploading = Box::pin(self.client.upload_stream(sealed, info, keys));
         let uploaded = meter.watch(transfer, "Uploading", length, uploading).await?;
-        uploaded.map_err(|cause| transfer_failure(errors::plain(&cause)))
+        let uploaded = uploaded.map_err(|cause| transfer_failure(errors::plain(&cause)))?;
+        Ok(Uploaded {
+            url: uploaded.url,
+            direct_path: uploaded.direct_path,
+            sha256: uploaded.file_sha256.to_vec(),
+            length: uploaded.file_length,
+            handle: None,
+            media_key: Some(uploaded.media_key.to_vec()),
+            media_key_timestamp: Some(uploaded.media_key_timestamp),
+            encrypted_sha256: Some(uploaded.file_enc_sha256.to_vec()),
+            streaming_sidecar: uploaded.streaming_sidecar,
+        })
     }
 }
 
@@ -108,9 +139,7 @@ pub(super) fn transfer_failure(cause: &(dyn std::error::Error + 'static)) -> Err
     {
         of_proxy.clone()
     } else if let Some(status) = cause.http_status() {
-        let message =
-            format!("WhatsApp's media host answered with the status {status}. Try again.");
-        Error::new(Reason::MediaHostFailed, message).with(details::HTTP_STATUS, status)
+        host_failure(status)
     } else if ErrorChainExt::sources(cause).any(|it| it.is::<io::Error>() || it.is::<ureq::Error>())
     {
         let message = "The connection to WhatsApp's media host broke. Try again.";
@@ -118,6 +147,11 @@ pub(super) fn transfer_failure(cause: &(dyn std::error::Error + 'static)) -> Err
     } else {
         errors::of_request(cause)
     }
+}
+
+pub(super) fn host_failure(status: u16) -> Error {
+    let message = format!("WhatsApp's media host answered with the status {status}. Try again.");
+    Error::new(Reason::MediaHostFailed, message).with(details::HTTP_STATUS, status)
 }
 
 struct EncryptedFile {

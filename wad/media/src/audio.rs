@@ -1,4 +1,4 @@
-//! The duration of an Ogg Opus or MP3 file.
+//! The duration of an Ogg Opus, MP3 or AAC file.
 
 use std::os::unix::fs::FileExt;
 
@@ -7,6 +7,9 @@ use super::{Content, Description, Form, OPUS, seconds};
 const OPUS_SAMPLES_PER_SECOND: u64 = 48_000;
 const MAX_OGG_PAGE_BYTES: u64 = 65_307;
 const OGG_PAGE_START: &[u8; 5] = b"OggS\0";
+const MAX_PADDING_BYTES: u64 = 4096;
+const SAMPLES_PER_AAC_FRAME: u64 = 1024;
+const MAX_COUNTED_FRAMES: u64 = 20_000;
 
 pub fn opus(content: &Content<'_>) -> Option<Description> {
     let page = content.at::<27>(0).filter(|page| page.starts_with(OGG_PAGE_START))?;
@@ -25,14 +28,55 @@ pub fn opus(content: &Content<'_>) -> Option<Description> {
     Some(Description { seconds, ..Description::of(Form::Audio, OPUS) })
 }
 
-pub fn mp3(content: &Content<'_>) -> Option<Description> {
+/// An ID3 tag can stand before any kind of sound, so what follows it decides.
+pub fn tagged(content: &Content<'_>) -> Option<Description> {
     let tag = content.at::<10>(0).filter(|tag| tag.starts_with(b"ID3") && tag[3] < 5);
     let start = tag.map_or(0, |tag| {
-        10 + tag[6..].iter().fold(0, |length, byte| length << 7 | u64::from(byte & 0x7f))
+        let footer = if tag[5] & 0x10 == 0 { 0 } else { 10 };
+        10 + footer + tag[6..].iter().fold(0, |length, byte| length << 7 | u64::from(byte & 0x7f))
     });
+    // Some taggers leave zeros after the length that they state.
+    let is_sound = |at: &u64| content.at(*at) != Some([0]);
+    let start = match tag {
+        Some(_) => (start..start + MAX_PADDING_BYTES).find(is_sound).unwrap_or(start),
+        None => 0,
+    };
+    if let seconds @ Some(_) = aac_duration(content, start) {
+        return Some(Description { seconds, ..Description::of(Form::Audio, "audio/aac") });
+    }
+    if content.at(start) == Some(*b"fLaC") {
+        return Some(Description::of(Form::Document, "audio/flac"));
+    }
     let seconds = mp3_duration(content, start);
     (tag.is_some() || seconds.is_some())
         .then(|| Description { seconds, ..Description::of(Form::Audio, "audio/mpeg") })
+}
+
+/// ADTS states no duration, so its frames are counted: all of a short file, and the first of a
+/// long one.
+fn aac_duration(content: &Content<'_>, start: u64) -> Option<u32> {
+    const SAMPLE_RATES: [u64; 13] = [
+        96_000, 88_200, 64_000, 48_000, 44_100, 32_000, 24_000, 22_050, 16_000, 12_000, 11_025,
+        8_000, 7_350,
+    ];
+    // The sync bits, and the layer 0 that no MP3 has.
+    let header = |at| content.at::<7>(at).filter(|it| it[0] == 0xff && it[1] & 0xf6 == 0xf0);
+    let sample_rate = SAMPLE_RATES.get(usize::from(header(start)?[2] >> 2 & 15))?;
+    let mut end = start;
+    let mut frames = 0;
+    while frames < MAX_COUNTED_FRAMES
+        && let Some([_, _, _, high, middle, low, _]) = header(end)
+    {
+        end += (u64::from(high & 3) << 11 | u64::from(middle) << 3 | u64::from(low) >> 5).max(7);
+        frames += 1;
+    }
+    if frames < 2 {
+        return None;
+    }
+    if frames == MAX_COUNTED_FRAMES {
+        frames = frames * (content.size - start) / (end - start);
+    }
+    seconds(frames * SAMPLES_PER_AAC_FRAME, *sample_rate)
 }
 
 fn mp3_duration(content: &Content<'_>, start: u64) -> Option<u32> {

@@ -6,13 +6,30 @@ use super::{Content, Description, Form, seconds};
 
 /// More boxes side by side than any header has.
 const MAX_BOXES: usize = 4096;
+/// Every maker has brands of its own for MP4. These formats only have the same boxes, and not
+/// every phone opens them.
+const LOOKALIKES: [(&[u8], &str); 8] = [
+    (b"qt  ", "video/quicktime"),
+    (b"hei", "image/heic"),
+    (b"hev", "image/heic"),
+    (b"mif1", "image/heif"),
+    (b"msf1", "image/heif"),
+    (b"avi", "image/avif"),
+    (b"crx ", "image/x-canon-cr3"),
+    (b"mjp2", "video/mj2"),
+];
 
 pub fn describe(content: &Content<'_>) -> Option<Description> {
     let brand = content.at::<4>(4).filter(|tag| tag == b"ftyp").and(content.at::<4>(8))?;
-    // QuickTime, HEIC and AVIF have the same boxes, and not every phone opens them.
-    let brands: [&[u8]; 6] = [b"iso", b"mp4", b"avc1", b"M4V", b"M4A", b"dash"];
-    brands.iter().find(|known| brand.starts_with(known))?;
+    if let Some((_, media_type)) = LOOKALIKES.iter().find(|(start, _)| brand.starts_with(start)) {
+        return Some(Description::of(Form::Document, media_type));
+    }
     let movie = boxes(content, 0..content.size, b"moov").next()?;
+    // Some cameras give an MP4 the brand of 3GP, whose own codecs an iPhone does not play.
+    let is_h264 = |track| codec(content, track) == Some(*b"avc1");
+    if brand.starts_with(b"3g") && !boxes(content, movie.clone(), b"trak").any(is_h264) {
+        return Some(Description::of(Form::Document, "video/3gpp"));
+    }
     let mut tracks = boxes(content, movie.clone(), b"trak");
     let picture = tracks.find_map(|track| picture_size(content, track));
     let kind = match picture {
@@ -42,6 +59,15 @@ fn boxes(
         Some(found)
     });
     all.take(MAX_BOXES).filter(move |(found, _)| found == tag).map(|(_, range)| range)
+}
+
+fn codec(content: &Content<'_>, track: Range<u64>) -> Option<[u8; 4]> {
+    let mut within = track;
+    for tag in [b"mdia", b"minf", b"stbl", b"stsd"] {
+        within = boxes(content, within, tag).next()?;
+    }
+    // After a version, a count and the first entry's length.
+    content.at(within.start + 12)
 }
 
 fn duration(content: &Content<'_>, movie: Range<u64>) -> Option<u32> {

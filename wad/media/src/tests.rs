@@ -31,6 +31,8 @@ fn lookalike() -> impl Strategy<Value = Vec<u8>> {
         b"OggS\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0OpusHead",
         b"ID3\x04\0\0\0\0\0\0\xff\xfb",
         b"\xff\xf3",
+        b"ID3\x04\0\0\0\0\0\0\xff\xf1\x50\x80\0\0\0\xff\xf1",
+        b"\0\0\0\x0cftyp3gp4\0\0\0\0moov",
         b"\x89PNG\r\n\x1a\n",
         b"RIFF\0\0\0\0WEBPVP8X",
     ];

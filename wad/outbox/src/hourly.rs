@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use redb::{ReadableTable, TableDefinition, WriteTransaction};
 use wa_common::time::describe;
-use wa_common::{Error, Reason, Result};
+use wa_common::{Error, Reason, Result, details};
 use wa_proto::v1::Outcome;
 use wad_archive::store::TxResult;
 
@@ -101,7 +101,7 @@ fn check_room(
                 describe(wait)
             );
             let error = Error::new(Reason::HourlyLimit, message);
-            return Err(error.detail("limit", limit).retry_after(wait));
+            return Err(error.detail("limit", limit).with(details::COST, cost).retry_after(wait));
         }
     }
     Ok(())

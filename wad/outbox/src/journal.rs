@@ -86,6 +86,7 @@ impl Outbox {
             operation.reserve();
             let now = Now::mark(tx)?;
             let Reservation { cost, sends_per_hour, grant_sends_per_hour, .. } = *reservation;
+            operation.is_series = operation.message_id.is_some() && cost > 1;
             let limits = hourly::Limits { profile: sends_per_hour, grant: grant_sends_per_hour };
             hourly::take(tx, &mut operation, cost, limits, now.steady_ms())?;
             self.pace.save(tx, &now)?;
@@ -131,7 +132,9 @@ impl Outbox {
     ) -> Result<Option<Operation>> {
         let apply = |operation: &mut Operation| match news {
             Ok(delivery) if operation.attempts > 0 => operation.confirm(*delivery),
-            Err(error) if operation.outcome() == Outcome::OutcomeUnknown => {
+            Err(error)
+                if operation.outcome() == Outcome::OutcomeUnknown && !operation.is_series =>
+            {
                 operation.fail(error, true)
             }
             _ => {}

@@ -67,6 +67,9 @@ pub struct Operation {
     /// It waits in the outbox, so a failed attempt is not its end.
     #[prost(bool, tag = "17")]
     pub is_waiting: bool,
+    /// Other messages go ahead of the one with its id, and may have arrived though that is refused.
+    #[prost(bool, tag = "18")]
+    pub is_series: bool,
 }
 
 impl Operation {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use tokio::sync::watch;
-use wa_common::Result;
+use wa_common::{Error, Result};
 use wa_proto::v1::Outcome;
-use wad_archive::ids::MessageId;
+use wad_archive::ids::{ChatId, MessageId};
 use wad_archive::store::Store;
 
 use crate::queue::{Entry, EntryKind};
@@ -65,6 +65,15 @@ impl Journal {
     pub fn is_part_of_approval(&self, message: &MessageId) -> Result<bool> {
         let operation = self.outbox.operation_of(message)?;
         Ok(operation.is_some_and(|operation| operation.queued_as() != EntryKind::Message))
+    }
+
+    /// Who got this status, whoever posted it. Its memo lists them once the server has it.
+    pub fn audience_of(&self, status: &MessageId) -> Result<Vec<ChatId>> {
+        let Operation { chats, memo, .. } = self.outbox.operation_of(status)?.unwrap_or_default();
+        if memo.is_empty() {
+            return Ok(chats.iter().map(|id| ChatId::stored(id)).collect());
+        }
+        Ok(str::from_utf8(&memo).map_err(Error::bug)?.split(' ').map(ChatId::stored).collect())
     }
 
     /// Has the sender forget an entry that has ended.

@@ -11,10 +11,12 @@ use wa_common::{ProfileName, Result, grant};
 use wa_proto::{rpc, v1};
 use wad_archive::Reader;
 use wad_archive::kept::Pulse;
-use wad_archive::records::{KeptFile, Row};
+use wad_archive::records::{KeptFile, Row, Transcript};
 use wad_archive::search::{Found, IndexResult, Snapshot};
 use wad_archive::spool::Spool;
 use wad_archive::store::TxResult;
+use wad_archive::tables::Place;
+use wad_archive::transcripts::Occasion;
 use wad_archive::viewer::Viewer;
 use wad_outbox::{GrantRef, Journal};
 
@@ -135,6 +137,14 @@ impl Context {
         block_in_place(|| {
             archive.add_file(content, &mut |_| self.deadline.check())?;
             archive.sync_files()
+        })
+    }
+
+    /// For a row that the caller has read.
+    pub fn set_transcript(&self, place: Place, transcript: Transcript) -> Result<()> {
+        let archive = &self.profile()?.archive;
+        block_in_place(|| {
+            archive.write(|writer| writer.set_transcript(place, transcript, Occasion::Request))
         })
     }
 

@@ -6,33 +6,37 @@ use wa_proto::v1::Outcome;
 use wad_archive::Archive;
 use wad_archive::facts::{Fact, Source};
 use wad_archive::ids::MessageId;
+use wad_engine::publish_draft;
 use wad_outbox::{Operation, Outbox};
 
-/// Queues a draft as a message of its chat, with the server's time if that is known.
-pub fn publish(archive: &Archive, id: &MessageId, time: Option<i64>) -> Result<()> {
-    if let Some(draft) = archive.read(|reader| reader.draft(id))? {
-        let mut facts = wad_engine::facts_of_draft(id, &draft, time.unwrap_or(draft.at));
-        facts.push(Fact::Draft { id: id.clone(), draft: None });
-        archive.submit(Source::Live, facts);
+/// Publishes or forgets the drafts of a write, if its outcome allows that.
+pub fn resolve(archive: &Archive, id: &MessageId, of: Option<&Operation>) -> Result<()> {
+    let outcome = of.map(Operation::outcome);
+    if matches!(outcome, Some(Outcome::OutcomeUnknown | Outcome::Reserved)) {
+        return Ok(());
+    }
+    for id in archive.read(|reader| reader.drafts_before(id))?.into_iter().chain([id.clone()]) {
+        if outcome == Some(Outcome::Sent) {
+            publish_draft(archive, &id, None)?;
+        } else {
+            archive.submit(Source::Live, vec![Fact::Draft { id, draft: None }]);
+        }
     }
     Ok(())
 }
 
-/// Publishes or forgets a draft, if its operation's outcome allows that.
-pub fn resolve(archive: &Archive, id: &MessageId, of: Option<&Operation>) -> Result<()> {
-    match of.map(Operation::outcome) {
-        Some(Outcome::Sent) => publish(archive, id, None)?,
-        Some(Outcome::OutcomeUnknown | Outcome::Reserved) => {}
-        _ => {
-            archive.submit(Source::Live, vec![Fact::Draft { id: id.clone(), draft: None }]);
-        }
+/// For an ack or a receipt that no operation waits for. It may be that of one of several files.
+pub fn confirm_part(archive: &Archive, id: &MessageId) -> Result<()> {
+    if archive.read(|reader| reader.draft(id))?.is_some_and(|draft| draft.precedes.is_some()) {
+        publish_draft(archive, id, None)?;
     }
     Ok(())
 }
 
 /// Deals with the drafts that a crash or a failed write left behind.
 pub fn recover(outbox: &Outbox, archive: &Archive) -> Result<()> {
-    for (id, _) in archive.read(|reader| reader.drafts())? {
+    for (id, draft) in archive.read(|reader| reader.drafts())? {
+        let id = draft.precedes.as_deref().map_or(id, MessageId::new);
         let Some(operation) = outbox.operation_of(&id)? else {
             resolve(archive, &id, None)?;
             continue;

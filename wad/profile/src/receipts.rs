@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use tokio::sync::mpsc;
 use wa_common::Result;
 use wad_archive::Archive;
-use wad_archive::store::disk;
 use wad_engine::Notice;
 use wad_outbox::Outbox;
 use wad_runtime::{Lag, Supervision, Worker};
@@ -71,7 +70,7 @@ impl Receipts {
         self.waiting.store(self.notices.len() as u64 + 1, Ordering::Relaxed);
         match self.apply(&notice) {
             Ok(()) => {}
-            Err(error) if disk::is_transient(&error) => {
+            Err(error) if error.is_disk_fault() => {
                 self.unrecorded = Some(notice);
                 return Err(error);
             }
@@ -92,6 +91,8 @@ impl Receipts {
                 }
                 if let Some(operation) = self.outbox.settle(message, news)? {
                     drafts::resolve(&self.archive, message, Some(&operation))?;
+                } else if news.is_ok() {
+                    drafts::confirm_part(&self.archive, message)?;
                 }
             }
         }

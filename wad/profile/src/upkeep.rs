@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use wa_common::{Error, Result};
 use wad_archive::Archive;
-use wad_archive::store::disk::{self, RETRY_AFTER};
+use wad_archive::store::disk::RETRY_AFTER;
 use wad_outbox::Outbox;
 use wad_runtime::{Supervision, Worker};
 
@@ -84,7 +84,7 @@ impl Worker for Recovery {
             let archive = self.archive.probe().await.and_then(|()| self.recover_archive());
             for outcome in [journal, archive] {
                 // Trying again does not help a damaged file, and `doctor` reports that by itself.
-                if outcome.as_ref().is_err_and(disk::is_transient) {
+                if outcome.as_ref().is_err_and(Error::is_disk_fault) {
                     return outcome;
                 }
             }

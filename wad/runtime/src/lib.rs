@@ -1,6 +1,7 @@
-//! What all background work stands on: clocks, and supervised workers.
+//! What all background work stands on: clocks, supervised workers and helper processes.
 
 pub mod clock;
+pub mod helper;
 #[cfg(test)]
 mod tests;
 mod worker;

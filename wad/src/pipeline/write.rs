@@ -14,11 +14,10 @@ use wa_proto::v1::Effect;
 use wa_proto::{Named, rpc};
 use wad_archive::ids::{ChatId, MessageId, Server};
 use wad_archive::resolve::Target;
-use wad_archive::store::disk;
 use wad_archive::tables::ME;
 use wad_commands::outbox::{self, Deferral};
 use wad_commands::{AnyWrite, Done, Perform, Performed, Repeat};
-use wad_engine::{Attempt, Status};
+use wad_engine::{Attempt, Status, publish_draft};
 use wad_outbox::{Binding, Operation, PlaceInLine, Reservation, queue};
 use wad_profile::{Context, Daemon, Profile, drafts};
 
@@ -365,21 +364,16 @@ impl WriteJob {
                 performing.await?
             }
         };
-        match performed {
-            Performed::Sent(ack) => {
-                if let Err(error) =
-                    drafts::publish(&self.profile.archive, attempt.message_id()?, ack.time)
-                {
-                    tracing::error!(
-                        reason = error.reason(),
-                        "a sent message is not in the archive yet"
-                    );
-                }
-                Ok(Vec::new())
-            }
-            Performed::Changed => Ok(Vec::new()),
-            Performed::WithMemo(memo) => Ok(memo),
+        let (ack, memo) = match performed {
+            Performed::Changed => return Ok(Vec::new()),
+            Performed::WithMemo(memo) => return Ok(memo),
+            Performed::Sent(ack) => (ack, Vec::new()),
+            Performed::SentWithMemo(ack, memo) => (ack, memo),
+        };
+        if let Err(error) = publish_draft(&self.profile.archive, attempt.message_id()?, ack.time) {
+            tracing::error!(reason = error.reason(), "a sent message is not in the archive yet");
         }
+        Ok(memo)
     }
 
     /// Offline until the time is up is a network error.
@@ -423,7 +417,7 @@ impl WriteJob {
             let is_needed =
                 self.dispatched.load(Ordering::Relaxed) && !self.daemon.stopping.is_cancelled();
             match write() {
-                Err(error) if is_needed && disk::is_transient(&error) => {
+                Err(error) if is_needed && error.is_disk_fault() => {
                     tokio::time::sleep(RECORD_AGAIN_AFTER).await;
                 }
                 outcome => return outcome,

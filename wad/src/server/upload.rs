@@ -13,7 +13,7 @@ use tonic::server::ClientStreamingService;
 use tonic::{Request, Response, Status, Streaming};
 use wa_common::media::MAX_FILE_BYTES;
 use wa_common::{Error, ProfileName, Reason, Result, permissions};
-use wa_proto::v1::{UploadAnswer, UploadRequest};
+use wa_proto::v1::{UploadAnswer, UploadHints, UploadRequest};
 use wa_proto::{Arg, Command};
 use wad_archive::spool::check_free_space;
 use wad_archive::store::disk::disk_error;
@@ -23,6 +23,8 @@ use super::route::bearer_token;
 use crate::pipeline;
 
 pub const METHOD: &str = "/wa.v1.Files/Upload";
+const MAX_POSTER_BYTES: usize = 1_000_000;
+const MAX_NAME_CHARS: usize = 255;
 
 pub struct Upload(pub Arc<Daemon>);
 
@@ -74,6 +76,7 @@ async fn spool(
             return Err(Error::new(Reason::PermissionDenied, message));
         }
     }
+    let hints = checked(frame.hints.take().unwrap_or_default())?;
     let spool = daemon.spool(&name)?;
     let folder = daemon.paths.profile(&name);
 
@@ -101,9 +104,31 @@ async fn spool(
             None => break,
         }
     }
-    let token = hex::encode(hash.finalize());
-    spool.keep(token.clone(), file, size);
+    let token = token(hex::encode(hash.finalize()), &hints, &caller)?;
+    spool.keep(token.clone(), file, size, hints);
     Ok(UploadAnswer { token, size })
+}
+
+fn checked(hints: UploadHints) -> Result<UploadHints> {
+    if hints.poster.len() > MAX_POSTER_BYTES {
+        return Err(invalid("The poster is larger than 1 MB. Scale it down."));
+    }
+    if [hints.name(), hints.conversion()].iter().any(|it| it.chars().count() > MAX_NAME_CHARS) {
+        return Err(invalid("A file's name or conversion has over 255 characters. Shorten it."));
+    }
+    Ok(hints)
+}
+
+/// The same in a repeat, and another for a file that would be sent differently.
+fn token(sha256: String, hints: &UploadHints, caller: &Caller) -> Result<String> {
+    if hints.name.is_none() && hints.conversion.is_none() && !hints.gif {
+        return Ok(sha256);
+    }
+    // A conversion is only claimed, so no grant can put a file in the place of another caller's.
+    let grant = caller.grant.as_ref().map(|grant| grant.stored.id);
+    let content = hints.conversion.as_ref().unwrap_or(&sha256);
+    let parts = (grant, hints.conversion.is_some(), content, &hints.name, hints.gif);
+    Ok(hex::encode(Sha256::digest(serde_json::to_vec(&parts).map_err(Error::bug)?)))
 }
 
 fn invalid(message: &str) -> Error {

@@ -11,6 +11,7 @@ macro_rules! words {
 mod archive;
 mod local;
 mod outbox;
+mod profiles;
 mod reading;
 mod sending;
 mod webhooks;
@@ -32,6 +33,7 @@ areas! {
     archive
     local
     outbox
+    profiles
     reading
     sending
     webhooks

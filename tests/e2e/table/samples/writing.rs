@@ -4,6 +4,7 @@ use wa_sim::{ACCOUNT, ALICE, BOB, BOOK_CLUB, GroupChange, MediaKind, Person, Pos
 use wa_tests::Bed;
 
 use super::Sample;
+use crate::writes::buttons::with_buttons;
 
 const CLUB: &str = "Book club";
 
@@ -47,6 +48,10 @@ pub const SAMPLES: &[Sample] = &[
     Sample("polls create", |_| words!["Bob", "When?", "now", "later"]),
     Sample("polls vote", |bed| words!["Bob", held(bed, Post::poll(BOB, "When?", &["now"])), "now"]),
     Sample("statuses post", |_| words!["hello"]),
+    Sample("statuses delete", |bed| {
+        words![bed.wa(&["statuses", "post", "brief"]).item()["message"]["id"].as_str().unwrap()]
+    }),
+    Sample("messages press", |bed| words!["Bob", held(bed, with_buttons(&[("y", "Yes")])), "Yes"]),
     Sample("chats mark-read", |_| words!["Bob"]),
     Sample("chats mark-unread", |_| words!["Bob"]),
     Sample("chats mute", |_| words!["Bob", "--for", "1h"]),

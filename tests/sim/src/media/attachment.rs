@@ -89,15 +89,21 @@ impl Shelf {
         let path = self.file(file.direct_path().context("the message has no direct path")?)?;
         let mut sealed = Hashed(File::open(path).context("never uploaded")?, Sha256::new());
         let mut plain = Hashed(output, Sha256::new());
-        let key = file.media_key().context("the message has no media key")?;
-        let (reader, mut writer) = (BufReader::new(&mut sealed), BufWriter::new(&mut plain));
-        let length =
-            DownloadUtils::decrypt_stream_to_writer(reader, key, file.app_info(), &mut writer)?;
+        let (mut reader, mut writer) = (BufReader::new(&mut sealed), BufWriter::new(&mut plain));
+        let length = match file.media_key() {
+            Some(key) => {
+                DownloadUtils::decrypt_stream_to_writer(reader, key, file.app_info(), &mut writer)?
+            }
+            // A channel's file is not encrypted.
+            None => io::copy(&mut reader, &mut writer)?,
+        };
         writer.flush()?;
         drop(writer);
         ensure!(file.file_length() == Some(length), "the message gives the wrong length");
         ensure!(file.file_sha256() == Some(&plain.1.finalize()), "the file's hash is wrong");
-        ensure!(file.file_enc_sha256() == Some(&sealed.1.finalize()), "the upload's hash is wrong");
+        let upload_hash = sealed.1.finalize();
+        let upload_hash = file.media_key().map(|_| &upload_hash[..]);
+        ensure!(file.file_enc_sha256() == upload_hash, "the upload's hash is wrong");
         Ok(())
     }
 }

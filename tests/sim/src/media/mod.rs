@@ -40,6 +40,11 @@ impl Shelf {
         format!("/v/{}.enc?ccb=11-4", new_id())
     }
 
+    /// What a channel's post has to name beside the message.
+    pub fn handle(direct_path: &str) -> String {
+        hex::encode(direct_path)
+    }
+
     pub fn url(&self, direct_path: &str) -> String {
         format!("https://{}{direct_path}", self.host)
     }

@@ -29,7 +29,7 @@ const PIECE: usize = 256 * 1024;
 
 pub async fn upload(
     State(shared): State<Arc<Shared>>,
-    Path((_kind, token)): Path<(String, String)>,
+    Path((kind, token)): Path<(String, String)>,
     Query(query): Query<HashMap<String, String>>,
     body: Body,
 ) -> Result<Json<Value>, StatusCode> {
@@ -47,10 +47,14 @@ pub async fn upload(
         return Err(StatusCode::BAD_REQUEST);
     }
     pass(&shared, Hold::Uploads).await;
-    match shared.change(|world| world.media.upload_faults.pop_front()) {
-        Some(code) => Err(status(code)),
-        None => Ok(Json(json!({ "url": shared.shelf.url(&path), "direct_path": path }))),
+    if let Some(code) = shared.change(|world| world.media.upload_faults.pop_front()) {
+        return Err(status(code));
     }
+    let mut answer = json!({ "url": shared.shelf.url(&path), "direct_path": path });
+    if kind.starts_with("newsletter-") {
+        answer["handle"] = Shelf::handle(&path).into();
+    }
+    Ok(Json(answer))
 }
 
 /// Writes a body to the shelf, and returns its SHA-256.

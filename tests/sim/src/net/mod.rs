@@ -2,6 +2,7 @@
 
 mod media;
 mod noise;
+mod pages;
 mod socket;
 
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 pub(crate) use media::save;
 pub use noise::ServerKeys;
+pub use pages::Page;
 use tokio::net::TcpListener;
 
 use crate::control;
@@ -23,6 +25,8 @@ pub async fn serve(listener: TcpListener, shared: Arc<Shared>) -> std::io::Resul
     let routes = Router::new()
         .route(SOCKET_PATH, get(socket::upgrade))
         .route("/mms/{kind}/{token}", post(media::upload))
+        .route("/newsletter/{kind}/{token}", post(media::upload))
+        .route("/pages/{name}", get(pages::serve))
         .route("/v/{name}", get(media::download))
         .route("/sw.js", get(crate::visits::service_worker))
         .route(control::PATH, post(control::serve))

@@ -32,6 +32,11 @@ pub enum PhoneChange<'a> {
     DeleteChat(Chat),
     Star(&'a Post, bool),
     DeleteForMe(&'a Post),
+    /// Makes or renames the list with this id.
+    Label(&'a str, &'a str),
+    DeleteLabel(&'a str),
+    /// Puts a chat into a list, or takes it out.
+    Labelled(&'a str, Chat, bool),
 }
 
 pub struct Mutation {
@@ -119,6 +124,18 @@ impl PhoneChange<'_> {
                 delete.delete_media = Some(false);
                 delete.message_timestamp = Some(post.time);
                 (&schemas::DELETE_MESSAGE_FOR_ME, message_index(post))
+            }
+            Self::Label(id, name) => {
+                value.label_edit_action.get_or_insert_default().name = Some(name.to_owned());
+                (&schemas::LABEL_EDIT, vec![id.to_owned()])
+            }
+            Self::DeleteLabel(id) => {
+                value.label_edit_action.get_or_insert_default().deleted = Some(true);
+                (&schemas::LABEL_EDIT, vec![id.to_owned()])
+            }
+            Self::Labelled(id, chat, labeled) => {
+                value.label_association_action.get_or_insert_default().labeled = Some(labeled);
+                (&schemas::LABEL_JID, vec![id.to_owned(), chat.id()])
             }
         };
         let operation = match self {

@@ -12,6 +12,7 @@ use whatsapp_rust::waproto::codec;
 
 use super::{Post, protocol_message, text_message};
 use crate::stanza::now;
+use crate::wa::message::event_response_message::EventResponseType;
 use crate::wa::message::{self, protocol_message::Type, secret_encrypted_message::SecretEncType};
 use crate::wa::message_association::AssociationType;
 use crate::{MessageField, Person, wa};
@@ -19,19 +20,56 @@ use crate::{MessageField, Person, wa};
 impl Post {
     /// An edit in the old, unencrypted form.
     pub fn edit(&self, by: Person, text: &str) -> Post {
-        self.addon(by, self.edit_message(by, text))
+        self.addon(by, self.edit_message(by, text_message(text)))
     }
 
     /// An edit encrypted with this post's secret. Panics if it has none.
     #[track_caller]
     pub fn secret_edit(&self, by: Person, text: &str) -> Post {
-        let edit = codec::message_to_vec(&self.edit_message(by, text));
-        let (enc_payload, enc_iv) = self.encrypt(by, ModificationType::MessageEdit, &edit);
+        let edit = self.edit_message(by, text_message(text));
+        self.sealed(by, ModificationType::MessageEdit, SecretEncType::MESSAGE_EDIT, &edit)
+    }
+
+    /// The new state of this event. Panics if it has no secret.
+    #[track_caller]
+    pub fn event_edit(&self, by: Person, event: message::EventMessage) -> Post {
+        let event = wa::Message { event_message: MessageField::some(event), ..Default::default() };
+        let edit = self.edit_message(by, event);
+        self.sealed(by, ModificationType::EventEdit, SecretEncType::EVENT_EDIT, &edit)
+    }
+
+    /// An answer to this event's invitation. Panics if it has no secret.
+    #[track_caller]
+    pub fn event_response(&self, by: Person, response: EventResponseType) -> Post {
+        let answer = message::EventResponseMessage {
+            response: Some(response),
+            timestamp_ms: Some(self.addon_time_ms()),
+            ..Default::default()
+        };
+        let (enc_payload, enc_iv) =
+            self.encrypt(by, ModificationType::EventResponse, &answer.encode_to_vec());
+        let enc_event_response_message = MessageField::some(message::EncEventResponseMessage {
+            event_creation_message_key: MessageField::some(self.key(by)),
+            enc_payload,
+            enc_iv,
+        });
+        self.addon(by, wa::Message { enc_event_response_message, ..Default::default() })
+    }
+
+    #[track_caller]
+    fn sealed(
+        &self,
+        by: Person,
+        purpose: ModificationType,
+        kind: SecretEncType,
+        edit: &wa::Message,
+    ) -> Post {
+        let (enc_payload, enc_iv) = self.encrypt(by, purpose, &codec::message_to_vec(edit));
         let secret_encrypted_message = MessageField::some(message::SecretEncryptedMessage {
             target_message_key: MessageField::some(self.key(by)),
             enc_payload,
             enc_iv,
-            secret_enc_type: Some(SecretEncType::MESSAGE_EDIT),
+            secret_enc_type: Some(kind),
             ..Default::default()
         });
         self.addon(by, wa::Message { secret_encrypted_message, ..Default::default() })
@@ -159,11 +197,11 @@ impl Post {
         (*last).max(self.time.saturating_mul(1000))
     }
 
-    fn edit_message(&self, by: Person, text: &str) -> wa::Message {
+    fn edit_message(&self, by: Person, content: wa::Message) -> wa::Message {
         protocol_message(message::ProtocolMessage {
             key: MessageField::some(self.key(by)),
             r#type: Some(Type::MESSAGE_EDIT),
-            edited_message: MessageField::some(text_message(text)),
+            edited_message: MessageField::some(content),
             timestamp_ms: Some(self.addon_time_ms()),
             ..Default::default()
         })

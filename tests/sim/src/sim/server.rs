@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use super::Sim;
 use crate::{
     ACCOUNT, Account, Channel, ChannelWrite, Chat, ChatState, Group, GroupChange, GroupId,
-    MediaKind, Patch, Person, ReadReceipt, StatusPrivacy, wa,
+    MediaKind, Page, Patch, Person, ReadReceipt, StatusPrivacy, wa,
 };
 
 /// Files.
@@ -56,6 +56,29 @@ impl Sim {
     }
 }
 
+/// Pictures and web pages.
+impl Sim {
+    #[track_caller]
+    pub fn set_picture(&self, of: impl Into<Chat>, jpeg: &[u8]) {
+        self.act(|world| world.set_picture(of.into(), jpeg));
+    }
+
+    #[track_caller]
+    pub fn picture(&self, of: impl Into<Chat>) -> Option<Vec<u8>> {
+        self.act(|world| world.read_picture(of.into()))
+    }
+
+    /// Returns its address.
+    pub fn host_page(&self, name: &str, page: Page) -> String {
+        self.shared.change(|world| world.pages.insert(name.to_owned(), page));
+        format!("{}/pages/{name}", self.url())
+    }
+
+    pub fn page_requests(&self) -> usize {
+        self.shared.read(|world| world.log.page_requests)
+    }
+}
+
 /// Groups.
 impl Sim {
     /// `by` makes a group, as its admin, with the account and `members`.
@@ -72,12 +95,26 @@ impl Sim {
 
     /// The announcements of a community, with the account, `by` as admin, and `members`.
     #[track_caller]
-    pub fn create_community(&self, by: Person, subject: &str, members: &[Person]) -> GroupId {
+    pub fn create_announcements(&self, by: Person, subject: &str, members: &[Person]) -> GroupId {
         self.act(|world| {
             let id = world.create_group(by, subject, &[members, &[ACCOUNT]].concat())?;
-            world.group(id)?.is_community = true;
+            world.group(id)?.is_announcements = true;
             Ok(id)
         })
+    }
+
+    /// A community of `by` with the account in it. Returns the id of its parent group.
+    #[track_caller]
+    pub fn create_community(&self, by: Person, subject: &str) -> GroupId {
+        self.act(|world| {
+            let id = world.create_group(by, subject, &[ACCOUNT])?;
+            world.found_community(id).map(|()| id)
+        })
+    }
+
+    #[track_caller]
+    pub fn link_group(&self, community: GroupId, group: GroupId, by: Person, links: bool) {
+        self.act(|world| world.link_group(community, group, by, links));
     }
 
     #[track_caller]
@@ -127,6 +164,10 @@ impl Sim {
 impl Sim {
     pub fn account(&self) -> Account {
         self.shared.change(|world| world.account(ACCOUNT).clone())
+    }
+
+    pub fn set_about(&self, person: Person, about: &str) {
+        self.shared.change(|world| world.account(person).about = Some(about.to_owned()));
     }
 
     pub fn set_status_privacy(&self, privacy: StatusPrivacy) {

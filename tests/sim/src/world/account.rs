@@ -7,6 +7,7 @@ use whatsapp_rust::wacore_binary::Node;
 
 use super::World;
 use super::iq::Refusal;
+use super::profiles::Picture;
 use crate::Person;
 use crate::stanza::{NodeExt, new_id, node, notification, now, parent};
 
@@ -28,6 +29,7 @@ pub struct Account {
     /// The push name, as the phone has it.
     pub name: String,
     pub about: Option<String>,
+    pub(super) picture: Option<Picture>,
     /// The name that WhatsApp has checked, if it is a business.
     pub verified_name: Option<String>,
     pub blocked: BTreeSet<Person>,
@@ -79,6 +81,7 @@ impl World {
         self.accounts.entry(owner).or_insert_with(|| Account {
             name: owner.name.to_owned(),
             about: None,
+            picture: None,
             verified_name: None,
             blocked: BTreeSet::new(),
             status_privacy: StatusPrivacy::Contacts,

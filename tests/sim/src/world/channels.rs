@@ -11,6 +11,7 @@ use whatsapp_rust::waproto::codec;
 
 use super::World;
 use super::iq::Refusal;
+use crate::media::{Shelf, attachment};
 use crate::stanza::{BuilderExt, NodeExt, new_id, node, now, parent, server_jid};
 use crate::{Chat, Person, Post, wa};
 
@@ -24,6 +25,8 @@ enum Operation {
     Show,
     Follow,
     Unfollow,
+    Mute,
+    Unmute,
 }
 
 /// A GraphQL document that the server has stored. A request names it, and gives its variables.
@@ -33,7 +36,7 @@ struct Document {
     variables: &'static [&'static str],
 }
 
-const DOCUMENTS: [Document; 8] = [
+const DOCUMENTS: [Document; 12] = [
     // Those of whatsapp-rust. Baileys follows and unfollows with the same.
     Document {
         id: "25399611239711790",
@@ -63,6 +66,13 @@ const DOCUMENTS: [Document; 8] = [
         operation: Operation::Unfollow,
         variables: &["newsletter_id"],
     },
+    // Those of Baileys.
+    Document { id: "29766401636284406", operation: Operation::Mute, variables: &["newsletter_id"] },
+    Document {
+        id: "9864994326891137",
+        operation: Operation::Unmute,
+        variables: &["newsletter_id"],
+    },
     // Those of whatsmeow. Baileys shows a channel with the same.
     Document { id: "6388546374527196", operation: Operation::List, variables: &[] },
     Document {
@@ -80,15 +90,21 @@ const DOCUMENTS: [Document; 8] = [
         operation: Operation::Unfollow,
         variables: &["newsletter_id"],
     },
+    Document { id: "6274038279359549", operation: Operation::Mute, variables: &["newsletter_id"] },
+    Document {
+        id: "6068417879924485",
+        operation: Operation::Unmute,
+        variables: &["newsletter_id"],
+    },
 ];
 
 fn document(id: &str) -> Option<&'static Document> {
     DOCUMENTS.iter().find(|document| document.id == id)
 }
 
-/// Whether the GraphQL document with this id follows or unfollows a channel.
-pub(super) fn changes_following(id: &str) -> bool {
-    document(id).is_some_and(|it| matches!(it.operation, Operation::Follow | Operation::Unfollow))
+/// Whether the GraphQL document with this id does more than read.
+pub(super) fn changes_channel(id: &str) -> bool {
+    document(id).is_some_and(|it| !matches!(it.operation, Operation::List | Operation::Show))
 }
 
 #[derive(Clone, Debug)]
@@ -98,6 +114,7 @@ pub struct Channel {
     /// Only they may post.
     pub owner: Person,
     pub followers: BTreeSet<Person>,
+    pub muted_by: BTreeSet<Person>,
     /// The end of its link.
     pub invite: String,
     created: i64,
@@ -136,6 +153,7 @@ impl Channel {
     /// `role` only in lower case, so its `NewsletterMetadata::role` stays empty.
     fn metadata(&self, viewer: Person) -> Value {
         let text = |text: &str| json!({ "id": "1", "text": text, "update_time": "0" });
+        let mute = if self.muted_by.contains(&viewer) { "ON" } else { "OFF" };
         json!({
             "id": self.chat.id(),
             "state": { "type": "ACTIVE" },
@@ -146,7 +164,32 @@ impl Channel {
                 "invite": self.invite,
                 "verification": "UNVERIFIED",
             },
-            "viewer_metadata": { "mute": "OFF", "role": self.role(viewer) },
+            "viewer_metadata": { "mute": mute, "role": self.role(viewer) },
+        })
+    }
+
+    /// Returns the field under which the server answers.
+    fn apply(&mut self, viewer: Person, change: Operation) -> Result<&'static str> {
+        Ok(match change {
+            Operation::Follow => {
+                self.followers.insert(viewer);
+                "xwa2_newsletter_join_v2"
+            }
+            Operation::Unfollow => {
+                ensure!(viewer != self.owner, Refusal(405));
+                self.followers.remove(&viewer);
+                "xwa2_newsletter_leave_v2"
+            }
+            Operation::Mute => {
+                ensure!(self.followers.contains(&viewer), Refusal(403));
+                self.muted_by.insert(viewer);
+                "xwa2_newsletter_mute_v2"
+            }
+            Operation::Unmute => {
+                self.muted_by.remove(&viewer);
+                "xwa2_newsletter_unmute_v2"
+            }
+            Operation::List | Operation::Show => bail!("not a change"),
         })
     }
 
@@ -166,6 +209,7 @@ impl World {
             name: name.to_owned(),
             owner,
             followers: [owner].into(),
+            muted_by: BTreeSet::new(),
             invite: new_id(),
             created: now(),
         };
@@ -220,19 +264,12 @@ impl World {
                 };
                 json!({ "xwa2_newsletter": found.ok_or(Refusal(404))?.details(viewer) })
             }
-            Operation::Follow | Operation::Unfollow => {
+            change => {
                 let found =
                     channels.find(|channel| variables["newsletter_id"] == channel.chat.id());
                 let channel = found.ok_or(Refusal(404))?;
-                let answer = json!({ "id": channel.chat.id(), "state": { "type": "ACTIVE" } });
-                if document.operation == Operation::Follow {
-                    channel.followers.insert(viewer);
-                    json!({ "xwa2_newsletter_join_v2": answer })
-                } else {
-                    ensure!(viewer != channel.owner, Refusal(405));
-                    channel.followers.remove(&viewer);
-                    json!({ "xwa2_newsletter_leave_v2": answer })
-                }
+                let field = channel.apply(viewer, change)?;
+                json!({ field: { "id": channel.chat.id(), "state": { "type": "ACTIVE" } } })
             }
         })
     }
@@ -273,6 +310,14 @@ impl World {
         let (mut id, owner) = (stanza.text("id")?.into_owned(), self.channel(chat)?.owner);
         let content = || -> Result<Post> {
             let message = codec::message_decode(stanza.child_bytes("plaintext")?)?;
+            if let Some(file) = attachment(&message) {
+                ensure!(file.media_key().is_none(), "a channel's file is encrypted");
+                let handle = Shelf::handle(file.direct_path().unwrap_or_default());
+                ensure!(
+                    stanza.get("media_id").is_none_or(|id| id == handle),
+                    "not the upload's handle"
+                );
+            }
             Ok(Post::new(from, message).in_chat(chat).with_id(stanza.text("id")?))
         };
         let exists = self.history.posts(chat).any(|post| post.id == id);

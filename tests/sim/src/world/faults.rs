@@ -39,7 +39,7 @@ pub enum PasskeyDemand {
 
 #[derive(Default)]
 pub struct Faults {
-    pub sends: VecDeque<SendFault>,
+    pub sends: VecDeque<Option<SendFault>>,
     pub changes: VecDeque<SendFault>,
     pub reuploads: VecDeque<Reupload>,
     /// People who cannot be added to groups, and the code that says why.
@@ -72,9 +72,10 @@ impl Faults {
 impl World {
     pub fn fault(&mut self, fault: Fault) {
         match fault {
-            Fault::AckLost => self.faults.sends.push_back(SendFault::AckLost),
-            Fault::AckSilent => self.faults.sends.push_back(SendFault::AckSilent),
-            Fault::Nack { code } => self.faults.sends.push_back(SendFault::Nack(code)),
+            Fault::AckLost => self.faults.sends.push_back(Some(SendFault::AckLost)),
+            Fault::AckSilent => self.faults.sends.push_back(Some(SendFault::AckSilent)),
+            Fault::Nack { code } => self.faults.sends.push_back(Some(SendFault::Nack(code))),
+            Fault::Spare => self.faults.sends.push_back(None),
             Fault::Refuse { code } => self.faults.changes.push_back(SendFault::Nack(code)),
             Fault::AnswerLost => self.faults.changes.push_back(SendFault::AckLost),
             Fault::Disconnect => {

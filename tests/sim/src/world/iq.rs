@@ -8,7 +8,7 @@ use whatsapp_rust::NodeBuilder;
 use whatsapp_rust::wacore::iq::mex_operations::{fetch_reachout_timelock, update_text_status};
 use whatsapp_rust::wacore_binary::Node;
 
-use super::channels::changes_following;
+use super::channels::changes_channel;
 use super::faults::SendFault;
 use super::link::Role;
 use super::{DeviceId, LinkId, World};
@@ -65,7 +65,8 @@ impl World {
                 self.reply(link, iq, None);
                 return self.announce_backlog(device);
             }
-            ("w:profile:picture", "get", "picture") => bail!(Refusal(404)),
+            ("w:profile:picture", _, _) => self.answer_picture_request(owner, iq)?,
+            ("w:biz", "get", "business_profile") => Some(self.business_profile(iq.child(topic)?)?),
             ("encrypt", "set", "registration") => {
                 let is_new = self.companion(device)?.bundle.is_none();
                 self.store_bundle(device, iq)?;
@@ -168,13 +169,16 @@ impl World {
 
 /// Whether the user asked for this, to change something. A client's own upkeep does not count.
 fn is_change(iq: &Node) -> bool {
+    if iq.is("xmlns", "w:profile:picture") {
+        return iq.is("type", "set");
+    }
     let Some(request) = iq.nodes().first() else { return false };
     match iq.get("xmlns").as_deref() {
         Some("w:g2" | "blocklist" | "privacy") => iq.is("type", "set") && request.tag != "tokens",
         Some("w:sync:app:state") => request.nodes().iter().any(|asked| asked.topic() == "patch"),
         Some("w:mex") => request
             .get("query_id")
-            .is_some_and(|id| id == update_text_status::DOC_ID || changes_following(&id)),
+            .is_some_and(|id| id == update_text_status::DOC_ID || changes_channel(&id)),
         _ => false,
     }
 }

@@ -18,6 +18,7 @@ mod mailbox;
 mod pair_code;
 mod pairing;
 mod prekeys;
+mod profiles;
 mod receipts;
 mod relay;
 mod reupload;
@@ -42,7 +43,7 @@ use whatsapp_rust::wacore_binary::Node;
 use crate::media::{MediaHost, Shelf};
 use crate::phone::AppState;
 use crate::stanza::now;
-use crate::{Chat, ChatState, GroupId, Patch, Person, ReadReceipt, Received, Side, Status};
+use crate::{Chat, ChatState, GroupId, Page, Patch, Person, ReadReceipt, Received, Side, Status};
 
 /// Something for the world to do later.
 type Step = Box<dyn FnOnce(&mut World) -> Result<()> + Send>;
@@ -52,6 +53,7 @@ type Job = Box<dyn FnOnce() -> Step + Send>;
 pub struct World {
     pub directory: directory::Directory,
     pub media: MediaHost,
+    pub pages: HashMap<String, Page>,
     pub history: history::PhoneHistory,
     pub log: Log,
     pub groups: BTreeMap<GroupId, Group>,
@@ -81,6 +83,7 @@ pub struct Log {
     pub read_receipts: Vec<ReadReceipt>,
     pub chat_states: Vec<(Chat, ChatState)>,
     pub full_history_wishes: Vec<bool>,
+    pub page_requests: usize,
     pub problems: Vec<String>,
     pub on_problem: Option<fn(&str)>,
 }
@@ -90,6 +93,7 @@ impl World {
         Self {
             directory: directory::Directory::standard(),
             media: MediaHost::new(shelf),
+            pages: HashMap::new(),
             history: history::PhoneHistory::standard(now()),
             log: Log::default(),
             groups: groups::standard(),

@@ -47,7 +47,7 @@ impl World {
     fn take_send(&mut self, link: LinkId, device: DeviceId, stanza: &Node) -> Result<()> {
         // A copy that is sent again to the sender's own phone names its chat apart.
         let chat = self.chat(&stanza.jid("recipient").or_else(|_| stanza.jid("to"))?)?;
-        let (id, fault) = (stanza.text("id")?, self.faults.sends.pop_front());
+        let (id, fault) = (stanza.text("id")?, self.faults.sends.pop_front().flatten());
         if let Some(SendFault::Nack(code)) = fault {
             bail!(Refusal(code));
         }

@@ -92,7 +92,7 @@ fn own_name(item: &Download) -> (String, String) {
         _ => (given.as_str(), None),
     };
     let stem = if stem.is_empty() { &item.message_id } else { stem };
-    let extension = extension.or(extension_of_type(file.mime_type()).filter(|_| given.is_empty()));
+    let extension = if given.is_empty() { extension_of_type(file.mime_type()) } else { extension };
     let ending = extension.map(|extension| format!(".{extension}")).unwrap_or_default();
     (stem.to_owned(), ending)
 }

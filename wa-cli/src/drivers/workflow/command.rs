@@ -72,8 +72,14 @@ fn place_paths(step: &mut Job, folder: &Path) -> Result<()> {
         step.arguments.extend(folders.map(|arg| (arg.field.name.to_owned(), ".".into())));
     }
     for arg in paths() {
-        if let Some(Value::String(path)) = step.arguments.get_mut(arg.field.name) {
-            *path = step.files.permit(folder.join(&path))?.to_string_lossy().into_owned();
+        let values = match step.arguments.get_mut(arg.field.name) {
+            Some(Value::Array(values)) => values.as_mut_slice(),
+            value => value.map(std::slice::from_mut).unwrap_or_default(),
+        };
+        for value in values {
+            if let Value::String(path) = value {
+                *path = step.files.permit(folder.join(&path))?.to_string_lossy().into_owned();
+            }
         }
     }
     Ok(())

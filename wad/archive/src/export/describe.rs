@@ -2,7 +2,9 @@
 
 use wa_common::error::shorten;
 use wa_proto::Named;
-use wa_proto::v1::{Attachment, CallOutcome, ChatEvent, ChatEventKind, Message, MessageKind};
+use wa_proto::v1::{
+    Attachment, CalendarEvent, CallOutcome, ChatEvent, ChatEventKind, Message, MessageKind,
+};
 
 const QUOTE_CHARS: usize = 120;
 
@@ -40,7 +42,7 @@ fn change(actor: &str, event: &ChatEvent) -> String {
     }
 }
 
-/// One line for each file, place, card, answer or button.
+/// One line for each file, transcript, place, card, answer, button or detail of an event.
 pub fn extras(message: &Message) -> Vec<String> {
     let absent = match message.kind() {
         _ if message.deleted => Some("This message was deleted"),
@@ -60,7 +62,37 @@ pub fn extras(message: &Message) -> Vec<String> {
     let buttons = message.buttons.iter();
     let buttons = buttons.map(|it| labelled("Button", [Some(it.text.clone()), it.value.clone()]));
     let files = absent.map(String::from).into_iter().chain(message.attachments.iter().map(file));
-    files.chain(place).chain(cards).chain(answers).chain(buttons).collect()
+    let heard = message.transcript.iter().map(|transcript| match transcript.text.as_str() {
+        "" => "Machine transcript: no speech".to_owned(),
+        text => format!("Machine transcript: “{text}”"),
+    });
+    let event = message.calendar_event.iter().flat_map(invitation);
+    files
+        .chain(heard)
+        .chain(place)
+        .chain(cards)
+        .chain(answers)
+        .chain(buttons)
+        .chain(event)
+        .collect()
+}
+
+fn invitation(event: &CalendarEvent) -> Vec<String> {
+    let times = [event.starts_at, event.ends_at].into_iter().flatten();
+    let times: Vec<_> = times.map(|it| it.timestamp().strftime("%F %R UTC").to_string()).collect();
+    let when = (!times.is_empty()).then(|| times.join(" to "));
+    let label = if event.cancelled { "Cancelled event" } else { "Event" };
+    let mut lines = vec![labelled(label, [when, event.place.clone(), event.call_link.clone()])];
+    lines.extend(event.description.clone());
+    for (answer, people) in
+        [("Going", &event.going), ("Maybe", &event.maybe), ("Not going", &event.not_going)]
+    {
+        let names: Vec<_> = people.iter().map(|person| person.name.as_str()).collect();
+        if !names.is_empty() {
+            lines.push(format!("{answer}: {}", names.join(", ")));
+        }
+    }
+    lines
 }
 
 pub fn file(file: &Attachment) -> String {

@@ -60,6 +60,9 @@ pub struct Content {
     /// because the engine does not know them.
     #[prost(bytes = "vec", optional, tag = "18")]
     pub original: Option<Vec<u8>>,
+    /// An invitation. The event's name is the text.
+    #[prost(message, optional, boxed, tag = "19")]
+    pub calendar_event: Option<Box<CalendarEvent>>,
 }
 
 impl Content {
@@ -171,4 +174,45 @@ pub struct Call {
     pub outcome: i32,
     #[prost(uint32, optional, tag = "3")]
     pub seconds: Option<u32>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct CalendarEvent {
+    #[prost(string, optional, tag = "1")]
+    pub description: Option<String>,
+    #[prost(uint32, optional, tag = "2")]
+    pub starts_at: Option<u32>,
+    #[prost(uint32, optional, tag = "3")]
+    pub ends_at: Option<u32>,
+    #[prost(string, optional, tag = "4")]
+    pub place: Option<String>,
+    #[prost(string, optional, tag = "5")]
+    pub call_link: Option<String>,
+    #[prost(bool, tag = "6")]
+    pub cancelled: bool,
+}
+
+/// Someone's answer to an invitation. It is stored as their vote, with its number as the choice.
+#[derive(Clone, Copy)]
+pub enum Attendance {
+    Going = 1,
+    NotGoing = 2,
+    Maybe = 3,
+}
+
+impl Attendance {
+    pub fn choice(self) -> Vec<u8> {
+        vec![self as u8]
+    }
+}
+
+/// What a speech engine heard in a message's file.
+#[derive(Clone, PartialEq, Message)]
+pub struct Transcript {
+    #[prost(string, tag = "1")]
+    pub text: String,
+    #[prost(string, optional, tag = "2")]
+    pub language: Option<String>,
+    #[prost(string, tag = "3")]
+    pub engine: String,
 }

@@ -12,7 +12,7 @@ use wa_proto::v1::MessageKind;
 
 use super::query::Tag;
 use super::words::Words;
-use crate::records::{Content, Row};
+use crate::records::Row;
 use crate::tables::{ME, PartyNo, Place};
 
 pub const TOKENIZER: &str = "words";
@@ -55,8 +55,8 @@ fn key_number(place: Place) -> u64 {
 
 pub fn document(place: Place, row: &Row) -> TantivyDocument {
     let mut document =
-        TantivyDocument::with_capacity(128 + texts(&row.content).map(str::len).sum::<usize>());
-    for text in texts(&row.content) {
+        TantivyDocument::with_capacity(128 + texts(row).map(str::len).sum::<usize>());
+    for text in texts(row) {
         document.add_text(TEXT, text);
     }
     document.add_u64(KEY, key_number(place));
@@ -77,12 +77,15 @@ pub fn document(place: Place, row: &Row) -> TantivyDocument {
 }
 
 /// Everything in a message that can be searched for.
-pub fn texts(content: &Content) -> impl Iterator<Item = &str> {
+pub fn texts(row: &Row) -> impl Iterator<Item = &str> {
+    let content = &row.content;
     let place = content.location.iter().flat_map(|place| [&place.name, &place.address]).flatten();
     let labels = content.cards.iter().chain(&content.buttons).map(|it| &it.label);
     let file_name = content.file.iter().flat_map(|file| &file.name);
     let all = content.text.iter().chain(file_name).chain(place).chain(labels);
-    all.chain(&content.options).map(String::as_str)
+    let event = content.calendar_event.iter().flat_map(|it| [&it.description, &it.place]).flatten();
+    let transcript = row.transcript.iter().map(|transcript| &transcript.text);
+    all.chain(&content.options).chain(event).chain(transcript).map(String::as_str)
 }
 
 pub fn tags(row: &Row) -> impl Iterator<Item = Tag> {

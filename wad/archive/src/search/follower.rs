@@ -13,7 +13,6 @@ use tokio_util::sync::CancellationToken;
 use super::index::{Index, Snapshot};
 use crate::Archive;
 use crate::edits::{Edit, Revision};
-use crate::store::disk;
 use crate::tables::Place;
 
 /// How many rows are read from one snapshot.
@@ -86,7 +85,7 @@ impl Follower {
                 Ok(()) => return Ok(false),
                 Err(cause) if self.stop.is_cancelled() => return Err(cause),
                 // The archive could not be read, which says nothing against the index.
-                Err(cause) if cause.downcast_ref().is_some_and(disk::is_transient) => {
+                Err(cause) if cause.downcast_ref().is_some_and(wa_common::Error::is_disk_fault) => {
                     return Err(cause);
                 }
                 Err(cause) => tracing::info!("building the search index, because: {cause:#}"),

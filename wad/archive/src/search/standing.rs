@@ -61,7 +61,7 @@ impl StandingQuery {
             None => Ok(false),
         };
         Ok(match test {
-            Test::Text(phrase) => texts(&row.content).any(|text| holds(text, phrase)),
+            Test::Text(phrase) => texts(row).any(|text| holds(text, phrase)),
             Test::Tag(tag) => tags(row).any(|own| own == *tag),
             Test::From(name) => is_party(self.names.people.get(name), row.sender)?,
             Test::Chat(name) => is_party(self.names.chats.get(name), place.chat)?,

@@ -125,6 +125,11 @@ fn classify(c: char) -> Class {
     }
 }
 
+/// Whether it is of a script that has spaces between its words.
+pub fn is_in_spaced_word(c: char) -> bool {
+    matches!(classify(c), Class::Letter)
+}
+
 /// Direction marks, joiners and the soft hyphen.
 pub fn is_invisible(c: char) -> bool {
     matches!(c, '\u{AD}' | '\u{61C}' | '\u{200C}'..='\u{200F}' | '\u{202A}'..='\u{202E}'

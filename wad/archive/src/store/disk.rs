@@ -39,15 +39,9 @@ fn transient(reason: Reason, message: String, path: &Path) -> Error {
         .retry_after(RETRY_AFTER)
 }
 
-/// Whether the disk is at fault and the file is whole, so that the same work may succeed later.
-pub fn is_transient(error: &Error) -> bool {
-    let is_of_store = error.is(Reason::StoreFull) || error.is(Reason::StoreDamaged);
-    is_of_store && error.stated_wait().is_some()
-}
-
 /// Whether only a new file helps.
 pub fn is_damage(error: &Error) -> bool {
-    error.is(Reason::StoreDamaged) && !is_transient(error)
+    error.is(Reason::StoreDamaged) && !error.is_disk_fault()
 }
 
 /// The name under which a damaged file is kept.

@@ -107,7 +107,7 @@ impl Store {
             let tx = begin_write(database)?;
             let value = work(&tx)?;
             tx.commit()?;
-            self.forget_trouble(disk::is_transient);
+            self.forget_trouble(Error::is_disk_fault);
             Ok(value)
         })
     }

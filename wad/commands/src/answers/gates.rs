@@ -5,7 +5,6 @@ use wa_common::Result;
 use wad_archive::feed::Position;
 use wad_archive::ids::ChatId;
 use wad_archive::records::Content;
-use wad_archive::store::disk;
 use wad_outbox::{Operation, cursors};
 use wad_profile::Profile;
 use wad_workflow::gate::{Amendment, Gate};
@@ -23,7 +22,7 @@ pub fn hear(profile: &Profile, quoted: &Operation, remark: &Remark, at: Position
     // One scope that cannot be read must not hold up the answers to all others.
     let mut stored = match StoredScope::find(&scopes_of(profile), id) {
         Ok(Some(stored)) => stored,
-        Err(error) if disk::is_transient(&error) => return Err(error),
+        Err(error) if error.is_disk_fault() => return Err(error),
         _ => return Ok(()),
     };
     if !counts(profile, &stored.scope, name, quoted, remark)? {

@@ -114,8 +114,11 @@ impl Filter {
 
     fn wants(&self, reader: &Reader<'_>, change: &Change) -> TxResult<bool> {
         let Criteria { incoming, events, kind, .. } = self.criteria;
-        let is_main =
-            matches!(change.kind(), ChangeKind::Message | ChangeKind::Edit | ChangeKind::Delete);
+        let is_main = match change.kind() {
+            ChangeKind::Message | ChangeKind::Edit | ChangeKind::Delete => true,
+            ChangeKind::Transcript => change.actor != ME,
+            _ => false,
+        };
         if !is_main && !events {
             return Ok(false);
         }

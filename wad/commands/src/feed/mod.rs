@@ -1,5 +1,6 @@
 //! What is new: the inbox, and the change feed.
 
+pub mod file_worker;
 mod filter;
 
 use std::sync::Arc;
@@ -69,7 +70,7 @@ impl Handler for rpc::Watch {
                 let changes = reader.changes(position, LINES_PER_STEP)?.into_iter();
                 changes.map(|(at, change)| Ok((at, filter.line(reader, at, &change)?))).collect()
             });
-            if lines.as_ref().is_err_and(disk::is_transient) {
+            if lines.as_ref().is_err_and(Error::is_disk_fault) {
                 tokio::time::sleep(disk::RETRY_AFTER).await;
                 continue;
             }

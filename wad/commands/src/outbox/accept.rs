@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use tokio::task::block_in_place;
 use wa_common::{Error, Reason, Result};
 use wa_proto::v1::SendRequest;
@@ -9,8 +11,8 @@ use wa_proto::{Span, rpc};
 use wad_archive::ids::ChatId;
 use wad_archive::resolve::Target;
 use wad_archive::spool::check_room;
-use wad_archive::store::disk;
 use wad_engine::{Body, Outgoing};
+use wad_media::{Attachment, Form};
 use wad_outbox::queue::{Entry, EntryKind, Question};
 use wad_outbox::{Binding, Operation};
 use wad_profile::{Context, Origin, Profile};
@@ -18,6 +20,7 @@ use wad_runtime::clock::now_ms;
 
 use super::content::{Content, Contents, FileForm, StoredFile};
 use super::drafts;
+use crate::message_writes::unsupported;
 use crate::outgoing::outgoing;
 use crate::send::first;
 
@@ -73,7 +76,16 @@ pub fn accept(
 ) -> Result<Operation> {
     let Deferral { request, kind } = deferral;
     let chat = first(targets)?;
-    let Outgoing { body, reply_to, mentions } = outgoing(cx, &request, chat)?;
+    let Outgoing { body, reply_to, mentions, mentions_all, more_files } =
+        outgoing(cx, &request, chat)?;
+    if kind == EntryKind::Draft && !more_files.is_empty() {
+        return Err(unsupported(
+            "A draft holds one file, which the owner is shown. Make one for each",
+        ));
+    }
+    if !more_files.is_empty() {
+        check_fits_an_hour(cx, more_files.len() + 1)?;
+    }
     if !profile.engine.is_linked() {
         return Err(wad_engine::not_linked(&profile.name));
     }
@@ -85,16 +97,18 @@ pub fn accept(
         salt: hex::encode(rand::random::<[u8; 16]>()),
         reply_to: reply_to.map(|quoted| quoted.row.id),
         mentions: mentions.iter().map(argument).collect(),
+        mentions_all,
+        preview: request.preview,
         ..Content::default()
     };
-    let mut attachment = None;
+    let mut files = Vec::new();
     match body {
         Body::Text(text) => content.text = Some(text),
         Body::File { file, caption } => {
             content.text = caption;
-            entry.bytes = file.file.size;
+            files.extend([file].into_iter().chain(more_files));
+            entry.bytes = files.iter().map(|it| it.file.size).sum();
             entry.has_file = true;
-            attachment = Some(file);
         }
         Body::Place { latitude, longitude, name } => {
             content.location = Some(format!("{latitude},{longitude}"));
@@ -111,12 +125,21 @@ pub fn accept(
     let contents = Contents::of(&profile.folder);
     let id = binding.id.as_str();
     let stored = block_in_place(|| {
-        if let Some(mut attachment) = attachment {
-            let size = attachment.file.size;
-            check_room(&profile.folder, cx.limits().min_free_megabytes, size)?;
-            let sha256 = contents.keep_file(id, &mut attachment.file.file)?;
-            let form = form(&request);
-            content.file = Some(StoredFile { name: attachment.name, size, sha256, form });
+        for (index, Attachment { mut file, name, about }) in files.into_iter().enumerate() {
+            check_room(&profile.folder, cx.limits().min_free_megabytes, file.size)?;
+            let is_video = about.form == Form::Video;
+            let stored = StoredFile {
+                name,
+                size: file.size,
+                sha256: contents.keep_file(id, index, &mut file.file)?,
+                form: form(&request),
+                poster: is_video.then(|| BASE64_STANDARD.encode(&file.hints.poster)),
+                gif: is_video && about.animated,
+            };
+            match index {
+                0 => content.file = Some(stored),
+                _ => content.more_files.push(stored),
+            }
         }
         entry.content_hash = contents.keep(id, &content)?;
         cx.deadline.check()
@@ -124,10 +147,25 @@ pub fn accept(
     stored.inspect_err(|_| contents.remove(id))?;
     profile.outbox.enqueue(binding, entry, cx.caller.fence.as_ref()).inspect_err(|error| {
         // After a failure of the disk, the entry may be there all the same.
-        if !disk::is_transient(error) {
+        if !error.is_disk_fault() {
             contents.remove(id);
         }
     })
+}
+
+/// Otherwise they would be refused only when they are due.
+fn check_fits_an_hour(cx: &Context, files: usize) -> Result<()> {
+    let of_profile = Some(cx.limits().sends_per_hour).filter(|limit| *limit > 0);
+    let of_grant = cx.caller.grant.as_ref().and_then(|grant| grant.stored.sends_per_hour);
+    match of_profile.into_iter().chain(of_grant).min() {
+        Some(limit) if files > limit as usize => {
+            let message = format!(
+                "These are {files} files, and an hour allows {limit} sends. Split them up."
+            );
+            Err(Error::new(Reason::HourlyLimit, message).unsafe_to_retry())
+        }
+        _ => Ok(()),
+    }
 }
 
 fn entry(
@@ -187,7 +225,7 @@ fn question(cx: &Context, profile: &Profile, request: &SendRequest) -> Result<Qu
     }
     let named = &cx.limits().approval_chat;
     let chat = profile.archive.read(|reader| reader.resolve_target(named)).map_err(|error| {
-        if disk::is_transient(&error) {
+        if error.is_disk_fault() {
             return error;
         }
         // Its own words could name chats that do not exist for this caller.

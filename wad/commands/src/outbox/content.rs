@@ -32,6 +32,12 @@ pub struct Content {
     pub contacts: Vec<String>,
     pub location: Option<String>,
     pub file: Option<StoredFile>,
+    #[serde(default)]
+    pub more_files: Vec<StoredFile>,
+    #[serde(default)]
+    pub mentions_all: bool,
+    #[serde(default)]
+    pub preview: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -40,6 +46,10 @@ pub struct StoredFile {
     pub size: u64,
     pub sha256: String,
     pub form: FileForm,
+    /// A video's, in base64.
+    pub poster: Option<String>,
+    #[serde(default)]
+    pub gif: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -65,10 +75,18 @@ impl Contents {
         self.0.join(stem(operation)).with_extension(extension)
     }
 
+    /// Of a message's files, the first has the index 0.
+    fn file_path(&self, operation: &str, index: usize) -> PathBuf {
+        match index {
+            0 => self.path(operation, FILE),
+            _ => self.path(operation, &format!("{FILE}{index}")),
+        }
+    }
+
     /// Durably. Returns the file's SHA-256.
-    pub fn keep_file(&self, operation: &str, source: &mut File) -> Result<String> {
+    pub fn keep_file(&self, operation: &str, index: usize, source: &mut File) -> Result<String> {
         let mut sha256 = String::new();
-        self.write(&self.path(operation, FILE), |copy| {
+        self.write(&self.file_path(operation, index), |copy| {
             sha256 = hash_of(source)?;
             io::copy(source, copy).map(drop)
         })?;
@@ -97,20 +115,23 @@ impl Contents {
     }
 
     /// The file, if it is still the one that was accepted.
-    pub fn file(&self, entry: &Entry, stored: &StoredFile) -> Result<File> {
-        let path = self.path(&entry.operation, FILE);
+    pub fn file(&self, entry: &Entry, index: usize, stored: &StoredFile) -> Result<File> {
+        let path = self.file_path(&entry.operation, index);
         let mut file = File::open(&path).map_err(|cause| unreadable(&path, &cause))?;
         let sha256 = hash_of(&mut file).map_err(|cause| unreadable(&path, &cause))?;
         if sha256 == stored.sha256 { Ok(file) } else { Err(damaged(&path)) }
     }
 
     /// What cannot be removed now goes with the next sweep.
-    pub fn remove_file(&self, operation: &str) {
-        fs::remove_file(self.path(operation, FILE)).ok();
+    pub fn remove_files(&self, operation: &str) {
+        let mut index = 0;
+        while fs::remove_file(self.file_path(operation, index)).is_ok() {
+            index += 1;
+        }
     }
 
     pub fn remove(&self, operation: &str) {
-        self.remove_file(operation);
+        self.remove_files(operation);
         fs::remove_file(self.path(operation, CONTENT)).ok();
     }
 

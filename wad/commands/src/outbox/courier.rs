@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
 use tokio::task::block_in_place;
 use wa_common::{Error, Reason, Result};
-use wa_proto::v1::Call;
+use wa_proto::v1::{Call, UploadHints};
 use wa_proto::{Rpc, rpc};
 use wad_archive::ids::ChatId;
 use wad_outbox::queue::{self, Entry, EntryKind};
 use wad_profile::{Caller, Daemon, Origin, Profile};
 
-use super::content::{Content, Contents, FileForm};
+use super::content::{Content, Contents, FileForm, StoredFile};
 
 #[derive(Clone)]
 pub struct Courier {
@@ -85,15 +87,24 @@ impl Courier {
             "mention": content.mentions,
             "contact": content.contacts,
             "location": content.location,
+            "mention_all": content.mentions_all,
+            "preview": content.preview,
         });
-        // No upload has such a token, and nobody else can foresee it.
-        let token = format!("{operation} {}", content.salt);
-        if let Some(stored) = &content.file {
+        let mut files = Vec::new();
+        for (index, stored) in content.file.iter().chain(&content.more_files).enumerate() {
             let entry = file_of.ok_or_else(|| Error::bug("a file has no entry"))?;
-            let file = block_in_place(|| self.contents().file(entry, stored))?;
-            self.profile.spool.keep(token.clone(), file, stored.size);
-            arguments["file"] = token.as_str().into();
-            arguments["filename"] = stored.name.as_str().into();
+            files.push((block_in_place(|| self.contents().file(entry, index, stored))?, stored));
+        }
+        let mut tokens = Vec::new();
+        for (file, stored) in files {
+            // No upload has such a token, and nobody else can foresee it.
+            let token = format!("{operation} {} {}", content.salt, tokens.len());
+            self.profile.spool.keep(token.clone(), file, stored.size, hints(stored)?);
+            tokens.push(token);
+        }
+        if let Some(stored) = &content.file {
+            arguments["file"] = tokens[0].as_str().into();
+            arguments["more_files"] = tokens[1..].into();
             arguments["as_file"] = (stored.form == FileForm::Document).into();
             arguments["voice"] = (stored.form == FileForm::Voice).into();
             arguments["sticker"] = (stored.form == FileForm::Sticker).into();
@@ -103,14 +114,22 @@ impl Courier {
         let call = Call { profile: self.profile.name.to_string(), operation_id: operation, ..call };
         let send = rpc::MessagesSend::command();
         let outcome = Arc::clone(&self.daemon).invoke(send, arguments, call, caller).await;
-        self.profile.spool.discard(&token);
+        for token in &tokens {
+            self.profile.spool.discard(token);
+        }
         outcome.map(drop)
     }
 }
 
+fn hints(file: &StoredFile) -> Result<UploadHints> {
+    let poster = BASE64_STANDARD.decode(file.poster.as_deref().unwrap_or_default());
+    let name = Some(file.name.clone());
+    Ok(UploadHints { name, poster: poster.map_err(Error::bug)?, gif: file.gif, conversion: None })
+}
+
 /// Whether the same request may work once the daemon or the disk is back.
 pub fn is_passing(error: &Error) -> bool {
-    wad_archive::store::disk::is_transient(error)
+    error.is_disk_fault()
         || error.is_any(&[
             Reason::DaemonUnavailable,
             Reason::ConfigInvalid,

@@ -84,7 +84,7 @@ pub async fn wind_up(
     }
     alarm.set(Some(forget_at_ms));
     if is_news {
-        courier.contents().remove_file(&entry.operation);
+        courier.contents().remove_files(&entry.operation);
         profile.outbox.note_in_entry(&entry.operation, |entry| entry.told = operation.outcome)?;
     }
     Ok(())

@@ -72,6 +72,7 @@ pub(crate) fn shown(
             text: content.text,
             filename: content.file.as_ref().map(|file| file.name.clone()),
             file_size: content.file.map(|file| file.size),
+            more_filenames: content.more_files.into_iter().map(|file| file.name).collect(),
             location: content.location,
             contacts: content.contacts,
             reply_to_id: content.reply_to,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio::task::JoinSet;
 use wa_common::settings::ProfileSettings;
-use wa_common::{Error, Reason, Result};
+use wa_common::{Error, Reason, Result, details};
 use wa_proto::v1::Outcome;
 use wad_archive::ids::ChatId;
 use wad_archive::store::disk::RETRY_AFTER;
@@ -233,7 +233,12 @@ impl Sender {
         }
         if error.is_any(LIMITS) && error.is_safe_to_retry() {
             let until = clock.now() + error.stated_wait().unwrap_or(LONGEST_PAUSE);
-            self.limited.insert(Allowance::of(entry), until);
+            if error.get(details::COST).is_some_and(|cost| cost > 1) {
+                // The hour may still have room for single messages.
+                self.set_back(entry, failures, until);
+            } else {
+                self.limited.insert(Allowance::of(entry), until);
+            }
             return Ok(());
         }
         if error.is_any(Reason::FROM_GUARDS) {

@@ -45,6 +45,12 @@ pub fn question(reader: &Reader<'_>, entry: &Entry, content: &Content) -> TxResu
         let digits = person.trim_start_matches('+').split('@').next().unwrap_or_default();
         lines.push(format!("@{digits} mentions {}", label(reader, person)?));
     }
+    if content.mentions_all {
+        lines.push("It notifies everyone in the group.".to_owned());
+    }
+    if content.preview {
+        lines.push("It gets a preview of its first link.".to_owned());
+    }
     lines.push("React with 👍 or reply yes to send it, 👎 or no to drop it.".to_owned());
     if let Some(text) = &content.text {
         let length = text.chars().count();

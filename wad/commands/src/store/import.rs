@@ -82,7 +82,9 @@ async fn import_export(
         let overlap = Overlap::find(reader, &import)?;
         Ok((import, overlap))
     })?;
-    if let Some(minutes) = overlap.shift.filter(|_| request.timezone.is_none()) {
+    if let Some(minutes) = overlap.shift
+        && request.timezone.is_none()
+    {
         return Err(other_zone(minutes));
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use wa_common::Result;
+use wa_common::{Error, Result};
 use wa_proto::rpc;
 use wa_proto::v1::{self, ScopeState};
 use wad_archive::store::disk;
@@ -70,7 +70,7 @@ impl Handler for rpc::WorkflowsAwait {
         loop {
             changes.mark_unchanged();
             let found = StoredScope::find(&scopes, &ticket.id);
-            if found.as_ref().is_err_and(disk::is_transient) {
+            if found.as_ref().is_err_and(Error::is_disk_fault) {
                 tokio::time::sleep(disk::RETRY_AFTER).await;
                 continue;
             }

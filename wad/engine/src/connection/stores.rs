@@ -72,7 +72,7 @@ impl Connection {
         let has_worked = watch.running.listener.keys.store.take_progress() || watch.has_lasted();
         match next {
             Next::Rest(Status::Stopped(error), Some(pause))
-                if disk::is_transient(error) && !has_worked =>
+                if error.is_disk_fault() && !has_worked =>
             {
                 self.setbacks += 1;
                 let doublings = self.setbacks.saturating_sub(FREE_SETBACKS).min(16);

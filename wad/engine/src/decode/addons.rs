@@ -1,10 +1,12 @@
-//! Messages that change another message: edits, deletions, reactions, votes and pins.
+//! Messages that change another message: edits, deletions, reactions, votes, answers and pins.
 
 use wad_archive::facts::{NewAddon, Sealed, Who};
 use wad_archive::ids::{ChatId, MessageId};
-use wad_archive::records::{Action, Choices, Content};
+use wad_archive::records::{Action, Attendance, Choices, Content};
 use whatsapp_rust::features::message_edit::{decrypt_secret_encrypted, extract_secret_encrypted};
+use whatsapp_rust::wacore::event::decrypt_event_response_with_secret;
 use whatsapp_rust::wacore::poll::{PollVoteCiphertext, decrypt_poll_vote_with_secret};
+use whatsapp_rust::waproto::whatsapp::message::event_response_message::EventResponseType;
 use whatsapp_rust::waproto::whatsapp::message::pin_in_chat_message;
 use whatsapp_rust::waproto::whatsapp::message::protocol_message::Type;
 use whatsapp_rust::waproto::{codec, whatsapp as wa};
@@ -67,16 +69,28 @@ fn parts(message: &wa::Message, time: i64) -> Option<(&wa::MessageKey, Option<i6
         Some((&it.key, it.sender_timestamp_ms, Action::Pin(if pins { until } else { 0 })))
     } else if let Some(it) = message.poll_update_message.as_option() {
         Some((&it.poll_creation_message_key, it.sender_timestamp_ms, Action::Sealed(sealed()?)))
+    } else if let Some(it) = message.enc_event_response_message.as_option() {
+        Some((&it.event_creation_message_key, None, Action::Sealed(sealed()?)))
     } else {
+        use SecretEncKind::{EncReaction, EventEdit, MessageEdit};
         let it = extract_secret_encrypted(message)?;
-        let is_known = matches!(it.kind, SecretEncKind::MessageEdit | SecretEncKind::EncReaction);
-        Some((it.target_message_key, None, Action::Sealed(sealed().filter(|_| is_known)?)))
+        if !matches!(it.kind, MessageEdit | EventEdit | EncReaction) {
+            return None;
+        }
+        Some((it.target_message_key, None, Action::Sealed(sealed()?)))
     }
 }
 
 pub fn edit(new: &wa::Message) -> Option<Action> {
-    let Content { text, mentions, truncated, .. } = content::content(&content::unwrap(new))?;
-    Some(Action::Edit(Box::new(Content { text, mentions, truncated, ..Content::default() })))
+    let Content { text, mentions, truncated, calendar_event, .. } =
+        content::content(&content::unwrap(new))?;
+    Some(Action::Edit(Box::new(Content {
+        text,
+        mentions,
+        truncated,
+        calendar_event,
+        ..Content::default()
+    })))
 }
 
 pub fn reaction(emoji: Option<&str>) -> Action {
@@ -87,6 +101,16 @@ pub fn vote(mut hashes: Vec<Vec<u8>>) -> Action {
     hashes.retain(|hash| hash.len() == 32);
     hashes.truncate(Content::MAX_PARTS);
     Action::Vote(Choices { hashes })
+}
+
+pub fn attendance(answer: &wa::message::EventResponseMessage) -> Action {
+    let attendance = match answer.response {
+        Some(EventResponseType::GOING) => Some(Attendance::Going),
+        Some(EventResponseType::NOT_GOING) => Some(Attendance::NotGoing),
+        Some(EventResponseType::MAYBE) => Some(Attendance::Maybe),
+        _ => None,
+    };
+    Action::Vote(Choices { hashes: attendance.map(Attendance::choice).into_iter().collect() })
 }
 
 pub fn unseal(sealed: &Sealed<'_>) -> Option<Action> {
@@ -108,6 +132,19 @@ fn open(message: &wa::Message, sealed: &Sealed<'_>, author: &str, actor: &str) -
             .ok()
             .map(vote);
     }
+    if let Some(it) = message.enc_event_response_message.as_option() {
+        let payload = it.enc_payload.as_deref()?;
+        let iv = it.enc_iv.as_deref()?;
+        let answer = decrypt_event_response_with_secret(
+            payload,
+            iv,
+            sealed.secret,
+            sealed.target,
+            author,
+            actor,
+        );
+        return Some(attendance(&answer.ok()?));
+    }
     let it = extract_secret_encrypted(message)?;
     let (author, actor): (Jid, Jid) = (author.parse().ok()?, actor.parse().ok()?);
     let plain = decrypt_secret_encrypted(
@@ -122,6 +159,7 @@ fn open(message: &wa::Message, sealed: &Sealed<'_>, author: &str, actor: &str) -
     let plain = plain.ok()?;
     match it.kind {
         SecretEncKind::EncReaction => Some(reaction(plain.reaction_message.text.as_deref())),
+        SecretEncKind::EventEdit if plain.event_message.is_set() => edit(&plain),
         _ => edit(content::unwrap(&plain).message.protocol_message.edited_message.as_option()?),
     }
 }

@@ -1,8 +1,7 @@
 //! Businesses' templates, lists and buttons, and people's answers to them.
 
-use serde_json::Value;
 use wa_proto::v1::MessageKind;
-use wad_archive::records::{Content, File, Labelled};
+use wad_archive::records::{Content, File};
 use whatsapp_rust::waproto::whatsapp as wa;
 use whatsapp_rust::waproto::whatsapp::hydrated_template_button::HydratedButton;
 use whatsapp_rust::waproto::whatsapp::message::template_message::{
@@ -13,15 +12,15 @@ use whatsapp_rust::waproto::whatsapp::message::{
     interactive_message,
 };
 
+use super::buttons::{Button, Effect};
 use super::files::Attached;
-use super::label;
 
 /// What all the forms of a business's message come down to.
 #[derive(Default)]
 struct Card<'a> {
     header_file: Option<Attached<'a>>,
     lines: Vec<Option<&'a String>>,
-    buttons: Vec<Labelled>,
+    buttons: Vec<Button>,
 }
 
 pub fn content(message: &wa::Message) -> Option<Content> {
@@ -33,9 +32,13 @@ pub fn content(message: &wa::Message) -> Option<Content> {
     Some(Content {
         text: Some(lines.join("\n")),
         file,
-        buttons,
+        buttons: buttons.into_iter().map(Button::stored).collect(),
         ..Content::of(MessageKind::Business)
     })
+}
+
+pub fn buttons(message: &wa::Message) -> Vec<Button> {
+    card(message).map(|card| card.buttons).unwrap_or_default()
 }
 
 /// A ticket, an invoice or a picture above the text.
@@ -71,16 +74,20 @@ fn with_buttons(message: &ButtonsMessage) -> Card<'_> {
         Some(Header::VideoMessage(it)) => (None, Some(Attached::Video(it))),
         Some(Header::LocationMessage(_)) | None => (None, None),
     };
-    let buttons = message.buttons.iter();
-    let buttons =
-        buttons.map(|it| button(it.button_text.display_text.as_deref(), it.button_id.as_deref()));
+    let buttons = message.buttons.iter().map(|it| {
+        let effect = if it.native_flow_info.is_set() { Effect::Local } else { Effect::Plain };
+        Button::new(it.button_text.display_text.as_deref(), it.button_id.as_deref(), effect)
+    });
     let lines = vec![title, message.content_text.as_ref(), message.footer_text.as_ref()];
     Card { header_file, lines, buttons: kept(buttons) }
 }
 
 fn list(message: &ListMessage) -> Card<'_> {
     let rows = message.sections.iter().flat_map(|section| &section.rows);
-    let buttons = rows.map(|row| button(row.title.as_deref(), row.row_id.as_deref()));
+    let buttons = rows.map(|row| {
+        let effect = Effect::ListRow { description: row.description.clone() };
+        Button::new(row.title.as_deref(), row.row_id.as_deref(), effect)
+    });
     let lines =
         vec![message.title.as_ref(), message.description.as_ref(), message.footer_text.as_ref()];
     Card { header_file: None, lines, buttons: kept(buttons) }
@@ -95,14 +102,17 @@ fn four_rows(template: &HydratedFourRowTemplate) -> Card<'_> {
         Some(Title::VideoMessage(it)) => (None, Some(Attached::Video(it))),
         Some(Title::LocationMessage(_)) | None => (None, None),
     };
-    let buttons = template.hydrated_buttons.iter().map(|it| match it.hydrated_button.as_ref()? {
-        HydratedButton::QuickReplyButton(it) => {
-            button(it.display_text.as_deref(), it.id.as_deref())
-        }
-        HydratedButton::UrlButton(it) => button(it.display_text.as_deref(), it.url.as_deref()),
-        HydratedButton::CallButton(it) => {
-            button(it.display_text.as_deref(), it.phone_number.as_deref())
-        }
+    let buttons = (0..).zip(&template.hydrated_buttons).map(|(place, button)| {
+        let (text, value, effect) = match button.hydrated_button.as_ref()? {
+            HydratedButton::QuickReplyButton(it) => (
+                &it.display_text,
+                &it.id,
+                Effect::Template { index: button.index.unwrap_or(place) },
+            ),
+            HydratedButton::UrlButton(it) => (&it.display_text, &it.url, Effect::Local),
+            HydratedButton::CallButton(it) => (&it.display_text, &it.phone_number, Effect::Local),
+        };
+        Button::new(text.as_deref(), value.as_deref(), effect)
     });
     let lines = vec![
         title,
@@ -127,12 +137,7 @@ fn interactive(message: &InteractiveMessage) -> Card<'_> {
         }
         _ => &[],
     };
-    let buttons = buttons.iter().map(|it| {
-        let json: Value = serde_json::from_str(it.button_params_json.as_deref()?).ok()?;
-        let value =
-            ["copy_code", "url", "phone_number", "id"].iter().find_map(|key| json[key].as_str());
-        button(json["display_text"].as_str().or(it.name.as_deref()), value)
-    });
+    let buttons = (0..).zip(buttons).flat_map(|(index, button)| Button::of_flow(index, button));
     let lines = vec![
         header.title.as_ref(),
         header.subtitle.as_ref(),
@@ -153,10 +158,6 @@ fn answer(message: &wa::Message) -> Option<Content> {
     Some(Content { text: Some(text.clone()), ..Content::of(MessageKind::Text) })
 }
 
-fn button(text: Option<&str>, value: Option<&str>) -> Option<Labelled> {
-    Some(Labelled { label: label(text?), value: value.map(label) })
-}
-
-fn kept(buttons: impl Iterator<Item = Option<Labelled>>) -> Vec<Labelled> {
+fn kept(buttons: impl Iterator<Item = Option<Button>>) -> Vec<Button> {
     buttons.take(Content::MAX_PARTS).flatten().collect()
 }

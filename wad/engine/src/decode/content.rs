@@ -2,7 +2,7 @@
 
 use wa_proto::v1::{CallOutcome, MessageKind};
 use wad_archive::ids::{ChatId, MessageId};
-use wad_archive::records::{Call, Content, Labelled, Location};
+use wad_archive::records::{CalendarEvent, Call, Content, Labelled, Location};
 use whatsapp_rust::waproto::whatsapp::message::call_log_message;
 use whatsapp_rust::waproto::{codec, whatsapp as wa};
 
@@ -156,12 +156,13 @@ fn structured(message: &wa::Message) -> Option<Content> {
         let cards = all.take(Content::MAX_PARTS).map(|card| {
             bytes += card.vcard.as_ref().map_or(0, String::len);
             let label = short(card.display_name.as_ref()).unwrap_or_default();
-            Labelled {
-                label,
-                value: card.vcard.clone().filter(|_| bytes <= Content::MAX_CARDS_BYTES),
-            }
+            let value = if bytes <= Content::MAX_CARDS_BYTES { card.vcard.clone() } else { None };
+            Labelled { label, value }
         });
         return Some(Content { cards: cards.collect(), ..Content::of(MessageKind::Contact) });
+    }
+    if let Some(it) = message.event_message.as_option() {
+        return Some(invitation(it));
     }
     if let Some(it) = message.call_log_messsage.as_option() {
         use call_log_message::CallOutcome as Logged;
@@ -190,6 +191,23 @@ fn structured(message: &wa::Message) -> Option<Content> {
     })
 }
 
+fn invitation(event: &wa::message::EventMessage) -> Content {
+    let time = |seconds: Option<i64>| u32::try_from(seconds?).ok().filter(|seconds| *seconds > 0);
+    let place = [&event.location.name, &event.location.address];
+    let place: Vec<_> = place.into_iter().filter_map(|part| short(part.as_ref())).collect();
+    let description = event.description.as_ref().filter(|text| !text.is_empty());
+    let details = CalendarEvent {
+        description: description.map(|text| text.chars().take(Content::MAX_TEXT_CHARS).collect()),
+        starts_at: time(event.start_time),
+        ends_at: time(event.end_time),
+        place: (!place.is_empty()).then(|| place.join(", ")),
+        call_link: short(event.join_link.as_ref()),
+        cancelled: event.is_canceled == Some(true),
+    };
+    let named = with_text(MessageKind::CalendarEvent, event.name.as_ref());
+    Content { calendar_event: Some(Box::new(details)), ..named }
+}
+
 pub fn call(video: bool, outcome: CallOutcome, seconds: Option<u32>) -> Content {
     Content {
         call: Some(Call { video, outcome: outcome.into(), seconds }),
@@ -202,7 +220,5 @@ fn unsupported(message: &wa::Message) -> Content {
     if message.placeholder_message.is_set() {
         return Content::of(MessageKind::PhoneOnly);
     }
-    let words =
-        message.event_message.name.as_ref().or(message.group_invite_message.caption.as_ref());
-    with_text(MessageKind::Unsupported, words)
+    with_text(MessageKind::Unsupported, message.group_invite_message.caption.as_ref())
 }

@@ -174,6 +174,10 @@ fn message(chat: &ChatId, info: &wa::WebMessageInfo, facts: &mut Vec<Fact>) -> O
         let vote = addons::vote(it.vote.selected_options.clone());
         facts.push(added(&it.poll_update_message_key, it.sender_timestamp_ms, vote));
     }
+    for it in &info.event_responses {
+        let answer = addons::attendance(&it.event_response_message);
+        facts.push(added(&it.event_response_message_key, it.timestamp_ms, answer));
+    }
     if let Some(it) = info
         .pin_in_chat
         .as_option()

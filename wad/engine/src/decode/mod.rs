@@ -3,6 +3,7 @@
 
 mod addons;
 mod business;
+mod buttons;
 mod children;
 mod content;
 mod files;
@@ -13,6 +14,8 @@ pub mod receipts;
 pub mod state;
 
 pub use addons::unseal;
+pub use business::buttons;
+pub use buttons::Button;
 use children::Child;
 pub use content::{MAX_RAW_BYTES, context};
 pub use files::Attached;

@@ -6,7 +6,10 @@ use wad_archive::records::Action;
 use wad_runtime::clock::now_ms;
 use whatsapp_rust::wacore::appstate::Mutation;
 use whatsapp_rust::waproto::whatsapp as wa;
-use whatsapp_rust::waproto::whatsapp::sync_action_value::SyncActionMessageRange;
+use whatsapp_rust::waproto::whatsapp::sync_action_value::label_edit_action::ListType;
+use whatsapp_rust::waproto::whatsapp::sync_action_value::{
+    LabelEditAction, SyncActionMessageRange,
+};
 use whatsapp_rust::waproto::whatsapp::syncd_mutation::SyncdOperation;
 
 use super::{label, who};
@@ -22,6 +25,10 @@ pub fn contact(mutation: &Mutation) -> Option<ChatId> {
 pub fn mutation(mutation: &Mutation, facts: &mut Vec<Fact>) -> Option<()> {
     let value = mutation.action_value.as_ref();
     let time_ms = value.and_then(|value| value.timestamp);
+    if let Some(fact) = of_label(mutation, time_ms.unwrap_or_else(now_ms)) {
+        facts.push(fact);
+        return Some(());
+    }
     if mutation.operation == SyncdOperation::REMOVE {
         let id = contact(mutation)?;
         let at_ms = time_ms.unwrap_or_else(now_ms);
@@ -41,6 +48,38 @@ pub fn mutation(mutation: &Mutation, facts: &mut Vec<Fact>) -> Option<()> {
         _ => {}
     }
     Some(())
+}
+
+/// One of the phone's lists, or a chat's place in one.
+fn of_label(mutation: &Mutation, at_ms: i64) -> Option<Fact> {
+    let is_removed = mutation.operation == SyncdOperation::REMOVE;
+    let value = mutation.action_value.as_ref();
+    match &mutation.index[..] {
+        [kind, id] if kind == "label_edit" => {
+            let list = value.and_then(|value| value.label_edit_action.as_option());
+            // The phone fills the others by a rule, such as "Unread", and names no chats for them.
+            let is_kept_by_hand = |list: &&LabelEditAction| {
+                matches!(
+                    list.r#type.unwrap_or(ListType::NONE),
+                    ListType::NONE
+                        | ListType::CUSTOM
+                        | ListType::PREDEFINED
+                        | ListType::SERVER_ASSIGNED
+                )
+            };
+            let name = match list.filter(is_kept_by_hand) {
+                Some(list) if !is_removed && !is_on(list.deleted) => label(list.name.as_ref()?),
+                _ => String::new(),
+            };
+            Some(Fact::Label { id: label(id), at_ms, name })
+        }
+        [kind, id, chat] if kind == "label_jid" => {
+            let is_in = !is_removed && is_on(value?.label_association_action.labeled);
+            let change = PartyChange::Labelled(label(id), is_in);
+            Some(Fact::Party { id: ChatId::parse(chat)?, at_ms, change })
+        }
+        _ => None,
+    }
 }
 
 /// An entry whose index names a chat.

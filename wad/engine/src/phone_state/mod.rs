@@ -19,11 +19,12 @@ use whatsapp_rust::wacore_binary::NodeRef;
 
 use super::Session;
 
-const COLLECTIONS: [WAPatchName; 4] = [
+const COLLECTIONS: [WAPatchName; 5] = [
     WAPatchName::CriticalBlock,
     WAPatchName::CriticalUnblockLow,
     WAPatchName::RegularLow,
     WAPatchName::RegularHigh,
+    WAPatchName::Regular,
 ];
 /// Between tries of a read that fails. After the last, only a change or a new connection starts one.
 const PAUSES: [Duration; 5] = [

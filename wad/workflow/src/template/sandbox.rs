@@ -5,13 +5,12 @@
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdin, ChildStdout, Stdio};
 
 use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::resource::{Resource, setrlimit};
 use serde::Serialize;
 use serde_json::Value;
+use wad_runtime::helper;
 
 use super::engine::Names;
 use super::{Evaluation, Outcome};
@@ -29,12 +28,7 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn start(names: &Value) -> io::Result<Self> {
-        // This path stays the running version when an upgrade replaces the file.
-        let is_linux = cfg!(target_os = "linux");
-        let program = if is_linux { "/proc/self/exe".into() } else { std::env::current_exe()? };
-        let mut command = Command::new(program);
-        // In a group of its own, a Ctrl-C for the daemon does not make a template look at fault.
-        command.arg0("wad").arg("--templates").process_group(0).env_clear().stderr(Stdio::null());
+        let mut command = helper::command("--templates")?;
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let pipes = process.stdin.take().zip(process.stdout.take());
         let (jobs, outcomes) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
@@ -64,14 +58,7 @@ impl Drop for Sandbox {
 
 /// The sandbox's own side.
 pub fn serve() -> io::Result<()> {
-    for (resource, limit) in [
-        (Resource::RLIMIT_CPU, CPU_SECONDS),
-        (Resource::RLIMIT_DATA, MEMORY_BYTES),
-        (Resource::RLIMIT_CORE, 0),
-    ] {
-        // It fails only where a lower limit holds already.
-        setrlimit(resource, limit, limit).ok();
-    }
+    helper::confine(CPU_SECONDS, MEMORY_BYTES);
     let mut lines = io::stdin().lines();
     let names = Names::new(&serde_json::from_str(&lines.next().transpose()?.unwrap_or_default())?);
     lines.try_for_each(|job| {

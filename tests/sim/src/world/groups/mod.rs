@@ -1,5 +1,6 @@
 //! Groups: who is in them, what the server says of them, and the notices when they change.
 
+mod communities;
 mod requests;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,6 +11,7 @@ use whatsapp_rust::wacore_binary::Node;
 
 use super::World;
 use super::iq::Refusal;
+use super::profiles::Picture;
 use crate::stanza::{BuilderExt, leaf, new_id, node, notification, now, parent};
 use crate::{ACCOUNT, ALICE, BOB, BOOK_CLUB, GroupId, Person};
 
@@ -58,7 +60,12 @@ pub struct Group {
     pub approval: bool,
     pub admins_add: bool,
     /// It holds a community's announcements.
-    pub is_community: bool,
+    pub is_announcements: bool,
+    /// It stands for a community itself.
+    pub is_parent: bool,
+    /// The community that it is in.
+    pub parent: Option<GroupId>,
+    pub(super) picture: Option<Picture>,
     /// The end of its link.
     pub invite: String,
     revoked_invites: Vec<String>,
@@ -95,7 +102,10 @@ impl Group {
             announce_only: false,
             approval: false,
             admins_add: false,
-            is_community: false,
+            is_announcements: false,
+            is_parent: false,
+            parent: None,
+            picture: None,
             invite: new_invite(),
             revoked_invites: Vec::new(),
             description_id: None,
@@ -106,6 +116,10 @@ impl Group {
 
     pub(super) fn lets_write(&self, person: Person) -> bool {
         (if self.announce_only { &self.admins } else { &self.members }).contains(&person)
+    }
+
+    pub(super) fn lets_edit(&self, person: Person) -> bool {
+        (if self.locked { &self.admins } else { &self.members }).contains(&person)
     }
 
     fn node(&self) -> Node {
@@ -119,7 +133,9 @@ impl Group {
             self.locked.then(|| node("locked").build()),
             self.announce_only.then(|| node("announcement").build()),
             self.approval.then(|| approval(true)),
-            self.is_community.then(|| node("default_sub_group").build()),
+            self.is_announcements.then(|| node("default_sub_group").build()),
+            self.is_parent.then(|| node("parent").build()),
+            self.parent.map(|id| node("linked_parent").attr("jid", id.jid()).build()),
             Some(add_mode(self.admins_add)),
         ];
         node("group")

@@ -56,7 +56,7 @@ impl World {
         let group = self.group(id)?;
         ensure!(group.members.contains(&by), NOT_MEMBER);
         let open_to_members = match &*request.tag {
-            "query" => true,
+            "query" | "sub_groups" | "pictures" => true,
             "subject" | "description" | "ephemeral" | "not_ephemeral" => !group.locked,
             "add" => !group.admins_add,
             _ => false,
@@ -64,6 +64,15 @@ impl World {
         ensure!(open_to_members || group.admins.contains(&by), NOT_ADMIN);
         Ok(Some(match (kind, &*request.tag) {
             ("get", "query") => group.node(),
+            ("get", "sub_groups") => {
+                ensure!(group.is_parent, Refusal(400));
+                self.sub_groups(id)
+            }
+            ("get", "pictures") => parent("pictures", [self.picture_node(id.into())?]),
+            ("set", "links") => {
+                parent("links", [self.link_as_asked(by, id, request.child("link")?)?])
+            }
+            ("set", "unlink") => self.link_as_asked(by, id, request)?,
             ("get", "membership_approval_requests") => {
                 let waiting = |person: &Person| {
                     let entry = node("membership_approval_request").attr("jid", person.lid());
@@ -169,12 +178,20 @@ impl World {
                     Err(node) => refused.push(node),
                 },
                 "member_link_mode" => ensure!(part.string()? == "admin_link", "not simulated"),
+                "parent" => group.is_parent = true,
+                // Baileys asks for both. Nothing here depends on them.
+                "allow_non_admin_sub_group_creation" | "create_general_chat" => {}
                 _ => drop(group.apply(by, setting(part)?)),
             }
         }
         let mut answer = group.node();
         answer.content = parent("", answer.nodes().iter().cloned().chain(refused)).content;
-        self.found(group).map(|_| answer)
+        let is_parent = group.is_parent;
+        let id = self.found(group)?;
+        if is_parent {
+            self.found_community(id)?;
+        }
+        Ok(answer)
     }
 
     fn invited_to(&self, request: &Node) -> Result<&Group> {
