@@ -6,6 +6,7 @@ import assert from 'node:assert/strict'
 import { after, before, test } from 'node:test'
 
 import { CHATS, LOGOUT } from './differential/chats.js'
+import { EXTRAS } from './differential/extras.js'
 import { GROUPS } from './differential/groups.js'
 import { MESSAGES } from './differential/messages.js'
 import { REASONS, WITHOUT_A_CASE } from './differential/reasons.js'
@@ -16,7 +17,7 @@ import { stored, wa } from './lib/wa.js'
 
 /** @import { Case } from './differential/stage.js' */
 
-const CASES = [...MESSAGES, ...GROUPS, ...CHATS, LOGOUT]
+const CASES = [...MESSAGES, ...GROUPS, ...EXTRAS, ...CHATS, LOGOUT]
 const OTHERS = /** @type {const} */ (['baileys', 'whatsmeow'])
 const usedReasons = new Set()
 

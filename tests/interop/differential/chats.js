@@ -7,7 +7,7 @@ import { mkdtempSync } from 'node:fs'
 import { join } from 'node:path'
 
 import { scratch } from '../lib/peer.js'
-import { ACCOUNT, ALICE, BOB, BOOK_CLUB, control } from '../lib/sim.js'
+import { ACCOUNT, ALICE, BOB, BOOK_CLUB, control, waitFor } from '../lib/sim.js'
 import { choice, jid } from '../lib/whatsmeow.js'
 import { attached, group, said, socket, whatsmeow } from './stage.js'
 
@@ -137,7 +137,11 @@ export const CHATS = [
     variant: 'name',
     wa: () => ['--name', 'Robin'],
     baileys: () => socket.updateProfileName('Robin'),
-    whatsmeow: () => whatsmeow.call('set_profile_name', ['Robin']),
+    whatsmeow: async () => {
+      // It builds a wrong patch while it is still taking in that of Baileys.
+      await waitFor('the name', async () => (await whatsmeow.call('get_me')).PushName === 'Robin')
+      await whatsmeow.call('set_profile_name', ['Robin'])
+    },
   },
   {
     // Baileys sends an older request, which whatsmeow has given up.

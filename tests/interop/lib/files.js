@@ -6,6 +6,8 @@ import { crc32, deflateSync } from 'node:zlib'
 export const DOCUMENT = Buffer.from('%PDF-1.4\n%%EOF\n')
 /** Grey, 4 pixels wide and 3 high. */
 export const IMAGE = png(4, 3)
+/** The marks that start and end a JPEG, which is all that the simulator looks at. */
+export const JPEG = Buffer.from('ffd8ffd9', 'hex')
 /** Two seconds of silence. */
 export const VOICE = opus(2)
 /** The headers of a film of three seconds, 4 pixels wide and 3 high. */
