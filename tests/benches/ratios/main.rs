@@ -13,6 +13,7 @@ mod measure;
 mod phone_backup;
 mod resting;
 mod search;
+mod speech;
 mod stats;
 mod table;
 mod traffic;
@@ -43,6 +44,7 @@ const FIGURES: &[(&str, Figure)] = &[
     ("phone-backup", phone_backup::run),
     ("large-file", large_file::run),
     ("workflows", workflows::run),
+    ("speech", speech::run),
 ];
 
 fn main() -> ExitCode {

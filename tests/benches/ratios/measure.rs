@@ -58,6 +58,8 @@ pub fn cpu_time(command: &mut Command) -> Duration {
 #[derive(Clone, Copy)]
 pub struct Usage {
     pub cpu: Duration,
+    /// Of the programs that it has run to their end.
+    pub children_cpu: Duration,
     /// The most memory that was resident at once, mapped files included.
     pub peak_bytes: u64,
     pub resident_bytes: u64,
@@ -67,10 +69,14 @@ impl Usage {
     pub fn of_daemon(bed: &Bed) -> Self {
         let pid = bed.daemon_pid().expect("the daemon runs");
         let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-        let user_and_system = stat.rsplit(')').next().unwrap().split_whitespace().skip(11).take(2);
+        let user_and_system = |first| {
+            let fields = stat.rsplit(')').next().unwrap().split_whitespace().skip(first).take(2);
+            TICK * fields.map(|ticks| ticks.parse::<u32>().unwrap()).sum::<u32>()
+        };
         let bytes = |name| memory(pid, name).unwrap();
         Self {
-            cpu: TICK * user_and_system.map(|ticks| ticks.parse::<u32>().unwrap()).sum::<u32>(),
+            cpu: user_and_system(11),
+            children_cpu: user_and_system(13),
             peak_bytes: bytes("VmHWM:"),
             resident_bytes: bytes("VmRSS:"),
         }

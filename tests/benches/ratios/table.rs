@@ -43,6 +43,14 @@ impl Table {
         self.row(work, &cells, ratio <= reach);
     }
 
+    /// A rate in per cent, which may be at most `reach` points above that of the named yardstick.
+    pub fn points(&mut self, work: &str, rate: f64, (name, other): (&str, f64), reach: f64) {
+        let gap = rate - other;
+        let cells =
+            format!("{rate:.1} % | {name}: {other:.1} % | {gap:+.1} points | {reach:+} points");
+        self.row(work, &cells, gap <= reach);
+    }
+
     /// Something worth knowing that has no reach.
     pub fn note(&mut self, work: &str, measured: &str) {
         println!("| {work} | {measured} | | | | | {} |", load());
