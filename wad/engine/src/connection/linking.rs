@@ -127,8 +127,11 @@ impl Connection {
         let Some(link) = &self.link else { return Ok(()) };
         let client = Arc::clone(&watch.running.client);
         let show_code = async |number: &ChatId, codes: u32| -> Result<Stage> {
-            link.tell(LinkUpdate::Code(link::pairing_code(&client, number).await?));
-            Ok(Stage::ShowingCode { until: clock::elapsed() + CODE_PATIENCE, codes })
+            let code = link::pairing_code(&client, number).await?;
+            // Before it is shown, so that the machine cannot sleep between the two.
+            let until = clock::elapsed() + CODE_PATIENCE;
+            link.tell(LinkUpdate::Code(code));
+            Ok(Stage::ShowingCode { until, codes })
         };
         match (event, &watch.stage, &link.number) {
             (LinkEvent::Failed(error), ..) => return Err(error),
