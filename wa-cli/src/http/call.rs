@@ -156,9 +156,9 @@ impl Caller {
             if Some(part.name.as_str()) == file_part && is_file && (uploads.len() as u64) < most {
                 let name = part.file_name.as_deref().and_then(last_part);
                 // The first file's name goes as an argument.
-                let hint = name.clone().filter(|_| !uploads.is_empty());
-                uploads
-                    .push(Upload { token: self.upload(command, part.chunks, hint).await?, name });
+                let hint = if uploads.is_empty() { None } else { name.clone() };
+                let token = self.upload(command, part.chunks, hint).await?;
+                uploads.push(Upload { token, name });
             } else if is_file {
                 let message = match file_part {
                     Some(name) if most > 1 => {

@@ -55,7 +55,7 @@ pub fn examine(
     let has_several = uploads.len() > 1;
     for upload in uploads {
         let spool = cx.spool()?;
-        let name = wanted.name.filter(|_| files.is_empty());
+        let name = if files.is_empty() { wanted.name } else { None };
         let examined = block_in_place(|| Attachment::examine(&spool, upload, name, wanted.form));
         let file = match examined {
             Err(error) if has_several => return Err(of_file(error, files.len() + 1)),

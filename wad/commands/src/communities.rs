@@ -82,8 +82,7 @@ impl Write for rpc::CommunitiesLink {
     const REPEAT: Repeat = Repeat::Harmless;
 
     fn prepare(cx: &Context, request: &Self::Request, targets: &[Target]) -> Result<ChatId> {
-        only_a_group(&first(targets)?.id)?;
-        community(cx, &request.community)
+        community_for_group(cx, first(targets)?, &request.community)
     }
 
     async fn perform(attempt: &Attempt, community: ChatId) -> Result<Performed> {
@@ -101,8 +100,7 @@ impl Write for rpc::CommunitiesUnlink {
     const REPEAT: Repeat = Repeat::Harmless;
 
     fn prepare(cx: &Context, request: &Self::Request, targets: &[Target]) -> Result<ChatId> {
-        only_a_group(&first(targets)?.id)?;
-        community(cx, &request.community)
+        community_for_group(cx, first(targets)?, &request.community)
     }
 
     async fn perform(attempt: &Attempt, community: ChatId) -> Result<Performed> {
@@ -113,6 +111,11 @@ impl Write for rpc::CommunitiesUnlink {
     async fn answer(cx: &Context, _: Self::Request, done: Done) -> Result<Self::Response> {
         changed(cx, done)
     }
+}
+
+fn community_for_group(cx: &Context, group: &Target, typed: &str) -> Result<ChatId> {
+    only_a_group(&group.id)?;
+    community(cx, typed)
 }
 
 /// By its id, or by whole words of its title. Its announcements have that title too, so only

@@ -9,12 +9,17 @@ use wad_profile::Context;
 
 use crate::Handler;
 
-fn limits(cx: &Context) -> Result<v1::LimitsAnswer> {
-    let journal = cx.journal()?;
+/// The lower of the profile's and the grant's.
+pub fn hourly_limit(cx: &Context) -> Option<u32> {
     let of_profile = Some(cx.limits().sends_per_hour).filter(|&limit| limit > 0);
     let of_grant = cx.caller.grant.as_ref().and_then(|grant| grant.stored.sends_per_hour);
+    of_profile.into_iter().chain(of_grant).min()
+}
+
+fn limits(cx: &Context) -> Result<v1::LimitsAnswer> {
+    let journal = cx.journal()?;
     let limits = v1::Limits {
-        sends_per_hour: of_profile.into_iter().chain(of_grant).min().unwrap_or(0),
+        sends_per_hour: hourly_limit(cx).unwrap_or(0),
         sends_last_hour: journal.sends_last_hour()?,
         requests_per_minute: cx.limits().requests_per_minute,
         recipients_enabled: journal.recipients()?.0.is_some(),

@@ -208,7 +208,9 @@ fn mix(queries: ArrayView2<f32>, keys: ArrayView2<f32>, values: ArrayView2<f32>)
     }
     let mut shares = Array2::zeros((queries.nrows(), keys.nrows()));
     general_mat_mul(1.0, &queries, &keys.t(), 0.0, &mut shares);
-    shares.rows_mut().into_iter().for_each(softmax);
+    for row in shares.rows_mut() {
+        softmax(row);
+    }
     shares.dot(&values)
 }
 

@@ -20,6 +20,7 @@ use wad_runtime::clock::now_ms;
 
 use super::content::{Content, Contents, FileForm, StoredFile};
 use super::drafts;
+use crate::flood::hourly_limit;
 use crate::message_writes::unsupported;
 use crate::outgoing::outgoing;
 use crate::send::first;
@@ -155,9 +156,7 @@ pub fn accept(
 
 /// Otherwise they would be refused only when they are due.
 fn check_fits_an_hour(cx: &Context, files: usize) -> Result<()> {
-    let of_profile = Some(cx.limits().sends_per_hour).filter(|limit| *limit > 0);
-    let of_grant = cx.caller.grant.as_ref().and_then(|grant| grant.stored.sends_per_hour);
-    match of_profile.into_iter().chain(of_grant).min() {
+    match hourly_limit(cx) {
         Some(limit) if files > limit as usize => {
             let message = format!(
                 "These are {files} files, and an hour allows {limit} sends. Split them up."
