@@ -10,7 +10,7 @@ pub const FUTURE_TIME_FORMS: &str =
     "2h, 18:30, tomorrow 09:00, monday 9am, 2027-03-24 09:00 or 2027-03-24T09:00:00Z";
 pub const DURATION_FORMS: &str = "500ms, 30s, 2m, 12h or 7d";
 
-/// A moment: so long before `now`, a day's start in `now`'s zone, or RFC 3339.
+/// A moment: so long before `now`, the start of a day, a month or a year in `now`'s zone, or RFC 3339.
 pub fn parse_time(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     let text = text.trim();
     let local = if text.eq_ignore_ascii_case("today") {
@@ -19,12 +19,24 @@ pub fn parse_time(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
         now.checked_sub(1.day()).and_then(|time| time.start_of_day())
     } else if let Ok(exact) = text.parse::<Timestamp>() {
         return Some(exact);
-    } else if let Ok(civil) = text.parse::<DateTime>() {
+    } else if let Some(civil) = start_of_period(text, now) {
         civil.to_zoned_datetime(now.time_zone().clone())
     } else {
         now.checked_sub(text.parse::<Span>().ok()?.abs())
     };
     local.ok().map(|time| time.timestamp())
+}
+
+/// `2025`, `2025-03`, or anything finer.
+fn start_of_period(text: &str, now: &ZonedDateTime) -> Option<DateTime> {
+    // Someone who types 3600 means seconds.
+    let is_year = text.parse().is_ok_and(|year| (1970..=now.year() + 1).contains(&year));
+    let rest = match text.len() {
+        4 if is_year => "-01-01",
+        7 => "-01",
+        _ => "",
+    };
+    format!("{text}{rest}").parse().ok()
 }
 
 /// A moment to come: so long after `now`, a time of day in `now`'s zone, or RFC 3339. A day without
@@ -135,6 +147,7 @@ mod tests {
     fn what_could_mean_two_things_is_refused() {
         assert_eq!(parse_time("01/02/2025", &now()), None);
         assert_eq!(parse_time("5", &now()), None);
+        assert_eq!(parse_time("3600", &now()), None);
         assert_eq!(parse_duration("-5s"), None);
     }
 

@@ -109,6 +109,7 @@ fn arg(declared: &FieldDescriptor) -> String {
         "value_optional",
         "future",
         "owner_only",
+        "names_message",
     ];
     format!(
         "Arg {{ field: {field} flag: {flag:?}, position: {position:?}, {switches}

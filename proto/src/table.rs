@@ -125,6 +125,7 @@ pub struct Arg {
     pub client: bool,
     pub value_optional: bool,
     pub future: bool,
+    pub names_message: bool,
     pub owner_only: bool,
     pub path: PathKind,
     pub conflicts: &'static [&'static str],

@@ -2,6 +2,7 @@
 
 mod addons;
 mod backlog;
+mod chat;
 mod client;
 mod clock;
 mod connection;
@@ -33,6 +34,7 @@ mod sandbox;
 mod search;
 mod sending;
 mod service;
+mod shortcuts;
 mod spine;
 mod stats;
 mod store;

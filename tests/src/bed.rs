@@ -104,8 +104,8 @@ impl Bed {
         command.env("PATH", format!("{}:/usr/bin:/bin", binaries::folder().display()));
         command.env("WA_STATE_DIR", &self.paths.state).env("WA_CONFIG_DIR", &self.paths.config);
         command.env("WA_PROFILE", PROFILE).env("WA_SIM", self.sim.url()).env("WA_LOG", "trace");
-        // The same on every machine. The tests with ffmpeg take this away.
-        command.env("WA_FFMPEG", "0");
+        // The same on every machine. The tests of these programs change that.
+        command.env("WA_FFMPEG", "0").env("WA_PAGER", "").env("WA_OPENER", "true");
         command
     }
 

@@ -2,42 +2,46 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
+use std::num::NonZeroU16;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::process::{Child, Command};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
+use std::time::Instant;
 
 use nix::fcntl::OFlag;
 use nix::pty::{grantpt, posix_openpt, ptsname_r, unlockpt};
+use nix::sys::signal::{Signal, kill};
+use nix::sys::termios::{LocalFlags, tcgetattr};
+use nix::unistd::Pid;
 
 use crate::process::PATIENCE;
 
 /// The program is killed when this is dropped.
 pub struct Terminal {
     child: Child,
+    started_at: Instant,
     keyboard: File,
     output: Receiver<Vec<u8>>,
     shown: Vec<u8>,
+    emulator: vt100::Parser,
 }
 
 impl Terminal {
-    pub fn start(mut command: Command, columns: u16) -> Self {
+    pub fn start(command: Command, columns: u16) -> Self {
+        Self::with_size(command, columns, 50)
+    }
+
+    pub fn with_size(mut command: Command, columns: u16, rows: u16) -> Self {
         let master = posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC).unwrap();
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
         let mut options = File::options();
         let slave = options.read(true).write(true).custom_flags(OFlag::O_NOCTTY.bits());
         let slave = slave.open(ptsname_r(&master).unwrap()).unwrap();
         let end = || slave.try_clone().unwrap();
-        let mut resize = Command::new("stty");
-        assert!(
-            resize
-                .args(["rows", "50", "cols", &columns.to_string()])
-                .stdin(end())
-                .status()
-                .unwrap()
-                .success()
-        );
+        stty(&end(), &["rows", &rows.to_string(), "cols", &columns.to_string()]);
+        let started_at = Instant::now();
         let child =
             command.env("TERM", "xterm").stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
 
@@ -49,7 +53,58 @@ impl Terminal {
                 drop(sender.send(bytes[..length].to_vec()));
             }
         });
-        Self { child, keyboard, output, shown: Vec::new() }
+        let emulator = vt100::Parser::new(cells(rows), cells(columns), 0);
+        Self { child, started_at, keyboard, output, shown: Vec::new(), emulator }
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id().cast_signed())
+    }
+
+    pub fn started_at(&self) -> Instant {
+        self.started_at
+    }
+
+    pub fn resize(&mut self, columns: u16, rows: u16) {
+        stty(&self.keyboard, &["rows", &rows.to_string(), "cols", &columns.to_string()]);
+        self.emulator.set_size(cells(rows), cells(columns));
+        // It is not the program's controlling terminal, so the kernel tells nobody.
+        kill(self.pid(), Signal::SIGWINCH).unwrap();
+    }
+
+    /// Whether it is as a shell needs it: with lines and echo, a cursor, and the usual screen.
+    pub fn is_restored(&self) -> bool {
+        let screen = self.screen();
+        tcgetattr(&self.keyboard)
+            .unwrap()
+            .local_flags
+            .contains(LocalFlags::ICANON | LocalFlags::ECHO)
+            && !(screen.alternate_screen() || screen.hide_cursor() || screen.bracketed_paste())
+    }
+
+    /// As a terminal would have drawn all that was read so far.
+    pub fn screen(&self) -> &vt100::Screen {
+        self.emulator.screen()
+    }
+
+    /// Waits until the screen's text satisfies `holds`.
+    #[track_caller]
+    pub fn until(&mut self, holds: impl Fn(&str) -> bool) {
+        while !holds(&self.screen().contents()) {
+            assert!(self.read(), "it ended with: {}", self.screen().contents());
+        }
+    }
+
+    #[track_caller]
+    pub fn sees(&mut self, expected: &str) {
+        self.until(|screen| screen.contains(expected));
+    }
+
+    /// Esc alone, which with a key right behind it would be Alt and that key.
+    #[track_caller]
+    pub fn escape_until(&mut self, holds: impl Fn(&str) -> bool) {
+        self.type_in("\x1b");
+        self.until(holds);
     }
 
     /// All that has been shown, with plain line ends.
@@ -61,8 +116,15 @@ impl Terminal {
     #[track_caller]
     fn read(&mut self) -> bool {
         let bytes = self.output.recv_timeout(PATIENCE);
-        assert!(bytes != Err(RecvTimeoutError::Timeout), "it hangs after: {}", self.text());
-        bytes.map(|bytes| self.shown.extend(bytes)).is_ok()
+        assert!(
+            bytes != Err(RecvTimeoutError::Timeout),
+            "it hangs at:\n{}",
+            self.screen().contents()
+        );
+        let Ok(bytes) = bytes else { return false };
+        self.emulator.process(&bytes);
+        self.shown.extend(bytes);
+        true
     }
 
     #[track_caller]
@@ -93,9 +155,23 @@ impl Terminal {
     /// Waits for the end, and returns the exit code and all that was shown.
     #[track_caller]
     pub fn finish(mut self) -> (i32, String) {
-        while self.read() {}
-        (self.child.wait().unwrap().code().expect("it exits by itself"), self.text())
+        (self.wait(), self.text())
     }
+
+    #[track_caller]
+    pub fn wait(&mut self) -> i32 {
+        while self.read() {}
+        self.child.wait().unwrap().code().expect("it exits by itself")
+    }
+}
+
+fn cells(count: u16) -> NonZeroU16 {
+    count.try_into().unwrap()
+}
+
+fn stty(terminal: &File, words: &[&str]) {
+    let status = Command::new("stty").args(words).stdin(terminal.try_clone().unwrap()).status();
+    assert!(status.unwrap().success());
 }
 
 impl Drop for Terminal {

@@ -15,7 +15,7 @@ use crate::console::{Console, Options};
 use crate::drivers::{self, Reply};
 use crate::job::Job;
 use crate::line::{self, Invocation, Line};
-use crate::{environment, http, mcp, views};
+use crate::{chat, environment, http, mcp, views};
 
 /// What a shell reports for a process that SIGTERM ended.
 const TERMINATED: u8 = 143;
@@ -31,7 +31,7 @@ pub async fn run() -> u8 {
         let paths = Paths::from_env()?;
         match line::parse(&words, &paths, console.is_machine())? {
             Line::Version => console.write(format!("wa {VERSION}\n").as_bytes()).await?,
-            Line::Help(topic) => console.draw(|screen| views::help(screen, &topic)).await?,
+            Line::Help(topic) => console.page(|screen| views::help(screen, &topic)).await?,
             Line::Run(invocation) => return Ok(supervise(*invocation, paths).await),
         }
         Ok(Exit::Ok.code())
@@ -118,6 +118,8 @@ async fn perform(mut job: Job, invocation: &Invocation) -> Result<Exit> {
     // Front ends of their own, which run the drivers in their turn.
     let reply = if job.command.is(rpc::Mcp) {
         drivers::run_with(&mut job, |job| mcp::serve(job).boxed()).await?
+    } else if job.command.is(rpc::Chat) {
+        drivers::run_with(&mut job, |job| chat::run(job).boxed()).await?
     } else if job.command.is(rpc::Http) {
         drivers::run_with(&mut job, |job| http::serve(job).boxed()).await?
     } else {

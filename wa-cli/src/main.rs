@@ -4,6 +4,7 @@
 //! needs work on this side is bound in [`drivers`], and a result type's view in [`views`].
 
 mod app;
+mod chat;
 mod console;
 mod convert;
 mod drivers;

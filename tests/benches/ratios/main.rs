@@ -5,6 +5,7 @@
 //! or all. It fails if one is out of reach. A new figure is a module, and a line in [`FIGURES`].
 
 mod baileys;
+mod chat;
 mod history_push;
 mod ingest;
 mod large_file;
@@ -31,6 +32,7 @@ type Figure = fn(&Worlds, &mut Table);
 const FIGURES: &[(&str, Figure)] = &[
     ("ingest", ingest::run),
     ("lists", lists::run),
+    ("chat", chat::run),
     ("search", search::run),
     ("stats", stats::run),
     ("memory", resting::memory),

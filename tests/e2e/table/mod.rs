@@ -119,8 +119,8 @@ fn closed(mut schema: Value) -> Value {
 #[test]
 fn every_command_has_a_sample() {
     let has_sample = |path| samples::AREAS.iter().copied().flatten().any(|sample| sample.0 == path);
-    // `mcp` speaks its own protocol, and has its own tests.
-    let typed = COMMANDS.iter().filter(|command| !command.hidden && command.path != "mcp");
+    // These two print no envelope, and have their own tests.
+    let typed = COMMANDS.iter().filter(|it| !it.hidden && !["mcp", "chat"].contains(&it.path));
     let lacking: Vec<_> =
         typed.map(|command| command.path).filter(|&path| !has_sample(path)).collect();
     assert!(lacking.is_empty(), "add these to a file in tests/e2e/table/samples: {lacking:?}");

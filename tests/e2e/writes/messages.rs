@@ -151,7 +151,7 @@ fn a_reaction_is_one_emoji_and_counts_once_acknowledged() {
     let post = held(&bed, Post::text(BOB, "done"));
     let add = |emoji| ["reactions", "add", "Bob", &post.id, emoji];
     let reactions = || bed.message("Bob", &post.id)["reactions"].take();
-    for wrong in ["ok", "é", "👍👍", ":+1:"] {
+    for wrong in ["ok", "é", "👍👍", ":no-such:"] {
         bed.wa(&add(wrong)).fails(2, "usage.invalid-value");
     }
     bed.sim.fault(Fault::Nack { code: 400 });

@@ -27,6 +27,9 @@ enum Command {
         /// Add this many generated messages to the history.
         #[arg(long, value_name = "N", default_value_t = 0)]
         messages: u32,
+        /// Add a day in the life: a family, a few friends, photos, a poll and unread messages.
+        #[arg(long)]
+        demo: bool,
         #[arg(last = true)]
         command: Vec<OsString>,
     },
@@ -120,10 +123,10 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> Result<ExitCode> {
     let request = match command {
-        Command::Sandbox { messages, command } => {
+        Command::Sandbox { messages, demo, command } => {
             let sim = start()?;
             sim.generate_history(messages as usize);
-            return cli::sandbox::run(&sim, command);
+            return cli::sandbox::run(&sim, demo, command);
         }
         Command::Serve => {
             let sim = start()?;

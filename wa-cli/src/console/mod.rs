@@ -2,6 +2,7 @@
 
 mod fields;
 mod json;
+mod pager;
 mod paste;
 mod person;
 mod report;
@@ -30,11 +31,15 @@ pub enum Format {
 }
 
 impl Format {
-    pub fn chosen(json: bool, jsonl: bool) -> Self {
-        match (json, jsonl) {
-            (_, true) => Self::Jsonl,
-            (true, false) => Self::Json,
-            (false, false) => Self::Automatic,
+    pub fn chosen(json: bool, jsonl: bool, no_json: bool) -> Self {
+        if jsonl {
+            Self::Jsonl
+        } else if json {
+            Self::Json
+        } else if no_json {
+            Self::Text
+        } else {
+            Self::Automatic
         }
     }
 }
@@ -46,6 +51,7 @@ pub struct Options {
     pub quiet: bool,
     pub debug: bool,
     pub no_input: bool,
+    pub no_pager: bool,
     /// The most JSON to print.
     pub max_bytes: Option<u64>,
 }
@@ -57,7 +63,8 @@ impl Options {
             || words.iter().filter_map(|word| word.to_str()).take_while(|word| *word != "--");
         let has = |name| flags().any(|word| word.split('=').next() == Some(name));
         Self {
-            format: Format::chosen(has("--json"), has("--jsonl")),
+            format: Format::chosen(has("--json"), has("--jsonl"), has("--no-json")),
+            no_pager: has("--no-pager"),
             debug: has("--debug"),
             ..Self::default()
         }
@@ -132,7 +139,7 @@ impl Console {
     /// Prints a command's whole answer.
     pub async fn answer(&self, command: &'static Command, mut envelope: Value) -> Result<()> {
         if !self.is_machine() {
-            self.draw(|screen| views::answer(screen, command, &envelope)).await?;
+            self.page(|screen| views::answer(screen, command, &envelope)).await?;
             // Each check shows its own step.
             if command.is_beside(rpc::Doctor) {
                 return Ok(());

@@ -4,7 +4,9 @@ use std::env;
 use std::time::Duration;
 
 use wa_common::{ProfileName, Result};
-use wa_proto::v1::{CompleteRequest, ListChatsRequest, Paging, Shell};
+use wa_proto::v1::{
+    CompleteRequest, ListChatsRequest, ListMessagesRequest, ListStatusesRequest, Paging, Shell,
+};
 use wa_proto::{Arg, Command, Kind, rpc};
 
 use super::Reply;
@@ -14,10 +16,12 @@ use crate::line::route::Route;
 use crate::reference;
 use crate::reference::flags;
 use crate::views::is_hazard;
+use crate::views::phrases::short_id;
 
 /// A person waits with a finger on the Tab key.
 const PATIENCE: Duration = Duration::from_secs(1);
 const MAX_CHATS: u32 = 2000;
+const MAX_MESSAGES: u32 = 50;
 
 pub async fn run(job: &Job) -> Result<Reply> {
     let request: CompleteRequest = job.request()?;
@@ -61,12 +65,18 @@ async fn candidates(job: &Job, before: &[&str], wants_flag: bool) -> Vec<String>
     if route.path.is_empty() && route.profile.is_none() {
         words.extend(job.paths().profiles().iter().map(ProfileName::to_string));
     }
+    let profile = route.profile.map(str::to_owned).or(env::var("WA_PROFILE").ok());
     match command.and_then(|command| awaited(command, &route.rest)) {
         Some(Arg { field, .. }) if let Kind::Enum(names) = field.kind => {
             words.extend(names.iter().map(|(_, name)| (*name).to_owned()));
         }
+        Some(arg) if arg.names_message => {
+            let chat = command.and_then(|command| typed_chat(command, &route.rest));
+            let ids = tokio::time::timeout(PATIENCE, message_ids(job, profile, chat)).await;
+            words.push("last".to_owned());
+            words.extend(ids.ok().flatten().unwrap_or_default());
+        }
         Some(arg) if arg.target || ["chat", "person", "from"].contains(&arg.field.name) => {
-            let profile = route.profile.map(str::to_owned).or(env::var("WA_PROFILE").ok());
             let titles = tokio::time::timeout(PATIENCE, chat_titles(job, profile)).await;
             words.extend(titles.ok().flatten().unwrap_or_default());
         }
@@ -77,25 +87,68 @@ async fn candidates(job: &Job, before: &[&str], wants_flag: bool) -> Vec<String>
 
 /// The argument that the next word would give a value.
 fn awaited(command: &Command, rest: &[&str]) -> Option<&'static Arg> {
+    let given = match arguments_in(command, rest) {
+        Ok(given) => given.len() as u32,
+        Err(open_flag) => return open_flag,
+    };
+    let fits = |arg: &&Arg| {
+        arg.position.is_some_and(|at| at == given + 1 || (at <= given && arg.field.repeated))
+    };
+    command.args.iter().find(fits)
+}
+
+/// The words that are no flag and no flag's value, unless a flag still waits for its value.
+fn arguments_in<'w>(
+    command: &Command,
+    rest: &[&'w str],
+) -> Result<Vec<&'w str>, Option<&'static Arg>> {
     let valued = |word: &str| {
         let mut own = command.args.iter().filter(|arg| !matches!(arg.field.kind, Kind::Bool));
         own.find(|arg| word.strip_prefix("--") == Some(arg.flag))
     };
     let mut words = rest.iter();
-    let mut given = 0;
+    let mut given = Vec::new();
     while let Some(word) = words.next() {
         if valued(word).is_some() || flags::takes_word(word) {
-            if words.next().is_none() {
-                return valued(word);
-            }
+            words.next().ok_or(valued(word))?;
         } else if !word.starts_with('-') {
-            given += 1;
+            given.push(*word);
         }
     }
-    let fits = |arg: &&Arg| {
-        arg.position.is_some_and(|at| at == given + 1 || (at <= given && arg.field.repeated))
+    Ok(given)
+}
+
+/// A shell hands it over with its quotes.
+fn typed_chat(command: &Command, rest: &[&str]) -> Option<String> {
+    command.arg("chat")?;
+    let complete = [rest, &[""]].concat();
+    let chat = *arguments_in(command, &complete).ok()?.first()?;
+    Some(chat.trim_matches(['\'', '"']).replace('\\', ""))
+}
+
+/// Newest first. Without a chat, those of the status updates.
+async fn message_ids(
+    job: &Job,
+    profile: Option<String>,
+    chat: Option<String>,
+) -> Option<Vec<String>> {
+    let mut client = job.client();
+    client.call.profile = profile?;
+    let daemon = client.running().await.ok()??;
+    let paging = Some(Paging { limit: Some(MAX_MESSAGES), ..Paging::default() });
+    let list = match chat {
+        Some(chat) => {
+            daemon
+                .call(rpc::MessagesList, ListMessagesRequest { paging, chat, ..Default::default() })
+                .await
+        }
+        None => {
+            daemon
+                .call(rpc::StatusesList, ListStatusesRequest { paging, ..Default::default() })
+                .await
+        }
     };
-    command.args.iter().find(fits)
+    Some(list.ok()?.items.iter().rev().map(|message| short_id(&message.id).to_owned()).collect())
 }
 
 /// Pressing Tab starts no daemon.

@@ -18,6 +18,8 @@ mod import;
 mod lifecycle;
 mod link;
 mod logs;
+mod mark_read;
+mod open;
 mod passkey;
 mod picture;
 mod qr;
@@ -60,6 +62,8 @@ macro_rules! driver {
 
 pub fn of(command: &Command) -> Driver {
     match wa_proto::COMMANDS.element_offset(command).unwrap_or(usize::MAX) {
+        rpc::ChatsList::INDEX => driver!(remote::list_chats),
+        rpc::ChatsMarkRead::INDEX => driver!(mark_read::run),
         rpc::Commands::INDEX => driver!(catalogue::list),
         rpc::CommandsInfo::INDEX => driver!(catalogue::info),
         rpc::Complete::INDEX => driver!(complete::run),
@@ -78,6 +82,7 @@ pub fn of(command: &Command) -> Driver {
         rpc::McpConfig::INDEX => driver!(documents::mcp_config),
         rpc::MessagesDownload::INDEX => driver!(download::run, checked by download::check),
         rpc::MessagesList::INDEX => driver!(remote::run_backwards),
+        rpc::MessagesOpen::INDEX => driver!(open::run),
         rpc::MessagesSend::INDEX | rpc::StatusesPost::INDEX => Driver {
             lifetime: attach::lifetime,
             wants_stdin: attach::wants_stdin,
@@ -159,6 +164,9 @@ pub async fn complete_arguments(job: &mut Job) -> Result<()> {
     permissions::permit(command, job.profile.as_ref(), &job.call, &Settings::default())?;
     if job.has_grant() {
         grant::refuse_whole_profile(command)?;
+    }
+    if mark_read::is_for_all(job) {
+        return mark_read::check_alone(job);
     }
     if job.console.has_streams()
         && let Some(arg) = from_stdin(command, &job.arguments)

@@ -18,6 +18,15 @@ pub async fn run_backwards(job: &Job) -> Result<Reply> {
     read(job, Pages::Backwards).await
 }
 
+/// A person is shown each chat's last message.
+pub async fn list_chats(job: &Job) -> Result<Reply> {
+    let mut job = job.clone();
+    if !job.console.is_machine() {
+        job.arguments.entry("last_message").or_insert(true.into());
+    }
+    run(&job).await
+}
+
 #[derive(PartialEq)]
 enum Pages {
     Forwards,

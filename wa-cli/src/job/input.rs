@@ -55,7 +55,7 @@ pub async fn read(job: &Job, arg: &Arg) -> Result<String> {
 }
 
 /// Drops what an editor or `echo` adds to a text: a byte order mark, CRLF, and final line ends.
-fn tidy(text: &str) -> String {
+pub fn tidy(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end_matches('\n').to_owned()
 }
 

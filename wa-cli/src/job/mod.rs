@@ -104,6 +104,12 @@ impl Job {
         Self { lifetime, limit: Arc::new(limit), ..self }
     }
 
+    /// Another command for the same caller, with a time limit of its own.
+    pub fn then(&self, command: &'static Command, arguments: Arguments) -> Self {
+        let job = Self { command, arguments, all_pages: false, ..self.clone() };
+        job.with_lifetime(command.lifetime)
+    }
+
     /// Whether it acts under a grant, which only the daemon knows more of.
     pub fn has_grant(&self) -> bool {
         self.token.is_some() || !self.call.grant.is_empty()

@@ -9,6 +9,7 @@ use wa_common::{Error, Reason, Result};
 use wa_proto::table::Arguments;
 use wa_proto::{Arg, Command, Kind};
 
+use super::suggest;
 use crate::reference::flags::{self, Flag};
 
 pub struct Given(ArgMatches);
@@ -113,10 +114,7 @@ fn explain(command: &Command, mistake: &clap::Error) -> Error {
     let path = command.path;
     let (reason, problem) = match mistake.kind() {
         ErrorKind::UnknownArgument if culprit.starts_with('-') => {
-            let advice = match context(ContextKind::SuggestedArg) {
-                Some(meant) => format!("Did you mean {meant}?"),
-                None => "Put `--` before an argument that starts with a dash.".to_owned(),
-            };
+            let advice = suggest::advice_on_option(command, option);
             (
                 Reason::UnknownOption,
                 format!("`{path}` has no option {}. {advice}", quoted(&culprit)),

@@ -137,18 +137,23 @@ fn output(command: &Command, given: &Given) -> Result<Options> {
         quiet: given.has("quiet"),
         debug: given.has("debug"),
         no_input: given.has("no-input"),
+        no_pager: given.has("no-pager"),
         max_bytes: bytes(given, "max-output-bytes", flags::DEFAULT_MAX_OUTPUT_BYTES)?,
     })
 }
 
 fn format(command: &Command, given: &Given) -> Result<Format> {
-    let chosen = Format::chosen(given.has("json"), given.has("jsonl"));
+    let chosen = Format::chosen(given.has("json"), given.has("jsonl"), given.has("no-json"));
+    if given.has("no-json") && chosen != Format::Text {
+        let message = "--no-json does not go with --json or --jsonl. Leave one out.";
+        return Err(Error::new(Reason::ConflictingOptions, message));
+    }
     // `store export` has an argument of that name.
     let named = flags::of(command).find(|flag| flag.name == flags::FORMAT.name);
     match (named.and_then(|flag| given.value(flag.name)), chosen) {
         (None, _) | (Some("json"), Format::Jsonl) => Ok(chosen),
         (Some("json"), _) => Ok(Format::Json),
-        (Some("table"), Format::Automatic) => Ok(Format::Text),
+        (Some("table"), Format::Automatic | Format::Text) => Ok(Format::Text),
         (Some("table"), _) => {
             let message = "--format table does not go with --json or --jsonl. Leave one out.";
             Err(Error::new(Reason::ConflictingOptions, message))

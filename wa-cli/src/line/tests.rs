@@ -57,6 +57,14 @@ fn a_mistake_gets_its_reason_and_a_way_out() {
     for (line, reason, advice) in [
         ("mesages list", Reason::UnknownCommand, "Did you mean `messages`?"),
         ("work messages lsit", Reason::UnknownCommand, "Did you mean `messages list`?"),
+        ("reply Bob hi", Reason::UnknownCommand, "\"reply\". Did you mean `messages send CHAT"),
+        ("frobnicate Bob hi", Reason::UnknownCommand, "no command \"frobnicate\""),
+        ("work messages reply Bob", Reason::UnknownCommand, "--reply-to last"),
+        ("work messages list Bob --at 9", Reason::UnknownOption, "`messages send` has it"),
+        ("work messages send Bob --schedule 9", Reason::UnknownOption, "Did you mean --at?"),
+        ("work messages send --to Bob", Reason::UnknownOption, "Give CHAT as an argument"),
+        ("work messages send Bob --flie a", Reason::UnknownOption, "Did you mean --file?"),
+        ("work messages send Bob --reply 1", Reason::UnknownOption, "Did you mean --reply-to?"),
         ("work send Bob hi", Reason::UnknownCommand, "`messages send`"),
         ("send Bob hi", Reason::UnknownCommand, "`messages send`"),
         ("work messages", Reason::UnknownCommand, "`messages` has: "),
@@ -96,6 +104,10 @@ fn every_example_is_a_valid_use_of_its_command() {
             let request =
                 invocation(&words.split_terminator('\0').skip(1).collect::<Vec<_>>()).request;
             assert_eq!(request.command.path, command.path, "{example}");
+            if request.all_pages && command.path == "chats mark-read" {
+                assert!(request.arguments.is_empty(), "{example}");
+                continue;
+            }
             let checked = crate::drivers::check_typed(command, request.arguments);
             assert!(checked.is_ok(), "{example}: {checked:?}");
         }

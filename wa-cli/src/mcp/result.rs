@@ -32,7 +32,7 @@ pub fn of(job: &Job, envelope: Value, form: Form) -> Result<CallToolResult> {
     }
     let mut content = vec![ContentBlock::text(job.console.json_text(&envelope)?.trim_end())];
     content.extend(picture);
-    if job.command.has(Effect::ShowsMessages) {
+    if job.command.has(Effect::ShowsMessages) || job.arguments.contains_key("last_message") {
         content.push(ContentBlock::text(DATA_NOTICE));
     }
     let mut result = CallToolResult::success(content);

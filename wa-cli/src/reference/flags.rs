@@ -1,6 +1,6 @@
 //! The options that come from the command line's rules, and not from a command's declaration.
 
-use wa_proto::Command;
+use wa_proto::{Command, rpc};
 
 pub const DEFAULT_MAX_INPUT_BYTES: u64 = 16 << 20;
 pub const DEFAULT_MAX_OUTPUT_BYTES: u64 = 4 << 20;
@@ -35,6 +35,8 @@ pub const GLOBAL: &[Flag] = &[
         "Print JSON, as in a pipe. FIELDS keeps only these, such as `id,message.text`.",
     ),
     Flag::switch("jsonl", "Print one JSON item per line, without the envelope."),
+    Flag::switch("no-json", "Print text, as at a terminal, also in a pipe."),
+    Flag::switch("no-pager", "Print long text without the pager."),
     Flag::switch("quiet", "Print no notes or progress, only errors."),
     Flag::switch("debug", "Add the causes and the stack to an error."),
     Flag::switch("no-input", "Never ask a question."),
@@ -70,12 +72,16 @@ pub const OPERATION_ID: Flag = Flag::with(
 pub const ALL: Flag =
     Flag::switch("all", "Read every page. `--limit` then sets the size of a page.");
 
+const ALL_UNREAD: Flag = Flag::switch("all", "Every unread chat, each as a write of its own.");
+
 pub const FORMAT: Flag =
     Flag::with("format", "FORMAT", "`table` for text, even in a pipe, or `json`, as with --json.");
 
 /// Those that a command has because it is a list or a write, or prints scopes.
 pub fn of(command: &Command) -> impl Iterator<Item = &'static Flag> {
-    let all = command.is_paged().then_some(&ALL);
+    // The request of `chats mark-read` is shared with other commands, so it cannot hold the flag.
+    let all_unread = command.is(rpc::ChatsMarkRead).then_some(&ALL_UNREAD);
+    let all = command.is_paged().then_some(&ALL).or(all_unread);
     let format = command.takes_format.then_some(&FORMAT);
     [all, command.is_write().then_some(&OPERATION_ID), format].into_iter().flatten()
 }

@@ -1,17 +1,14 @@
 //! Messages, drawn as a conversation.
 
-use indicatif::HumanBytes;
 use wa_proto::Named;
-use wa_proto::v1::{
-    Attachment, CalendarEvent, Change, ChangeKind, ChatEvent, ChatEventKind, Delivery, Message,
-    MessageKind, Poll, Sent, Unread,
-};
+use wa_proto::v1::{CalendarEvent, Change, ChangeKind, Delivery, Message, Poll, Sent, Unread};
 
+use super::phrases::{contents, joined, marks, quote, short_id};
 use super::screen::{Screen, Span, Style, formatted};
 use super::text::{one_line, truncate};
 
 /// The width of `18:05  `.
-const MARGIN: &str = "       ";
+pub const MARGIN: &str = "       ";
 const POLL_BAR_COLUMNS: u64 = 10;
 
 /// A heading starts each run of messages from one chat and day.
@@ -30,9 +27,7 @@ pub fn list(screen: &mut Screen, messages: &[Message]) {
             );
             screen.line([Style::Bold.on(title), Style::Dim.on(format!(" · {day}"))]);
         }
-        let quoted =
-            message.reply_to_id.as_ref().and_then(|id| messages.iter().find(|it| it.id == *id));
-        entry(screen, message, "", quoted);
+        entry(screen, message, "");
     }
 }
 
@@ -78,7 +73,11 @@ pub fn sent(screen: &mut Screen, sent: &Sent) {
     );
     screen.paragraph(
         &["  ".into()],
-        Style::Dim.on(format!("message {}, operation {}", message.id, sent.operation_id)),
+        Style::Dim.on(format!(
+            "message {}, operation {}",
+            short_id(&message.id),
+            sent.operation_id
+        )),
     );
 }
 
@@ -99,7 +98,7 @@ pub fn change(screen: &mut Screen, change: &Change) {
                 message.chat_title == message.sender_name || message.chat_title.is_empty();
             let chat =
                 if is_obvious { String::new() } else { format!(" in {}", message.chat_title) };
-            entry(screen, message, &(chat + &what), None);
+            entry(screen, message, &(chat + &what));
         }
         None => {
             let chat = change.chat.as_ref().map_or(&change.chat_id, |chat| &chat.title);
@@ -114,23 +113,21 @@ pub fn poll(screen: &mut Screen, poll: &Poll) {
 }
 
 /// The time, the sender and the id on one line, and what the message holds below.
-fn entry(screen: &mut Screen, message: &Message, context: &str, quoted: Option<&Message>) {
+fn entry(screen: &mut Screen, message: &Message, context: &str) {
     let time =
         formatted("%H:%M  ", &screen.local(message.timestamp.unwrap_or_default().timestamp()));
     let room = screen.columns().saturating_sub(MARGIN.len());
     let sender = sender(message);
     let sender = sender.with(truncate(&one_line(sender.text()), room));
     let mut header = vec![Style::Dim.on(time), sender];
-    for part in [context.to_owned(), marks(message), format!("  {}", message.id)] {
+    for part in [context.to_owned(), marks(message), format!("  {}", short_id(&message.id))] {
         let part = Style::Dim.on(part);
         let used = header.iter().map(Span::width).sum::<usize>();
         header.extend((used + part.width() <= screen.columns()).then_some(part));
     }
     screen.line(header);
 
-    if let Some(id) = &message.reply_to_id {
-        let quote =
-            quoted.map_or(format!("↪ {id}"), |it| format!("↪ {}: {}", it.sender_name, it.text()));
+    if let Some(quote) = quote(message) {
         detail(screen, Style::Dim.on(truncate(&one_line(&quote), room)));
     }
     for content in contents(message).iter() {
@@ -141,6 +138,11 @@ fn entry(screen: &mut Screen, message: &Message, context: &str, quoted: Option<&
     {
         detail(screen, text.into());
     }
+    extras(screen, message);
+}
+
+/// What follows a message's text.
+pub fn extras(screen: &mut Screen, message: &Message) {
     if let Some(transcript) = &message.transcript {
         let words = if transcript.text.is_empty() { "no speech" } else { &transcript.text };
         detail(screen, Style::Dim.on("[machine transcript]"));
@@ -194,70 +196,6 @@ fn sender(message: &Message) -> Span {
     }
 }
 
-fn marks(message: &Message) -> String {
-    let marks = [
-        (message.forwarded, "forwarded"),
-        (message.edited_at.is_some(), "edited"),
-        (message.starred, "starred"),
-        (message.pinned, "pinned"),
-        (message.delivery() == Delivery::Accepted, "✓"),
-        (message.delivery() == Delivery::Delivered, "✓✓"),
-        (message.delivery() == Delivery::Read, "✓✓ read"),
-    ];
-    marks.iter().filter(|(holds, _)| *holds).flat_map(|(_, mark)| [" · ", mark]).collect()
-}
-
-/// What a message holds beside its text, each in brackets.
-fn contents(message: &Message) -> Vec<String> {
-    let mut contents: Vec<_> = message.attachments.iter().map(attachment).collect();
-    contents.extend(message.location.iter().map(|place| {
-        let position = format!("{:.5}, {:.5}", place.latitude, place.longitude);
-        joined(["location", place.name(), place.address(), &position])
-    }));
-    contents.extend(message.contacts.iter().map(|card| joined(["contact", &card.name])));
-    contents.extend(message.poll.iter().map(|poll| joined(["poll", &poll.question])));
-    contents.extend(message.event.iter().map(event));
-    contents.extend(message.call.iter().map(|call| {
-        let kind = if call.video { "video call" } else { "voice call" };
-        joined([kind, call.outcome().name(), &length(call.duration_seconds)])
-    }));
-    let remark = match message.kind() {
-        _ if message.deleted => "deleted",
-        MessageKind::ViewOnce => "view once; it opens on the phone only",
-        MessageKind::PhoneOnly => "WhatsApp shows it on the phone only",
-        MessageKind::Undecryptable => "not decrypted yet; the sender was asked again",
-        MessageKind::Unsupported => "a kind of message that only the phone can show",
-        _ => "",
-    };
-    contents.extend((!remark.is_empty()).then(|| remark.to_owned()));
-    contents.into_iter().map(|content| format!("[{content}]")).collect()
-}
-
-fn attachment(file: &Attachment) -> String {
-    let size = file.size.map(|size| HumanBytes(size).to_string()).unwrap_or_default();
-    joined([file.kind().name(), file.filename(), &length(file.duration_seconds), &size])
-}
-
-fn event(event: &ChatEvent) -> String {
-    let people: Vec<_> = event.people.iter().map(|person| person.name.as_str()).collect();
-    let people = people.join(", ");
-    let value = event.value();
-    match event.kind() {
-        ChatEventKind::Created => joined(["created the group", value]),
-        ChatEventKind::Added => format!("added {people}"),
-        ChatEventKind::Removed => format!("removed {people}"),
-        ChatEventKind::Promoted => format!("made admin: {people}"),
-        ChatEventKind::Demoted => format!("no longer admin: {people}"),
-        ChatEventKind::Title => format!("new title: {value}"),
-        ChatEventKind::Description => format!("new description: {value}"),
-        ChatEventKind::Timer => match value.parse::<u32>() {
-            Ok(0) | Err(_) => "messages no longer disappear".to_owned(),
-            Ok(seconds) => format!("messages disappear after {} hours", seconds.div_ceil(3600)),
-        },
-        ChatEventKind::Other | ChatEventKind::Unspecified => joined(["notice", value, &people]),
-    }
-}
-
 fn votes(screen: &mut Screen, poll: &Poll, margin: &str) {
     let most = poll.options.iter().map(|option| u64::from(option.votes)).max().unwrap_or(0).max(1);
     for option in &poll.options {
@@ -267,12 +205,4 @@ fn votes(screen: &mut Screen, poll: &Poll, margin: &str) {
         let lead = [margin.into(), Style::Good.on(bar), format!(" {:>2}  ", option.votes).into()];
         screen.paragraph(&lead, joined([&option.name, &voters.join(", ")]));
     }
-}
-
-fn length(seconds: Option<u32>) -> String {
-    seconds.map(|seconds| format!("{}:{:02}", seconds / 60, seconds % 60)).unwrap_or_default()
-}
-
-fn joined<const N: usize>(parts: [&str; N]) -> String {
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
 }

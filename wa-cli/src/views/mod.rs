@@ -9,8 +9,9 @@ mod generic;
 mod grants;
 mod help;
 mod local;
-mod messages;
+pub mod messages;
 mod outbox;
+pub mod phrases;
 mod report;
 mod screen;
 mod search;
@@ -28,8 +29,8 @@ use wa_proto::Command;
 
 pub use self::help::help;
 pub use self::report::{error, notes};
-pub use self::screen::{Screen, Style};
-pub use self::text::{is_hazard, one_line};
+pub use self::screen::{Screen, Span, Style, formatted, refuses_colour};
+pub use self::text::{harmless, is_hazard, one_line, truncate, width, wrap};
 
 /// Draws items by the name of their type, and by whether they are a list. `None` leaves them to
 /// the generic view.

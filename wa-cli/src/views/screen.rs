@@ -66,6 +66,10 @@ impl Span {
         &self.text
     }
 
+    pub fn style(&self) -> Style {
+        self.style
+    }
+
     pub fn width(&self) -> usize {
         width(&self.text)
     }
@@ -86,25 +90,37 @@ pub struct Screen {
     text: String,
     columns: usize,
     has_colour: bool,
+    rows: Option<Vec<Vec<Span>>>,
     now: OnceCell<ZonedDateTime>,
 }
 
 impl Screen {
     pub fn of(stream: impl AsFd + IsTerminal) -> Self {
-        let is_refused = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
-            || env::var_os("TERM").is_some_and(|term| term == "dumb");
-        let columns = terminal_size_of(&stream).map_or(USUAL_COLUMNS, |(width, _)| width.0.into());
+        // Text that is piped into a pager still ends up on the terminal.
+        let size = terminal_size_of(&stream).or_else(|| terminal_size_of(std::io::stderr()));
+        let columns = size.map_or(USUAL_COLUMNS, |(width, _)| width.0.into());
         Self {
             text: String::new(),
             columns,
-            has_colour: stream.is_terminal() && !is_refused,
+            has_colour: stream.is_terminal() && !refuses_colour(),
+            rows: None,
             now: OnceCell::new(),
         }
     }
 
     #[cfg(test)]
     pub fn fixed(columns: usize, now: ZonedDateTime) -> Self {
-        Self { text: String::new(), columns, has_colour: false, now: now.into() }
+        Self { text: String::new(), columns, has_colour: false, rows: None, now: now.into() }
+    }
+
+    /// A page that keeps its lines as spans, for the full-screen client to lay out.
+    pub fn recording(columns: usize) -> Self {
+        let rows = Some(Vec::new());
+        Self { text: String::new(), columns, has_colour: false, rows, now: OnceCell::new() }
+    }
+
+    pub fn take_rows(&mut self) -> Vec<Vec<Span>> {
+        self.rows.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     pub fn without_colour(self) -> Self {
@@ -121,6 +137,9 @@ impl Screen {
 
     /// One line, whatever its length.
     pub fn line(&mut self, spans: impl IntoIterator<Item = impl Into<Span>>) {
+        if let Some(rows) = &mut self.rows {
+            return rows.push(spans.into_iter().map(Into::into).collect());
+        }
         for Span { text, style } in spans.into_iter().map(Into::into) {
             let text = text.replace('\n', " ");
             match style.code().filter(|_| self.has_colour && !text.is_empty()) {
@@ -199,6 +218,11 @@ impl Screen {
             _ => formatted("%A, %-d %B %Y", &time),
         }
     }
+}
+
+pub fn refuses_colour() -> bool {
+    env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || env::var_os("TERM").is_some_and(|term| term == "dumb")
 }
 
 pub fn formatted(format: &str, time: &ZonedDateTime) -> String {

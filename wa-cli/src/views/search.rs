@@ -3,6 +3,7 @@
 use wa_proto::Named;
 use wa_proto::v1::Hit;
 
+use super::phrases::short_id;
 use super::screen::{Screen, Span, Style};
 use super::text::{harmless, wrap};
 
@@ -19,7 +20,7 @@ pub fn hit(screen: &mut Screen, hit: &Hit) {
     screen.line([
         Style::Bold.on(&message.chat_title),
         sender.into(),
-        Style::Dim.on(format!(" · {when}{source} · {}", message.id)),
+        Style::Dim.on(format!(" · {when}{source} · {}", short_id(&message.id))),
     ]);
     if hit.excerpt.is_empty() {
         let kind = if message.deleted { "deleted" } else { message.kind().name() };

@@ -25,7 +25,8 @@ fn a_chat_reads_like_a_chat_in_local_time() {
         {"id": "A1", "chat_title": "Book club", "sender_name": "Alice", "timestamp": "2025-03-23T16:05:00Z",
          "text": "Shall we meet on Thursday at the usual place?", "reactions": [{"emoji": "👍", "sender_name": "Bob"}]},
         {"id": "B2", "chat_title": "Book club", "outgoing": true, "timestamp": "2025-03-23T22:30:00Z", "delivery": "read",
-         "reply_to_id": "A1", "text": "Here", "attachments": [{"kind": "image", "size": 2048}]},
+         "reply_to_id": "A1", "text": "Here", "attachments": [{"kind": "image", "size": 2048}],
+         "quoted": {"sender_name": "Alice", "kind": "text", "text": "Shall we meet on Thursday at the usual place?"}},
     ]);
     let expected = "\
 Book club · Yesterday
@@ -48,11 +49,13 @@ fn a_table_cuts_names_and_never_ids() {
     let chats = json!([
         {"id": "1@g.us", "title": "明天下午开会讨论预算和计划", "kind": "group", "unread_count": 12},
         {"id": "22@lid", "title": "👨‍👩‍👧 Family", "kind": "private"},
+        {"id": "3@g.us", "title": "👨‍👩‍👧 Family", "kind": "group"},
     ]);
     let expected = "\
-CHAT                UNREAD  ID
-明天下午开会讨论…       12  1@g.us
-👨‍👩‍👧 Family                   22@lid
+CHAT                ID      UNREAD
+明天下午开会讨论…               12
+👨‍👩‍👧 Family           22@lid
+👨‍👩‍👧 Family           3@g.us
 ";
     assert_eq!(listed("chats list", 34, chats), expected);
 }

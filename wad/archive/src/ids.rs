@@ -50,7 +50,7 @@ impl ChatId {
     /// The id of a phone number, however it was typed or pasted.
     pub fn of_number(text: &str) -> Option<Self> {
         let mut digits = String::new();
-        for c in text.nfkc() {
+        for c in number_in_link(text).as_deref().unwrap_or(text).nfkc() {
             match (digit(c), c) {
                 (Some(digit), _) => digits.push(digit),
                 (None, '+') if digits.is_empty() => {}
@@ -101,6 +101,24 @@ impl ChatId {
     }
 }
 
+/// What stands for the number in a `tel:` link, or in one of WhatsApp's own that start a chat.
+fn number_in_link(text: &str) -> Option<String> {
+    let link = text.trim().to_lowercase();
+    let address = link.split_once("://").map_or(link.as_str(), |(_, rest)| rest);
+    let rest = if link.starts_with("tel:") {
+        address.trim_start_matches("tel:")
+    } else if let Some(path) = address.trim_start_matches("www.").strip_prefix("wa.me/") {
+        path
+    } else if address.starts_with("api.whatsapp.com/send") || link.starts_with("whatsapp://send") {
+        address.split(['?', '&']).find_map(|pair| pair.strip_prefix("phone="))?
+    } else {
+        return None;
+    };
+    // A `;` stays and spoils it, since what follows makes it a local number or an extension.
+    let number = rest.split('?').next()?;
+    Some(number.replace("%2b", "+").replace("%20", " "))
+}
+
 /// An ASCII, Arabic-Indic, Persian or Devanagari digit, as ASCII.
 pub fn digit(c: char) -> Option<char> {
     let zeros = ['0', '\u{660}', '\u{6f0}', '\u{966}'];
@@ -115,6 +133,10 @@ text_id! {
 
 impl MessageId {
     pub fn new(id: &str) -> Self {
+        // Or a command about this message would reach the newest one.
+        if id.trim().eq_ignore_ascii_case(crate::references::LAST) {
+            return Self(format!("\"{id}\""));
+        }
         Self(id[..id.floor_char_boundary(MAX_ID_BYTES)].to_owned())
     }
 }
@@ -132,7 +154,22 @@ mod tests {
         {
             assert_eq!(ChatId::of_number(text).unwrap().phone(), Some("15550100001"), "{text}");
         }
-        for name in ["2024", "Flat 15550100001", "1555+0100001"] {
+        for link in [
+            "tel:+1-555-010-0001",
+            "TEL://%2B1%20555%20010%200001",
+            "wa.me/15550100001",
+            "https://wa.me/+15550100001/?text=Room%2012",
+            "https://api.whatsapp.com/send/?text=7&phone=15550100001&type=phone_number",
+        ] {
+            assert_eq!(ChatId::of_number(link).unwrap().phone(), Some("15550100001"), "{link}");
+        }
+        for name in [
+            "tel:5550100;phone-context=+1",
+            "https://example.com/15550100001",
+            "2024",
+            "Flat 15550100001",
+            "1555+0100001",
+        ] {
             assert_eq!(ChatId::of_number(name), None, "{name}");
         }
     }

@@ -23,6 +23,8 @@ mod present;
 mod queue;
 mod reader;
 pub mod records;
+pub mod references;
+mod replies;
 pub mod resolve;
 pub mod search;
 mod set_aside;

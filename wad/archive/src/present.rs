@@ -8,11 +8,13 @@ use wa_proto::Time;
 use wa_proto::v1::{self, ChatKind, MessageKind};
 
 use super::reader::Reader;
-use super::records::{Attendance, Mark, Party, Row};
+use super::records::{Attendance, Content, Mark, Party, Row};
 use super::tables::{ME, PartyNo, Place};
 use super::viewer::Viewer;
 use crate::ids::{ChatId, Server};
 use crate::store::TxResult;
+
+const SNIPPET_CHARS: usize = 200;
 
 impl Party {
     pub fn kind(&self) -> ChatKind {
@@ -88,6 +90,7 @@ impl Reader<'_> {
             labels: self.label_names(party)?,
             community_id: self.parent_of(party)?,
             is_community: party.is_community().then_some(true),
+            last_message: None,
         })
     }
 
@@ -107,6 +110,8 @@ impl Reader<'_> {
         let reactions = self.reactions(&row)?;
         let poll = self.poll(&row)?;
         let calendar_event = self.calendar_event(&row)?;
+        let quoted =
+            self.quoted_row(place, &row)?.map(|(_, row)| self.snippet(&row)).transpose()?;
         let starred = row.is_starred();
         let content = row.content;
         let time = i64::from(place.time);
@@ -183,13 +188,35 @@ impl Reader<'_> {
             imported: row.imported.then_some(true),
             transcript: row.transcript.map(|transcript| (*transcript).into()),
             calendar_event,
+            quoted,
         })
+    }
+
+    fn snippet(&self, row: &Row) -> TxResult<v1::Snippet> {
+        let sender = self.party(row.sender)?;
+        let Content { text, mentions, kind, .. } = &row.content;
+        let people =
+            mentions.iter().map(|id| self.person_by_id(id)).collect::<TxResult<Vec<_>>>()?;
+        let text = text
+            .as_deref()
+            .map(|text| with_names(&shorten(text, SNIPPET_CHARS), mentions, &people));
+        Ok(v1::Snippet {
+            sender_name: sender.name(),
+            outgoing: sender.no == ME,
+            kind: *kind,
+            text,
+            deleted: row.deleted,
+        })
+    }
+
+    pub fn last_message(&self, chat: PartyNo) -> TxResult<Option<v1::Snippet>> {
+        let last = self.rows(Place::all_in(chat))?.next_back().transpose()?;
+        last.map(|(_, row)| self.snippet(&row)).transpose()
     }
 
     /// The message that a row answers, if the archive holds it.
     pub fn quoted(&self, place: Place, row: &Row) -> TxResult<Option<(Place, v1::Message)>> {
-        let Some(id) = &row.content.reply_to else { return Ok(None) };
-        match self.rows_with_id(place.chat, id)?.into_iter().next() {
+        match self.quoted_row(place, row)? {
             Some((place, row)) => Ok(Some((place, self.message(place, row)?))),
             None => Ok(None),
         }

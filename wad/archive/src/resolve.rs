@@ -125,7 +125,7 @@ impl Reader<'_> {
         if matches.is_empty() && exact.is_none() && matches!(self.viewer, Viewer::Agent) {
             matches = self.agent_alias_matches(text)?;
         }
-        only(text, &matches)?.ok_or_else(|| not_found(text, "").into())
+        only(text, &matches)?.ok_or_else(|| not_found(text).into())
     }
 
     fn can_be(&self, party: &Party, role: Role) -> TxResult<bool> {
@@ -153,11 +153,11 @@ impl Reader<'_> {
             None => self.named_for_writing(text, role)?,
         };
         if !self.can_be(&party, role)? {
-            return Err(not_found(text, "").into());
+            return Err(not_found(text).into());
         }
         let is_unknown = party.no == NOBODY;
         match party.chat_id().server() {
-            Server::Status | Server::Other if is_unknown => Err(not_found(text, "").into()),
+            Server::Status | Server::Other if is_unknown => Err(not_found(text).into()),
             Server::Status | Server::Other => {
                 let way = if party.id.ends_with(ChatId::IMPORTED_CHAT) {
                     "`store prune --chat CHAT --older-than 0s` removes it"
@@ -187,9 +187,7 @@ impl Reader<'_> {
                 .retain(|found| best > Fit::None && (found.given == best || found.claimed > best));
         }
         only(text, &matches)?.ok_or_else(|| {
-            let rule = " A write needs whole words of a name from the address book, an alias or a \
-                        group's title; otherwise give the id.";
-            let error = not_found(text, if near.is_empty() { "" } else { rule });
+            let error = if near.is_empty() { not_found(text) } else { too_loose(text) };
             error.with(details::CANDIDATES, candidates(near.iter())).into()
         })
     }
@@ -200,7 +198,7 @@ impl Reader<'_> {
         if text.eq_ignore_ascii_case("me") {
             return match self.account()? {
                 Some(me) if self.can_be(&me, role)? => Ok(Some(me)),
-                _ => Err(not_found(text, "").into()),
+                _ => Err(not_found(text).into()),
             };
         }
         let Some(id) = ChatId::of_argument(text) else { return Ok(None) };
@@ -300,6 +298,15 @@ fn candidates<'a>(parties: impl Iterator<Item = &'a Rc<Party>>) -> Vec<Candidate
     parties.take(MAX_CANDIDATES).map(describe).collect()
 }
 
-fn not_found(text: &str, rule: &str) -> Error {
-    Error::new(Reason::ChatNotFound, format!("No chat fits {}.{rule}", quoted(text)))
+fn not_found(text: &str) -> Error {
+    Error::new(Reason::ChatNotFound, format!("No chat fits {}.", quoted(text)))
+}
+
+fn too_loose(text: &str) -> Error {
+    let message = format!(
+        "{} is not exact enough for a write, which needs whole words of a name from the address \
+         book, an alias or a group's title. Give those, or the id.",
+        quoted(text)
+    );
+    Error::new(Reason::ChatNotFound, message)
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use wa_common::Result;
-use wa_proto::rpc;
 use wa_proto::v1::{self, ChatKind};
+use wa_proto::{Rpc, rpc};
 use wad_archive::ids::ChatId;
 use wad_archive::records::Party;
 use wad_profile::Context;
@@ -24,9 +24,20 @@ impl Handler for rpc::ChatsList {
                 && label.as_deref().is_none_or(|id| chat.has_label(id))
                 && [ChatKind::Unspecified, party.kind()].contains(&request.kind())
         };
+        // A scope would keep the text for callers who are denied it.
+        let shows_text = request.last_message
+            && cx.caller.fence.is_none()
+            && cx.permit(rpc::MessagesList::command(), cx.caller.grant.as_deref()).is_ok();
         let found = cx.read(|reader| {
-            let chats = reader.chats(pager.after, pager.wanted(), wanted)?.into_iter();
-            chats.map(|(key, party)| Ok((key, reader.chat(&party)?))).collect()
+            let mut found = Vec::new();
+            for (key, party) in reader.chats(pager.after, pager.wanted(), wanted)? {
+                let mut chat = reader.chat(&party)?;
+                if shows_text {
+                    chat.last_message = reader.last_message(party.no)?;
+                }
+                found.push((key, chat));
+            }
+            Ok(found)
         })?;
         let (items, page) = pager.finish(cx, found);
         Ok(v1::ChatList { items, page, notes: None })

@@ -52,6 +52,7 @@ mod webhooks;
 mod workers;
 mod workflows;
 
+pub use download::chat_or_status;
 pub use handler::{Done, Performed, Repeat};
 use handler::{Handler, Write};
 pub use table::{AnyWrite, Entry, Perform, entry};

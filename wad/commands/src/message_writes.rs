@@ -304,6 +304,7 @@ pub fn changed(cx: &Context, id: &str, done: Done) -> Result<v1::MessageWriteAns
         let found = reader.rows_with_id(party.no, id.trim())?.into_iter().next();
         found.map(|(place, row)| reader.message(place, row)).transpose()
     })?;
+    let message = message.map(crate::send::without_quote);
     let item =
         v1::MessageWrite { operation_id: done.operation.id, replayed: done.replayed, message };
     Ok(v1::MessageWriteAnswer { item: Some(item), notes: None })

@@ -145,6 +145,9 @@ impl Handler for rpc::MessagesContext {
         cx: &Arc<Context>,
         request: v1::MessageContextRequest,
     ) -> Result<v1::MessageList> {
+        if request.thread {
+            return thread(cx, &request);
+        }
         let before = request.before();
         let after = request.after();
         let items = cx.read(|reader| {
@@ -165,6 +168,20 @@ impl Handler for rpc::MessagesContext {
         let page = v1::Page { limit: before + after + 1, has_more: false, cursor: None };
         Ok(v1::MessageList { items, page: Some(page), notes: None })
     }
+}
+
+fn thread(cx: &Context, request: &v1::MessageContextRequest) -> Result<v1::MessageList> {
+    const MOST: u32 = 1000;
+    let items: Vec<_> = cx.read(|reader| {
+        let (place, row) = reader.find(&*reader.resolve_chat(&request.chat)?, &request.id)?;
+        let rows = reader.thread(place, row, MOST as usize)?.into_iter();
+        rows.map(|(place, row)| reader.message(place, row)).collect()
+    })?;
+    if items.len() == MOST as usize {
+        cx.missing("items", format!("Of a thread, only {MOST} messages are shown."), None);
+    }
+    let page = v1::Page { limit: MOST, has_more: false, cursor: None };
+    Ok(v1::MessageList { items, page: Some(page), notes: None })
 }
 
 impl Handler for rpc::ReactionsList {

@@ -17,10 +17,16 @@ impl Write for rpc::ReactionsAdd {
 
     fn prepare(cx: &Context, request: &Self::Request, targets: &[Target]) -> Result<Outgoing> {
         let chat = first(targets)?;
-        let emoji = request.emoji.trim();
+        let typed = request.emoji.trim();
+        let name = typed.strip_prefix(':').and_then(|rest| rest.strip_suffix(':'));
+        let named = name.and_then(|name| emojis::get_by_shortcode(&name.to_lowercase()));
+        let emoji = named.map_or(typed, |emoji| emoji.as_str());
         let is_letter = emoji.is_ascii() || emoji.chars().all(char::is_alphanumeric);
         if is_letter || emoji.graphemes(true).count() != 1 {
-            let error = Error::new(Reason::InvalidValue, "A reaction is one emoji, such as 👍.");
+            let error = Error::new(
+                Reason::InvalidValue,
+                "A reaction is one emoji, such as 👍, or its name on GitHub, such as :+1:.",
+            );
             return Err(error.detail("argument", "emoji"));
         }
         Ok(Body::Addon(live_message(cx, chat, &request.id)?, Addon::React(emoji.to_owned())).into())

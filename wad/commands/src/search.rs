@@ -12,7 +12,7 @@ use wad_archive::Reader;
 use wad_archive::records::Party;
 use wad_archive::search::excerpt::Excerpt;
 use wad_archive::search::matching::Selection;
-use wad_archive::search::query::{Query, Test, misspelt_filter};
+use wad_archive::search::query::{Query, Test, misspelt_filter, with_prefixes};
 use wad_archive::search::ranking::{self, Order, Position};
 use wad_archive::search::{IndexResult, Snapshot, texts};
 use wad_archive::store::TxResult;
@@ -48,15 +48,18 @@ impl Handler for rpc::SearchMessages {
                 Some(cx.step(rpc::SearchMessages, &["--help"], "For the filters")),
             );
         }
-        let mut query = Query::parse(&text, &now);
-        if let Some(chat) = &request.chat {
-            query.require(Test::Chat(chat.clone()));
-        }
+        let select = |reader: &Reader<'_>, text: &str| {
+            let mut query = Query::parse(text, &now);
+            if let Some(chat) = &request.chat {
+                query.require(Test::Chat(chat.clone()));
+            }
+            Selection::resolve(reader, query)
+        };
         let selection = cx.read(|reader| {
             if let Some(chat) = &request.chat {
                 pager.resolved("chat", &reader.resolve_chat(chat)?.id);
             }
-            Selection::resolve(reader, query)
+            select(reader, &text)
         })?;
 
         let order = if request.newest { Order::Newest } else { Order::Best };
@@ -64,6 +67,19 @@ impl Handler for rpc::SearchMessages {
         let wanted = pager.wanted();
         let top = |snapshot: &Snapshot| ranking::top(snapshot, &selection, order, after, wanted);
         let ranked = read_index(cx, top).await?;
+        if ranked.is_empty()
+            && after.is_none()
+            && let Some(wider) = with_prefixes(&text)
+        {
+            let selection = cx.look(|reader| select(reader, &wider))?;
+            let any =
+                |snapshot: &Snapshot| ranking::top(snapshot, &selection, Order::Newest, None, 1);
+            if !read_index(cx, any).await?.is_empty() {
+                let why =
+                    format!("Words must fit whole. {} finds those that start so.", quoted(&wider));
+                cx.missing("items", why, None);
+            }
+        }
         let is_last_page = ranked.len() < wanted;
         let ranked = ranked.into_iter().map(|(position, place)| ((mark, position), place));
         let (places, page) = pager.finish(cx, ranked.collect());

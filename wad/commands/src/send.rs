@@ -84,7 +84,12 @@ fn stored(cx: &Context, chat: &ChatId, id: &str) -> Option<v1::Message> {
     let found = cx.look(|reader| {
         reader.sent_row(chat, id)?.map(|(place, row)| reader.message(place, row)).transpose()
     });
-    found.ok().flatten()
+    found.ok().flatten().map(without_quote)
+}
+
+/// Whoever may write need not be allowed to read.
+pub fn without_quote(message: v1::Message) -> v1::Message {
+    v1::Message { quoted: None, ..message }
 }
 
 /// The answer for a message that the outbox holds.

@@ -208,6 +208,10 @@ impl Engine {
         self.shared.status.borrow().clone()
     }
 
+    pub fn changes(&self) -> watch::Receiver<Status> {
+        self.shared.status.subscribe()
+    }
+
     /// Waits for the connection without hurrying it, for work that nobody waits for.
     pub async fn idle_until_connected(&self) -> Result<Session> {
         let mut changes = self.shared.status.subscribe();

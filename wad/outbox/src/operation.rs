@@ -20,6 +20,7 @@ pub struct Binding {
     pub fingerprint: Vec<u8>,
     /// The id for its message, should it not have one yet.
     pub message_id: Option<MessageId>,
+    pub meant_message: Option<String>,
     pub grant: Option<GrantRef>,
 }
 
@@ -70,6 +71,9 @@ pub struct Operation {
     /// Other messages go ahead of the one with its id, and may have arrived though that is refused.
     #[prost(bool, tag = "18")]
     pub is_series: bool,
+    /// The id that `last`, or an ending, stood for at the first try.
+    #[prost(string, optional, tag = "19")]
+    pub meant_message: Option<String>,
 }
 
 impl Operation {
@@ -82,6 +86,7 @@ impl Operation {
             chats: binding.chats.iter().map(ChatId::to_string).collect(),
             fingerprint: binding.fingerprint.clone(),
             message_id: binding.message_id.as_ref().map(MessageId::to_string),
+            meant_message: binding.meant_message.clone(),
             grant: binding.grant.clone(),
             ..Self::default()
         }

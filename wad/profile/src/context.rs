@@ -32,6 +32,8 @@ pub struct Context {
     pub profile_name: Option<ProfileName>,
     /// Set for a write.
     pub operation_id: Option<OperationId>,
+    /// The whole id of a message that the caller named in a short way.
+    pub meant_message: Option<String>,
     pub caller: Caller,
     pub decision: Decision,
     pub deadline: Deadline,
@@ -46,7 +48,7 @@ impl Context {
         call: Call,
         mut arguments: Arguments,
         caller: Caller,
-    ) -> Result<Arc<Self>> {
+    ) -> Result<Self> {
         let is_known = |name: &str| name == Call::USES_AGENT || command.arg(name).is_some();
         if let Some(unknown) = call.uses.iter().find(|name| !is_known(name)) {
             let message =
@@ -81,7 +83,8 @@ impl Context {
         // A caller who may not run the command is not asked to mend its arguments first.
         rules::check(command, &arguments)?;
         arguments::fill_defaults(command, &mut arguments)?;
-        Ok(Arc::new(Self {
+        Ok(Self {
+            meant_message: None,
             decision,
             operation_id: operation_id.transpose()?,
             deadline,
@@ -93,7 +96,7 @@ impl Context {
             settings,
             profile_name,
             caller,
-        }))
+        })
     }
 
     /// Refuses a request that needs a yes. `subject` says whom it would reach.

@@ -30,6 +30,7 @@ pub fn of(cx: &Context, id: &OperationId, repeat: Repeat, targets: &[Target]) ->
         chats: targets.iter().map(|target| target.id.clone()).collect(),
         fingerprint: Sha256::digest(salted).to_vec(),
         message_id: (repeat == Repeat::SameMessageId).then(wad_engine::new_message_id),
+        meant_message: cx.meant_message.clone(),
         grant: cx.grant_ref(),
     })
 }

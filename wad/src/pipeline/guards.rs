@@ -1,5 +1,6 @@
 //! The guards of a write that concern its targets.
 
+use wa_common::error::shorten;
 use wa_common::{Error, Reason, Result};
 use wa_proto::rpc;
 use wa_proto::v1::Effect;
@@ -73,13 +74,24 @@ pub fn confirm(cx: &Context, targets: &[Target]) -> Result<()> {
     let names = targets
         .iter()
         .take(5)
-        .map(|target| format!("{} ({})", wa_common::error::shorten(&target.title, 40), target.id));
+        .map(|target| format!("{} ({})", shorten(&target.title, 40), target.id));
     let mut subject = names.collect::<Vec<_>>().join(", ");
     if targets.len() > 5 {
         subject += &format!(" and {} more", targets.len() - 5);
     }
     let subject = if targets.is_empty() { subject } else { format!(" for {subject}") };
-    cx.confirm(&subject)
+    cx.confirm(&format!("{subject}{}", meant_message(cx, targets)?.unwrap_or_default()))
+}
+
+/// Whoever says yes to `last` must see whose message that is.
+fn meant_message(cx: &Context, targets: &[Target]) -> Result<Option<String>> {
+    let chat = targets.first().and_then(|target| target.party);
+    let Some((id, chat)) = cx.meant_message.as_ref().zip(chat) else { return Ok(None) };
+    cx.look(|reader| {
+        let Some((_, row)) = reader.rows_with_id(chat, id)?.pop() else { return Ok(None) };
+        let sender = reader.party(row.sender)?.name();
+        Ok(Some(format!(", about the message {} from {}", shorten(id, 40), shorten(&sender, 40))))
+    })
 }
 
 pub fn holds(cx: &Context, profile: &Profile, targets: &[Target]) -> Result<()> {

@@ -4,6 +4,7 @@
 mod binding;
 mod dispatch;
 mod guards;
+mod short_ids;
 mod write;
 
 use std::panic::AssertUnwindSafe;
@@ -50,9 +51,14 @@ async fn serve(
         identify(&daemon, &mut caller, &mut call)?;
         record.profile.clone_from(&call.profile);
         record.run.grant = caller.grant.as_ref().map(|grant| grant.stored.reference());
-        let request = with_defaults(command, &given, request)?;
-        let cx = Context::admit(Arc::clone(&daemon), command, call, given, caller)?;
+        let mut request = with_defaults(command, &given, request)?;
+        let mut cx = Context::admit(Arc::clone(&daemon), command, call, given, caller)?;
         record.run.operation_id = cx.operation_id.as_ref().map(ToString::to_string);
+        if short_ids::expand(&mut cx)? {
+            let whole = (command.encode)(cx.arguments.clone(), cx.call.clone());
+            request = whole.map_err(Error::bug)?.into();
+        }
+        let cx = Arc::new(cx);
         let answer = handle(&daemon, &cx, entry, request).await;
         let answer = answer.map_err(|error| with_way_on(&cx, error))?;
         Ok((answer, cx.take_notes()))

@@ -30,6 +30,9 @@ pub const SAMPLES: &[Sample] = &[
     Sample("messages download", |bed| {
         words!["Bob", held(bed, Post::new(BOB, bed.sim.attach(MediaKind::Image, b"pixels", None)))]
     }),
+    Sample("messages open", |bed| {
+        words!["Bob", held(bed, Post::new(BOB, bed.sim.attach(MediaKind::Image, b"pixels", None)))]
+    }),
     Sample("messages view", |bed| {
         words![
             "Bob",

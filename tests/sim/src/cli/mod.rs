@@ -1,5 +1,6 @@
 //! The parts of the `wa-sim` command that the library does not need.
 
+mod demo;
 pub mod file;
 pub mod remote;
 pub mod sandbox;

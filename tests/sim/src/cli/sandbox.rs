@@ -24,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const GRACE: Duration = Duration::from_secs(5);
 
 #[tokio::main(flavor = "current_thread")]
-pub async fn run(sim: &Sim, command: Vec<OsString>) -> Result<ExitCode> {
+pub async fn run(sim: &Sim, has_demo: bool, command: Vec<OsString>) -> Result<ExitCode> {
     let mut signals = Signals::listen()?;
     let sandbox = Sandbox::create(sim)?;
     let outcome = async {
@@ -34,6 +34,9 @@ pub async fn run(sim: &Sim, command: Vec<OsString>) -> Result<ExitCode> {
             biased;
             signal = signals.next() => return Ok(killed_by(signal as i32)),
             ready = sandbox.await_ready(sim) => ready?,
+        }
+        if has_demo {
+            super::demo::play(sim)?;
         }
         sandbox.run_command(command, &mut signals).await
     }

@@ -87,7 +87,16 @@ impl Sim {
         self.create_foreign_group(by, subject, &[members, &[ACCOUNT]].concat())
     }
 
-    /// The same without the account, which can then join by the group's link.
+    /// One that the account made long ago, so that no notice tells of it.
+    pub fn add_old_group(&self, subject: &str, members: &[Person]) -> GroupId {
+        self.shared.change(|world| {
+            let id = world.next_group_id();
+            world.groups.insert(id, Group::existing(id, subject, members));
+            id
+        })
+    }
+
+    /// As `create_group`, but without the account, which can then join by the group's link.
     #[track_caller]
     pub fn create_foreign_group(&self, by: Person, subject: &str, members: &[Person]) -> GroupId {
         self.act(|world| world.create_group(by, subject, members))

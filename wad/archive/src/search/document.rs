@@ -13,7 +13,7 @@ use wa_proto::v1::MessageKind;
 use super::query::Tag;
 use super::words::Words;
 use crate::records::Row;
-use crate::tables::{ME, PartyNo, Place};
+use crate::tables::{ME, PartyNo, Place, id_hash};
 
 pub const TOKENIZER: &str = "words";
 
@@ -26,6 +26,9 @@ pub const SENDER: Field = Field::from_field_id(4);
 pub const TIME: Field = Field::from_field_id(5);
 const SEQ: Field = Field::from_field_id(6);
 const KIND: Field = Field::from_field_id(7);
+pub const FILE_NAME: Field = Field::from_field_id(8);
+/// The hash of each id that the message mentions.
+pub const MENTION: Field = Field::from_field_id(9);
 
 pub fn schema() -> Schema {
     let words = TextFieldIndexing::default()
@@ -33,14 +36,17 @@ pub fn schema() -> Schema {
         .set_index_option(IndexRecordOption::WithFreqsAndPositions);
     let filter = NumericOptions::default().set_indexed();
     let mut schema = Schema::builder();
-    schema.add_text_field("text", TextOptions::default().set_indexing_options(words));
+    let words = TextOptions::default().set_indexing_options(words);
+    schema.add_text_field("text", words.clone());
     schema.add_u64_field("key", filter.clone());
-    schema.add_u64_field("tag", filter);
+    schema.add_u64_field("tag", filter.clone());
     schema.add_u64_field("chat", INDEXED | FAST);
     schema.add_u64_field("sender", INDEXED | FAST);
     for column in ["time", "seq", "kind"] {
         schema.add_u64_field(column, FAST);
     }
+    schema.add_text_field("file_name", words);
+    schema.add_u64_field("mention", filter);
     schema.build()
 }
 
@@ -63,6 +69,12 @@ pub fn document(place: Place, row: &Row) -> TantivyDocument {
     for tag in tags(row) {
         document.add_u64(TAG, tag as u64);
     }
+    if let Some(name) = file_name(row) {
+        document.add_text(FILE_NAME, name);
+    }
+    for id in &row.content.mentions {
+        document.add_u64(MENTION, id_hash(id));
+    }
     let kind = row.content.kind.unsigned_abs();
     for (column, value) in [
         (CHAT, place.chat),
@@ -74,6 +86,10 @@ pub fn document(place: Place, row: &Row) -> TantivyDocument {
         document.add_u64(column, value.into());
     }
     document
+}
+
+pub fn file_name(row: &Row) -> Option<&str> {
+    row.content.file.as_ref()?.name.as_deref()
 }
 
 /// Everything in a message that can be searched for.
@@ -167,7 +183,7 @@ impl Tokenizer for WordTokenizer {
     type TokenStream<'a> = WordStream<'a>;
 
     fn token_stream<'a>(&'a mut self, text: &'a str) -> WordStream<'a> {
-        WordStream { words: Words::new(text), token: &mut self.0 }
+        WordStream { words: Words::with_parts(text), token: &mut self.0 }
     }
 }
 

@@ -68,9 +68,9 @@ fn window(line: &str, anchor: usize) -> Range<usize> {
 
 /// The bytes of each match, in order. Matches that touch are one.
 fn matches(line: &str, query: &Query) -> Vec<Range<usize>> {
-    let words: Vec<_> = Words::new(line).collect();
+    let words: Vec<_> = Words::with_parts(line).collect();
     let starts = |phrase| (0..words.len()).map(move |first| (phrase, first));
-    let all = query.wanted().flat_map(starts);
+    let all = query.wanted().into_iter().flat_map(starts);
     let mut found: Vec<_> = all.filter_map(|(phrase, at)| match_at(&words[at..], phrase)).collect();
     found.sort_by_key(|bytes| bytes.start);
     found.dedup_by(|next, kept| {
@@ -82,7 +82,7 @@ fn matches(line: &str, query: &Query) -> Vec<Range<usize>> {
 }
 
 pub(super) fn holds(text: &str, phrase: &Phrase) -> bool {
-    let words: Vec<_> = Words::new(text).collect();
+    let words: Vec<_> = Words::with_parts(text).collect();
     (0..words.len()).any(|first| match_at(&words[first..], phrase).is_some())
 }
 

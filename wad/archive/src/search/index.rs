@@ -16,7 +16,7 @@ use crate::records::Row;
 use crate::tables::{Place, STATUS};
 
 /// Names the schema, the tags and the tokenizer. An index in another format is built anew.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const WRITER_BYTES: usize = 32 << 20;
 
 /// Stored with each commit of a complete index.

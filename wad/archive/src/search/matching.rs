@@ -11,11 +11,11 @@ use tantivy::schema::{Field, IndexRecordOption};
 use tantivy::{DocId, Result, Score, Term};
 
 use super::Snapshot;
-use super::document::{CHAT, Columns, SENDER, TAG, TEXT, TIME};
+use super::document::{CHAT, Columns, FILE_NAME, MENTION, SENDER, TAG, TEXT, TIME};
 use super::query::{Condition, Phrase, Query, Test};
 use crate::Reader;
 use crate::store::TxResult;
-use crate::tables::{PartyNo, STATUS, key_time};
+use crate::tables::{PartyNo, STATUS, id_hash, key_time};
 
 /// The most words that the end of a phrase, such as `inv-20*`, may stand for.
 const MAX_PREFIX_WORDS: u32 = 10_000;
@@ -27,6 +27,8 @@ pub struct Selection {
     pub query: Query,
     /// The parties behind each `from:` and `chat:`. Rows may name one that was merged since.
     pub parties: HashMap<Test, Vec<PartyNo>>,
+    /// The hashes of the ids behind each `mentions:`.
+    mentioned: HashMap<Test, Vec<u64>>,
     /// The chats that the viewer reads. `None` if that is all of them.
     pub(super) only_chats: Option<Vec<PartyNo>>,
     hides_statuses: bool,
@@ -35,8 +37,15 @@ pub struct Selection {
 impl Selection {
     pub fn resolve(reader: &Reader<'_>, query: Query) -> TxResult<Self> {
         let mut parties = HashMap::new();
-        for Condition { test, .. } in query.groups.iter().flatten() {
+        let mut mentioned = HashMap::new();
+        for test in query.tests() {
             let party = match test {
+                Test::Mentions(person) => {
+                    let person = reader.resolve_person(person)?;
+                    let ids = [&person.id].into_iter().chain(&person.phone_id);
+                    mentioned.insert(test.clone(), ids.map(|id| id_hash(id)).collect());
+                    continue;
+                }
                 Test::From(person) => reader.resolve_person(person)?,
                 Test::Chat(chat) => reader.resolve_chat(chat)?,
                 _ => continue,
@@ -44,7 +53,7 @@ impl Selection {
             parties.insert(test.clone(), [&[party.no], &party.absorbed[..]].concat());
         }
         let only_chats = reader.only_chats().map(|chats| chats.iter().copied().collect());
-        Ok(Self { query, parties, only_chats, hides_statuses: !reader.reads(STATUS) })
+        Ok(Self { query, parties, mentioned, only_chats, hides_statuses: !reader.reads(STATUS) })
     }
 
     /// Calls `visit` for each message that fits.
@@ -72,7 +81,7 @@ impl Selection {
         Ok(())
     }
 
-    fn matcher(&self) -> Matcher {
+    fn clauses(&self, query: &Query) -> Vec<(Occur, Matcher)> {
         let clause = |group: &Vec<Condition>| match &group[..] {
             [only] => self.clause(only),
             several => {
@@ -80,7 +89,11 @@ impl Selection {
                 (Occur::Must, Box::new(BooleanQuery::union(choices.collect())) as Matcher)
             }
         };
-        let mut clauses: Vec<_> = self.query.groups.iter().map(clause).collect();
+        query.groups.iter().map(clause).collect()
+    }
+
+    fn matcher(&self) -> Matcher {
+        let mut clauses = self.clauses(&self.query);
         if let Some(chats) = &self.only_chats {
             clauses.push((Occur::Must, any_of(CHAT, chats)));
         }
@@ -95,9 +108,19 @@ impl Selection {
             |field| any_of(field, self.parties.get(&condition.test).map_or(&[], Vec::as_slice));
         let second = |time| Term::from_field_u64(TIME, key_time(time).into());
         let span = |from, to| unscored(Box::new(RangeQuery::new(from, to)));
+        let words = |field, phrase: &Phrase| match self.only_chats {
+            Some(_) => text_with_loose_end(field, phrase),
+            None => text(field, &phrase.terms, phrase.is_prefix),
+        };
         let matcher = match &condition.test {
-            Test::Text(phrase) if self.only_chats.is_some() => text_with_loose_end(phrase),
-            Test::Text(phrase) => text(&phrase.terms, phrase.is_prefix),
+            Test::Text(phrase) => words(TEXT, phrase),
+            Test::FileName(phrase) => words(FILE_NAME, phrase),
+            Test::Within(inner) => all_of(self.clauses(inner)),
+            Test::Mentions(_) => {
+                let hashes = self.mentioned.get(&condition.test).into_iter().flatten();
+                let any = hashes.map(|&hash| number(MENTION, hash));
+                unscored(Box::new(BooleanQuery::union(any.collect())))
+            }
             Test::Tag(tag) => unscored(number(TAG, *tag as u64)),
             Test::From(_) => any_party(SENDER),
             Test::Chat(_) => any_party(CHAT),
@@ -134,18 +157,18 @@ fn unscored(matcher: Matcher) -> Matcher {
 
 /// Whether [`MAX_PREFIX_WORDS`] is reached would tell a grant of the words in other chats. So for
 /// it, the open end of a phrase may stand anywhere in the message.
-fn text_with_loose_end(phrase: &Phrase) -> Matcher {
+fn text_with_loose_end(field: Field, phrase: &Phrase) -> Matcher {
     match phrase.terms.split_last() {
         Some((end, start)) if phrase.is_prefix && !start.is_empty() => {
-            let end = text(std::slice::from_ref(end), true);
-            all_of(vec![(Occur::Must, text(start, false)), (Occur::Must, end)])
+            let end = text(field, std::slice::from_ref(end), true);
+            all_of(vec![(Occur::Must, text(field, start, false)), (Occur::Must, end)])
         }
-        _ => text(&phrase.terms, phrase.is_prefix),
+        _ => text(field, &phrase.terms, phrase.is_prefix),
     }
 }
 
-fn text(words: &[(usize, String)], is_prefix: bool) -> Matcher {
-    let term = |text: &str| Term::from_field_text(TEXT, text);
+fn text(field: Field, words: &[(usize, String)], is_prefix: bool) -> Matcher {
+    let term = |text: &str| Term::from_field_text(field, text);
     let terms = || words.iter().map(|(distance, text)| (*distance, term(text))).collect();
     match (words, is_prefix) {
         ([], _) => Box::new(EmptyQuery),

@@ -1,5 +1,6 @@
 //! Full-text search and counts, from an index that follows the archive and can always be rebuilt.
 
+mod brackets;
 mod document;
 pub mod excerpt;
 mod follower;

@@ -3,7 +3,8 @@
 use jiff::ZonedDateTime;
 use wa_common::time::parse_time;
 
-use super::words::Words;
+use super::brackets::{self, Term};
+use super::words::{Words, is_in_spaced_word};
 
 /// Something that a message has or is. The index holds these numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -85,6 +86,10 @@ pub enum Test {
     Tag(Tag),
     /// A person, as it was typed.
     From(String),
+    Mentions(String),
+    FileName(Phrase),
+    /// What stands in brackets.
+    Within(Query),
     /// A chat, as it was typed.
     Chat(String),
     /// Sent in this second or later.
@@ -92,14 +97,14 @@ pub enum Test {
     Before(i64),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Condition {
     pub test: Test,
     pub negated: bool,
 }
 
 /// A message fits if it meets one condition of every group: `a b OR c` is `a` and (`b` or `c`).
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Query {
     pub groups: Vec<Vec<Condition>>,
 }
@@ -109,19 +114,40 @@ impl Query {
     pub fn parse(text: &str, now: &ZonedDateTime) -> Self {
         // Phones and word processors curl the quotes.
         let text = text.replace(['“', '”', '„'], "\"");
-        let mut pieces = pieces(&text).into_iter().peekable();
+        Self::of(&brackets::nest(pieces(&text)), now)
+    }
+
+    fn of(terms: &[Term<'_>], now: &ZonedDateTime) -> Self {
+        let condition = |term: &Term<'_>| match term {
+            Term::Piece(piece) => condition(piece, now),
+            Term::Within { terms, negated } => {
+                Condition { test: Test::Within(Self::of(terms, now)), negated: *negated }
+            }
+        };
+        let mut terms = terms.iter().peekable();
         let mut groups: Vec<Vec<Condition>> = Vec::new();
-        while let Some(piece) = pieces.next() {
-            let group = groups.last_mut().filter(|_| piece == "OR");
-            match (group, pieces.peek()) {
-                (Some(group), Some(other)) => {
-                    group.push(condition(other, now));
-                    pieces.next();
+        while let Some(term) = terms.next() {
+            match (groups.last_mut(), term, terms.peek()) {
+                (Some(group), Term::Piece("OR"), Some(other)) => {
+                    group.push(condition(other));
+                    terms.next();
                 }
-                _ => groups.push(vec![condition(piece, now)]),
+                _ => groups.push(vec![condition(term)]),
             }
         }
         Self { groups }
+    }
+
+    /// Every test, also those in brackets.
+    pub fn tests(&self) -> Vec<&Test> {
+        let mut tests = Vec::new();
+        for condition in self.groups.iter().flatten() {
+            match &condition.test {
+                Test::Within(inner) => tests.extend(inner.tests()),
+                test => tests.push(test),
+            }
+        }
+        tests
     }
 
     /// Narrows it to the messages that pass `test`.
@@ -138,17 +164,32 @@ impl Query {
     }
 
     /// The phrases that a hit may hold.
-    pub fn wanted(&self) -> impl Iterator<Item = &Phrase> {
-        self.groups.iter().flatten().filter_map(|condition| match &condition.test {
-            Test::Text(phrase) if !condition.negated => Some(phrase),
-            _ => None,
-        })
+    pub fn wanted(&self) -> Vec<&Phrase> {
+        let mut phrases = Vec::new();
+        for condition in self.groups.iter().flatten().filter(|condition| !condition.negated) {
+            match &condition.test {
+                Test::Text(phrase) | Test::FileName(phrase) => phrases.push(phrase),
+                Test::Within(inner) => phrases.extend(inner.wanted()),
+                _ => {}
+            }
+        }
+        phrases
     }
+}
+
+/// The query with each of its bare words as a prefix, if it has any.
+pub fn with_prefixes(text: &str) -> Option<String> {
+    let is_word = |piece: &str| piece != "OR" && piece.chars().all(is_in_spaced_word);
+    let pieces = pieces(text);
+    let widened =
+        pieces.iter().map(|it| if is_word(it) { format!("{it}*") } else { (*it).to_owned() });
+    pieces.iter().any(|piece| is_word(piece)).then(|| widened.collect::<Vec<_>>().join(" "))
 }
 
 /// The first filter in `text` that is searched as words, because it does not take its value.
 pub fn misspelt_filter(text: &str, now: &ZonedDateTime) -> Option<&'static str> {
-    let mut literal = pieces(text).into_iter().filter(|piece| filter(piece, now).is_none());
+    let bare = pieces(text).into_iter().map(|piece| piece.trim_matches(['(', ')']));
+    let mut literal = bare.filter(|piece| filter(piece, now).is_none());
     literal.find_map(|piece| {
         ["after:", "before:", "has:", "is:"].into_iter().find(|name| piece.starts_with(name))
     })
@@ -162,7 +203,8 @@ fn pieces(text: &str) -> Vec<&str> {
     let mut quoted = false;
     for (at, c) in text.char_indices() {
         if c == '"' {
-            let may_open = matches!(&text[start..at], "" | "-") || text[..at].ends_with(':');
+            let may_open =
+                text[start..at].chars().all(|c| "-(".contains(c)) || text[..at].ends_with(':');
             quoted = !quoted && may_open && Some(at) != last_quote;
         } else if c.is_whitespace() && !quoted {
             pieces.push(&text[start..at]);
@@ -181,20 +223,25 @@ fn condition(piece: &str, now: &ZonedDateTime) -> Condition {
     };
     let negated = piece.strip_prefix('-').filter(is_negatable);
     let piece = negated.unwrap_or(piece);
-    let test = filter(piece, now).unwrap_or_else(|| {
-        let stem =
-            piece.strip_suffix('*').filter(|stem| !stem.is_empty() && !stem.starts_with('*'));
-        Test::Text(Phrase::new(unquoted(stem.unwrap_or(piece)), stem.is_some()))
-    });
+    let test = filter(piece, now).unwrap_or_else(|| Test::Text(phrase(piece)));
     Condition { test, negated: negated.is_some() }
+}
+
+fn phrase(piece: &str) -> Phrase {
+    let stem = piece.strip_suffix('*').filter(|stem| !stem.is_empty() && !stem.starts_with('*'));
+    Phrase::new(unquoted(stem.unwrap_or(piece)), stem.is_some())
 }
 
 fn filter(piece: &str, now: &ZonedDateTime) -> Option<Test> {
     let (name, value) = piece.split_once(':').filter(|(_, value)| !value.is_empty())?;
     let name = name.to_ascii_lowercase();
+    if name == "filename" {
+        return Some(Test::FileName(phrase(value)));
+    }
     let value = unquoted(value);
     match name.as_str() {
         "from" => Some(Test::From(value.to_owned())),
+        "mentions" => Some(Test::Mentions(value.to_owned())),
         "chat" => Some(Test::Chat(value.to_owned())),
         "after" => parse_time(value, now).map(|time| Test::After(time.as_second())),
         "before" => parse_time(value, now).map(|time| Test::Before(time.as_second())),
@@ -214,19 +261,23 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> String {
+        shown(&Query::parse(text, &ZonedDateTime::default()))
+    }
+
+    fn shown(query: &Query) -> String {
         let show = |condition: &Condition| {
             let test = match &condition.test {
                 Test::Text(Phrase { terms, is_prefix }) => {
                     let terms: Vec<_> = terms.iter().map(|(_, term)| term.as_str()).collect();
                     format!("[{}]{}", terms.join(" "), if *is_prefix { "*" } else { "" })
                 }
+                Test::Within(inner) => format!("({})", shown(inner)),
                 other => format!("{other:?}"),
             };
             if condition.negated { format!("not {test}") } else { test }
         };
-        let groups = Query::parse(text, &ZonedDateTime::default()).groups;
         let either = |group: &Vec<_>| group.iter().map(show).collect::<Vec<_>>().join(" | ");
-        groups.iter().map(either).collect::<Vec<_>>().join(", ")
+        query.groups.iter().map(either).collect::<Vec<_>>().join(", ")
     }
 
     #[test]
@@ -235,6 +286,8 @@ mod tests {
             ("a  B OR c OR d e", "[a], [b] | [c] | [d], [e]"),
             (r#"-"a b" “c d” e-f* -g"#, "not [a b], [c d], [e f]*, not [g]"),
             (r#"from:"Al B" -Chat:x"#, r#"From("Al B"), not Chat("x")"#),
+            (r#"(a b) OR -((c OR "d e") f(x))"#, "([a], [b]) | not (([c] | [d e]), [f x])"),
+            ("after:1971 before:1970-02", "After(31536000), Before(2678400)"),
             ("has:Link -is:starred", "Tag(Link), not Tag(Starred)"),
             ("after:1970-01-02 before:1970-01-01T00:01:00Z", "After(86400), Before(60)"),
             (r#""from:me" "OR""#, "[from me], [or]"),
@@ -250,6 +303,8 @@ mod tests {
             (r#"5" or 6" nails"#, "[5], [or], [6], [nails]"),
             ("a:b has:wings after:lunch from:", "[a b], [has wings], [after lunch], [from]"),
             ("% * - -> *bold*", "[%], [*], [-], [- >], [bold]"),
+            ("(a b", "[a], [b]"),
+            (":) () (", "[) :], [( )], [(]"),
             ("OR a OR", "[or], [a], [or]"),
         ] {
             assert_eq!(read(typed), meant, "{typed}");
@@ -260,12 +315,12 @@ mod tests {
         #![proptest_config(wa_seeded::config(256))]
 
         #[test]
-        fn no_piece_of_a_query_is_lost(text in r#"([-"*: é预]|OR|from|has){0,12}"#) {
+        fn no_piece_of_a_query_is_lost(text in r#"([-"*:() é预]|OR|from|has){0,12}"#) {
             let kept: String = pieces(&text).concat().split_whitespace().collect();
             prop_assert_eq!(kept, text.split_whitespace().collect::<String>());
             let query = Query::parse(&text, &ZonedDateTime::default());
             prop_assert_eq!(query.groups.is_empty(), text.trim().is_empty());
-            prop_assert!(query.wanted().all(|phrase| !phrase.terms.is_empty()));
+            prop_assert!(query.wanted().iter().all(|phrase| !phrase.terms.is_empty()));
         }
     }
 }

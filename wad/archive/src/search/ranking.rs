@@ -45,7 +45,8 @@ struct Rarities {
 
 impl Rarities {
     fn new(searcher: &Searcher, selection: &Selection, after: Option<&Position>) -> Result<Self> {
-        let words = selection.query.wanted().flat_map(|phrase| &phrase.terms).take(MAX_WEIGHED);
+        let words =
+            selection.query.wanted().into_iter().flat_map(|phrase| &phrase.terms).take(MAX_WEIGHED);
         let terms: Vec<_> = words.map(|(_, word)| Term::from_field_text(TEXT, word)).collect();
         let measure = |term| {
             let one_in = searcher.num_docs() / searcher.doc_freq(term)?.max(1);

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::document::{tags, texts};
+use super::document::{file_name, tags, texts};
 use super::excerpt::holds;
 use super::query::{Query, Test};
 use crate::Reader;
@@ -21,9 +21,9 @@ pub struct Names {
 impl Names {
     pub fn resolve(reader: &Reader<'_>, query: &Query) -> TxResult<Self> {
         let mut names = Self::default();
-        for condition in query.groups.iter().flatten() {
-            match &condition.test {
-                Test::From(name) => {
+        for test in query.tests() {
+            match test {
+                Test::From(name) | Test::Mentions(name) => {
                     names.people.insert(name.clone(), reader.resolve_person(name)?.chat_id());
                 }
                 Test::Chat(name) => {
@@ -43,7 +43,11 @@ pub struct StandingQuery {
 
 impl StandingQuery {
     pub fn fits(&self, reader: &Reader<'_>, place: Place, row: &Row) -> TxResult<bool> {
-        for group in &self.query.groups {
+        self.meets(reader, &self.query, place, row)
+    }
+
+    fn meets(&self, reader: &Reader<'_>, query: &Query, place: Place, row: &Row) -> TxResult<bool> {
+        for group in &query.groups {
             let mut is_met = false;
             for condition in group {
                 is_met |= self.passes(reader, &condition.test, place, row)? != condition.negated;
@@ -62,6 +66,16 @@ impl StandingQuery {
         };
         Ok(match test {
             Test::Text(phrase) => texts(row).any(|text| holds(text, phrase)),
+            Test::FileName(phrase) => file_name(row).is_some_and(|name| holds(name, phrase)),
+            Test::Within(inner) => self.meets(reader, inner, place, row)?,
+            Test::Mentions(name) => {
+                let Some(person) = self.names.people.get(name) else { return Ok(false) };
+                let mut is_mentioned = false;
+                for id in &row.content.mentions {
+                    is_mentioned |= reader.is_same(person, &ChatId::stored(id))?;
+                }
+                is_mentioned
+            }
             Test::Tag(tag) => tags(row).any(|own| own == *tag),
             Test::From(name) => is_party(self.names.people.get(name), row.sender)?,
             Test::Chat(name) => is_party(self.names.chats.get(name), place.chat)?,

@@ -38,19 +38,38 @@ pub struct Words<'a> {
     text: &'a str,
     offset: usize,
     position: usize,
+    gives_parts: bool,
+    /// Those of the last word that are still to come, the next one last.
+    parts: Vec<(String, Spot)>,
 }
 
 impl<'a> Words<'a> {
+    /// An apostrophe inside a word is left out, so `don’t` is `dont`.
     pub fn new(text: &'a str) -> Self {
-        Self { text, offset: 0, position: 0 }
+        Self { text, offset: 0, position: 0, gives_parts: false, parts: Vec::new() }
+    }
+
+    /// For a message. The parts of such a word follow it in its place, so `eau` finds `l’eau`.
+    pub fn with_parts(text: &'a str) -> Self {
+        Self { gives_parts: true, ..Self::new(text) }
     }
 
     /// Puts the next term into `term`, whose memory the indexer reuses.
     pub fn advance(&mut self, term: &mut String) -> Option<Spot> {
+        if let Some((part, spot)) = self.parts.pop() {
+            *term = part;
+            return Some(spot);
+        }
         term.clear();
+        let mut apostrophes = Vec::new();
         let mut bytes = self.offset..self.offset;
         let mut is_sign = false;
         while let Some((cluster, class)) = self.peek() {
+            if !term.is_empty() && self.joins_letters(cluster) {
+                apostrophes.push(term.len());
+                self.offset += cluster.len();
+                continue;
+            }
             if !term.is_empty() && !matches!(class, Class::Letter | Class::Invisible) {
                 break;
             }
@@ -74,10 +93,27 @@ impl<'a> Words<'a> {
                 }
             }
         }
-        term.truncate(term.floor_char_boundary(MAX_TERM_BYTES));
-        let position = self.position;
+        let spot = Spot { bytes, position: self.position, is_sign };
         self.position += usize::from(!is_sign);
-        (!term.is_empty()).then_some(Spot { bytes, position, is_sign })
+        if self.gives_parts && !apostrophes.is_empty() {
+            let mut end = term.len();
+            for start in apostrophes.into_iter().rev().chain([0]) {
+                let part = &term[start..end];
+                self.parts.push((
+                    part[..part.floor_char_boundary(MAX_TERM_BYTES)].to_owned(),
+                    spot.clone(),
+                ));
+                end = start;
+            }
+        }
+        term.truncate(term.floor_char_boundary(MAX_TERM_BYTES));
+        (!term.is_empty()).then_some(spot)
+    }
+
+    /// Whether `cluster`, which comes next, is an apostrophe with a letter behind it.
+    fn joins_letters(&self, cluster: &str) -> bool {
+        matches!(cluster, "'" | "’" | "‘" | "ʼ" | "´")
+            && self.text[self.offset + cluster.len()..].starts_with(is_in_spaced_word)
     }
 
     /// The next character as a reader sees it, with its accents.
@@ -193,6 +229,8 @@ mod tests {
             ("Orçamento", "orcamento"),
             ("Ёлка", "елка"),
             ("مَرْحَبًا", "مرحبا"),
+            ("Don’t", "dont"),
+            ("don't", "dont"),
             ("STRAẞE", "strasse"),
             ("Łódź", "lodz"),
             ("İstanbul", "istanbul"),

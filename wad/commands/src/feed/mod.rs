@@ -1,7 +1,9 @@
-//! What is new: the inbox, and the change feed.
+//! The change feed.
 
 pub mod file_worker;
 mod filter;
+mod inbox;
+mod stirs;
 
 use std::sync::Arc;
 
@@ -13,41 +15,9 @@ use wad_profile::Context;
 
 pub use self::filter::{Criteria, Filter, start};
 use crate::Handler;
-use crate::paging::Pager;
 
 /// No snapshot is held while a reader takes its time, so the feed is read in small steps.
 const LINES_PER_STEP: usize = 128;
-
-impl Handler for rpc::Inbox {
-    async fn handle(cx: &Arc<Context>, request: v1::InboxRequest) -> Result<v1::InboxList> {
-        let mut pager = Pager::new(request.paging.as_ref())?;
-        let found = cx.read(|reader| {
-            let chats =
-                reader.chats(pager.after, pager.wanted(), |party| party.chat.unread_count() > 0)?;
-            let mut found = Vec::new();
-            for (key, party) in chats {
-                let newest = reader.unread(party.no, request.per_chat() as usize)?;
-                let messages = reader.messages_at(newest.into_iter().rev())?;
-                if party.chat.unread_not_held > 0 {
-                    let sync =
-                        cx.step(rpc::MessagesSync, &[&party.id], "To fetch them from the phone");
-                    cx.missing(
-                        "messages",
-                        "The phone has unread messages that it has not sent.",
-                        Some(sync),
-                    );
-                }
-                found.push((key, v1::Unread { chat: Some(reader.chat(&party)?), messages }));
-                if pager.is_full(&found) {
-                    break;
-                }
-            }
-            Ok(found)
-        })?;
-        let (items, page) = pager.finish(cx, found);
-        Ok(v1::InboxList { items, page, notes: None })
-    }
-}
 
 impl Handler for rpc::Watch {
     async fn handle(cx: &Arc<Context>, request: v1::WatchRequest) -> Result<v1::ChangeAnswer> {

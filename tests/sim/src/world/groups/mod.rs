@@ -258,7 +258,7 @@ impl World {
         self.found(Group::new(self.next_group_id(), subject, by, members))
     }
 
-    fn next_group_id(&self) -> GroupId {
+    pub fn next_group_id(&self) -> GroupId {
         GroupId(BOOK_CLUB.0 + self.groups.len() as u64)
     }
 
