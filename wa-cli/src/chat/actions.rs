@@ -56,7 +56,7 @@ impl App {
     }
 
     pub fn edit_message(&mut self, message: &Message) {
-        let Some(original) = message.text.clone().filter(|_| message.outgoing) else {
+        let Message { text: Some(original), outgoing: true, .. } = message.clone() else {
             return self.complain("Only your own text can be edited.");
         };
         if !self.composer.typed().is_empty() {

@@ -49,13 +49,12 @@ pub fn of_messages(messages: &[Message], columns: usize, pictures: &Pictures) ->
             lines.push(Line::from(format!("{:─^columns$}", format!(" {day} ")).dim()));
             last_day = day;
         }
-        let sender = match message.outgoing {
-            true => "You".green().bold(),
-            false => {
-                let number = message.sender_id.bytes().fold(0, u8::wrapping_add);
-                let name = truncate(&one_line(&message.sender_name), columns / 2);
-                name.fg(PEOPLE[usize::from(number) % PEOPLE.len()]).bold()
-            }
+        let sender = if message.outgoing {
+            "You".green().bold()
+        } else {
+            let number = message.sender_id.bytes().fold(0, u8::wrapping_add);
+            let name = truncate(&one_line(&message.sender_name), columns / 2);
+            name.fg(PEOPLE[usize::from(number) % PEOPLE.len()]).bold()
         };
         lines.push(Line::from(vec![
             formatted("%H:%M  ", &screen.local(time)).dim(),

@@ -328,9 +328,10 @@ fn list(frame: &mut Frame<'_>, picker: &Picker, area: Rect) {
     let first = (picker.index + 1).saturating_sub(area.height.into());
     let mut lines = Vec::new();
     for (index, entry) in picker.fitting().enumerate().skip(first).take(area.height.into()) {
-        lines.push(match index == picker.index {
-            true => led_by(BAR.green(), entry.label.clone().reversed()),
-            false => led_by(" ".into(), entry.label.clone()),
+        lines.push(if index == picker.index {
+            led_by(BAR.green(), entry.label.clone().reversed())
+        } else {
+            led_by(" ".into(), entry.label.clone())
         });
     }
     if lines.is_empty() && !picker.is_loading {

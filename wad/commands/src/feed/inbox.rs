@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use wa_common::Result;
 use wa_proto::{rpc, v1};
+use wad_archive::Reader;
 use wad_archive::records::Party;
-use wad_archive::tables::key_time;
+use wad_archive::store::TxResult;
+use wad_archive::tables::{Place, key_time};
 use wad_profile::Context;
 use wad_runtime::clock::now_ms;
 
@@ -27,7 +29,6 @@ impl Handler for rpc::Inbox {
             let mut found = Vec::new();
             for (key, party) in chats {
                 let newest = reader.unread(party.no, request.per_chat() as usize)?;
-                let messages = reader.messages_at(newest.into_iter().rev())?;
                 if party.chat.unread_not_held > 0 {
                     let sync =
                         cx.step(rpc::MessagesSync, &[&party.id], "To fetch them from the phone");
@@ -37,7 +38,7 @@ impl Handler for rpc::Inbox {
                         Some(sync),
                     );
                 }
-                found.push((key, v1::Unread { chat: Some(reader.chat(&party)?), messages }));
+                found.push((key, entry(reader, &party, newest)?));
                 if pager.is_full(&found) {
                     break;
                 }
@@ -61,8 +62,7 @@ fn unanswered(cx: &Context, request: &v1::InboxRequest) -> Result<v1::InboxList>
             if newest.is_empty() {
                 continue;
             }
-            let messages = reader.messages_at(newest.into_iter().rev())?;
-            found.push((key, v1::Unread { chat: Some(reader.chat(&party)?), messages }));
+            found.push((key, entry(reader, &party, newest)?));
             if pager.is_full(&found) {
                 break;
             }
@@ -71,4 +71,9 @@ fn unanswered(cx: &Context, request: &v1::InboxRequest) -> Result<v1::InboxList>
     })?;
     let (items, page) = pager.finish(cx, found);
     Ok(v1::InboxList { items, page, notes: None })
+}
+
+fn entry(reader: &Reader<'_>, chat: &Party, newest_first: Vec<Place>) -> TxResult<v1::Unread> {
+    let messages = reader.messages_at(newest_first.into_iter().rev())?;
+    Ok(v1::Unread { chat: Some(reader.chat(chat)?), messages })
 }
