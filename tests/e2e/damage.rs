@@ -22,7 +22,9 @@ fn harm(bed: &Bed, store: Store, change: fn(&mut Vec<u8>)) -> Vec<u8> {
 fn kept_aside(bed: &Bed, store: Store) -> Vec<Vec<u8>> {
     let prefix = format!("{}.damaged-", store.file());
     let files = fs::read_dir(bed.profile_folder(PROFILE)).unwrap().map(Result::unwrap);
-    let kept = files.filter(|file| file.file_name().to_string_lossy().starts_with(&prefix));
+    let is_log = |name: &str| store != Store::Keys && name.ends_with("-wal");
+    let is_kept = |name: &str| name.starts_with(&prefix) && !is_log(name);
+    let kept = files.filter(|file| is_kept(&file.file_name().to_string_lossy()));
     kept.map(|file| fs::read(file.path()).unwrap()).collect()
 }
 
@@ -159,4 +161,20 @@ fn a_prune_also_removes_what_was_set_aside() {
     bed.wa(&["store", "prune", "--older-than", "0s", SURE]).fails(3, "store.damaged");
     bed.wa(&["store", "restore", "b", SURE]).ok();
     bed.wa(&["messages", "show", "Bob", &post.id]).fails(6, "message.not-found");
+}
+
+#[test]
+fn a_journal_whose_log_breaks_after_a_send_does_not_forget_it() {
+    let bed = Bed::linked();
+    let send = ["messages", "send", "Bob", "once", "--operation-id", "only-once"];
+    bed.wa(&send).ok();
+    bed.kill_daemon();
+    let log = bed.profile_folder(PROFILE).join("journal.redb-wal");
+    let mut bytes = fs::read(&log).unwrap();
+    let at = bytes.windows(9).position(|window| window == b"only-once").unwrap();
+    bytes[at] ^= 1;
+    fs::write(log, bytes).unwrap();
+    bed.wa(&send).fails(3, "store.damaged");
+    bed.wa(&["store", "reset-journal", SURE]).ok();
+    assert_eq!((bed.sim.received().len(), kept_aside(&bed, Store::Journal).len()), (1, 1));
 }

@@ -67,7 +67,12 @@ fn messages_wait_at_the_server_while_a_store_cannot_be_written() {
         let connections = bed.sim.status().connections;
         assert_doctor_names(&bed, store, reason);
         bed.wa(&["messages", "send", "Bob", "hi"]).fails(3, reason);
-        assert_eq!((bed.sim.status().queued, bed.sim.status().connections), (40, connections));
+        // The archive takes messages until the keys are next saved.
+        let rows =
+            if store == Store::Keys { bed.wa(&["store", "export"]).lines() } else { Vec::new() };
+        let stored = posts.iter().filter(|post| rows.iter().any(|row| row["id"] == post.id));
+        assert!(stored.count() + bed.sim.status().queued >= 40);
+        assert_eq!(bed.sim.status().connections, connections);
 
         bed.machine().mend_disk();
         assert_stored_once(&bed, &posts);
@@ -255,7 +260,7 @@ fn a_failing_index_is_named_and_catches_up_unasked() {
     let bed = fallible();
     bed.machine().fail_writes(&[Store::Index], 0, ALL_WRITES, Errno::EIO);
     bed.receive([&Post::text(BOB, "xylophone")]);
-    bed.sim.wait_until("the index to fail", |_| bed.log().contains("index was not built"));
+    bed.wa(&["search", "messages", "xylophone"]).fails(3, "store.damaged");
     assert_doctor_names(&bed, Store::Index, "store.damaged");
     bed.machine().mend_disk();
     // Only the commit of a complete index has a revision.

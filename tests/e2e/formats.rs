@@ -14,7 +14,7 @@ use wa_sim::{ACCOUNT, BOB, Post};
 use wa_tests::{Bed, PROFILE, Store, column};
 use zip::ZipArchive;
 
-const RELEASES: [&str; 1] = ["format-1"];
+const RELEASES: [&str; 2] = ["format-1", "format-3"];
 
 fn fixture(release: &str, file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(release).join(file)
@@ -58,8 +58,9 @@ fn assert_same_answers(bed: &Bed, release: &str, resources: &[&str]) {
     }
 }
 
-const IN_A_BACKUP: [&str; 6] = ["store", "chats", "contacts", "calls", "inbox", "search"];
-const IN_NO_BACKUP: [&str; 6] = ["watch", "sends", "recipients", "flood", "workflows", "runs"];
+const IN_A_BACKUP: [&str; 7] = ["store", "chats", "contacts", "calls", "inbox", "search", "labels"];
+const IN_NO_BACKUP: [&str; 9] =
+    ["watch", "sends", "recipients", "flood", "workflows", "runs", "grants", "outbox", "webhooks"];
 
 fn table_sizes(bed: &Bed) -> BTreeMap<String, u64> {
     let mut sizes = BTreeMap::new();
@@ -80,14 +81,16 @@ fn released_stores_give_the_answers_that_their_release_gave() {
         let bed = Bed::empty();
         unpack(&bed, release);
         let mut before = table_sizes(&bed);
+        // The attempt that the kill cut off is closed, and may stand only in the journal's log.
+        before.remove("journal.redb/open_operations");
+        // `set-aside.jsonl` has what this table holds.
+        before.remove("archive.redb/set_aside");
         assert!(before.values().all(|&size| size > 0), "a table is unused: {before:?}");
 
-        assert_same_answers(&bed, release, &[IN_A_BACKUP, IN_NO_BACKUP].concat());
+        assert_same_answers(&bed, release, &[&IN_A_BACKUP[..], &IN_NO_BACKUP].concat());
         assert_eq!(bed.wa(&["store", "check"]).item()["index_rebuilt"], false);
         bed.wa(&["daemon", "stop"]).ok();
         let after = table_sizes(&bed);
-        // The attempt that the kill cut off has been closed.
-        before.remove("journal.redb/open_operations");
         // A new index has no use for the edits before it.
         before.remove("archive.redb/edits");
         for (table, size) in before {

@@ -261,3 +261,17 @@ fn one_receipt_may_be_for_several_messages_of_a_group() {
     bed.sim.read_together(&copies);
     bed.until(&["sends", "list"], |it| column(it, "delivery") == ["read", "read"]);
 }
+
+#[test]
+fn a_receipt_outlasts_a_kill() {
+    let bed = Bed::linked();
+    let send = ["messages", "send", "Bob", "hi", "--operation-id", "one"];
+    let id = bed.wa(&send).item()["message"]["id"].take();
+    bed.sim.receipt(&bed.sim.wait_received(1)[0], Receipt::Read);
+    let message = ["messages", "show", "Bob", id.as_str().unwrap()];
+    bed.until(&message, |shown| shown["item"]["delivery"] == "read");
+    bed.kill_daemon();
+    assert_eq!(bed.wa(&["sends", "show", "one"]).item()["delivery"], "read");
+    let repeat = bed.wa(&[&send[..], &["--wait", "read"]].concat()).item();
+    assert_eq!((&repeat["replayed"], &repeat["delivery"]), (&json!(true), &json!("read")));
+}

@@ -107,6 +107,7 @@ fn state_is_private_and_only_the_archive_holds_text() {
         std::fs::read(path).unwrap().windows(7).any(|window| window == b"-marker")
     };
     assert!(holds_text(&folder.join("archive.redb")));
+    assert!(!holds_text(&folder.join("journal.redb-wal")));
     assert!(!holds_text(&folder.join("journal.redb")) && !holds_text(&bed.paths.log_file()));
 }
 

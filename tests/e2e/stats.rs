@@ -1,8 +1,12 @@
 //! `stats messages show` and `stats chats show`.
 
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 use wa_sim::{ACCOUNT, ALICE, BOB, BOOK_CLUB, MediaKind, Post};
-use wa_tests::{Bed, Running};
+use wa_tests::{Bed, PROFILE, Running};
 
 /// Saturday, 29 March 2025, 23:30 UTC. Berlin's clocks go forward 90 minutes later.
 const NIGHT: i64 = 1_743_291_000;
@@ -64,4 +68,34 @@ fn a_chats_report_tells_who_writes_and_when() {
     assert_eq!(bars(&report["months"]), ["2025-03=4"]);
     assert_eq!(report["hours"].as_array().unwrap().len(), 24);
     bed.wa(&["stats", "chats", "show", "Nobody"]).fails(6, "chat.not-found");
+}
+
+#[test]
+fn all_messages_count_the_same_in_any_zone_and_after_a_change() {
+    let bed = Bed::empty();
+    bed.sim.generate_history(1500);
+    bed.seed(PROFILE);
+    bed.ready();
+    let assert_as_exported = || {
+        let messages = bed.wa(&["store", "export"]).lines();
+        // The second is not a whole number of quarters from UTC.
+        for zone in ["CET-1CEST,M3.5.0,M10.5.0/3", "ODD-5:37"] {
+            let mut expected = BTreeMap::<String, u64>::new();
+            for message in &messages {
+                let at: Timestamp = message["timestamp"].as_str().unwrap().parse().unwrap();
+                let hour = TimeZone::posix(zone).unwrap().to_datetime(at).hour();
+                *expected.entry(format!("{hour:02}")).or_default() += 1;
+            }
+            let mut stats = bed.command(&["stats", "messages", "show", "--by", "hour"]);
+            let stats = Running::start(stats.env("TZ", zone), "").finish().item();
+            assert_eq!(stats["total"], messages.len());
+            for row in stats["rows"].as_array().unwrap() {
+                assert_eq!(row["count"], expected[row["key"].as_str().unwrap()], "{zone}");
+            }
+        }
+    };
+    assert_as_exported();
+    bed.wa(&["store", "prune", "--older-than", "700d", "--allow-dangerous"]).ok();
+    bed.receive([&Post::text(BOB, "one more")]);
+    assert_as_exported();
 }

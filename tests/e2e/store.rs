@@ -29,12 +29,14 @@ fn hits(bed: &Bed, query: &str) -> usize {
     column(&bed.wa(&["search", "messages", query]).ok(), "id").len()
 }
 
-/// Whether any file in `path` holds these bytes.
+/// Whether any file in `path` holds the word, plainly or in hex, as the archive's log has it.
 fn holds(path: &Path, word: &str) -> bool {
     match fs::read_dir(path) {
         Ok(mut entries) => entries.any(|entry| holds(&entry.unwrap().path(), word)),
         Err(_) => {
-            fs::read(path).unwrap_or_default().windows(word.len()).any(|it| it == word.as_bytes())
+            let bytes = fs::read(path).unwrap_or_default();
+            let text = String::from_utf8_lossy(&bytes);
+            text.contains(word) || text.contains(&hex::encode(word))
         }
     }
 }
@@ -201,8 +203,8 @@ fn a_damaged_archive_is_noticed_and_restored() {
         }
         bed.wa(&["store", "restore", "b", SURE]).ok();
         let files = fs::read_dir(bed.profile_folder(PROFILE)).unwrap();
-        let kept =
-            files.filter(|it| it.as_ref().unwrap().path().to_string_lossy().contains(".damaged-"));
+        let names = files.map(|it| it.unwrap().file_name().into_string().unwrap());
+        let kept = names.filter(|name| name.contains(".damaged-") && !name.ends_with("-wal"));
         assert_eq!(kept.count(), harmed);
         assert_eq!(everything(&bed), before);
         assert_eq!(bed.wa(&["store", "check"]).item()["messages"], 12);
@@ -218,7 +220,7 @@ fn pruned_words_leave_the_search_and_then_the_disk() {
     bed.sim.change_on_phone(PhoneChange::Star(&posts[1], true));
     bed.until(&["search", "messages", "is:starred"], |found| found["items"] != json!([]));
     let folder = bed.profile_folder(PROFILE);
-    assert!(holds(&folder.join("archive.redb"), "xylophonist"));
+    assert!(holds(&folder, "xylophonist"));
 
     bed.wa(&["store", "prune", "--older-than", "365d"]).fails(7, "confirmation.required");
     bed.wa(&["store", "prune", "--older-than", "2999-01-01", SURE]).fails(2, "usage.invalid-value");
@@ -276,6 +278,27 @@ fn a_kill_during_a_restore_a_compaction_or_a_pruning_loses_nothing() {
     assert!(recent.iter().all(|message| left.contains(message)));
     bed.wa(&prune).ok();
     assert_eq!(bed.wa(&["store", "export", "--until", "31d"]).lines(), Vec::<Value>::new());
+}
+
+#[test]
+fn what_comes_and_goes_during_a_compaction_or_a_check_is_kept() {
+    let bed = with_history(9000);
+    let mut ids = Vec::new();
+    for verb in ["compact", "check"] {
+        let mut upkeep = bed.spawn(&["store", verb]);
+        while !upkeep.has_ended() {
+            ids.push(bed.sim.say(BOB, "meanwhile"));
+            let sent = bed.wa(&["messages", "send", "Bob Sample", "meanwhile"]).item();
+            ids.push(sent["message"]["id"].as_str().unwrap().to_owned());
+        }
+        upkeep.finish().ok();
+        bed.sim.wait_delivered();
+        bed.kill_daemon();
+    }
+    let mut stored = column(&bed.wa(&["search", "messages", "meanwhile", "--all"]).ok(), "id");
+    stored.sort();
+    ids.sort();
+    assert_eq!(stored, ids);
 }
 
 #[test]

@@ -91,6 +91,19 @@ impl Machine {
         self.set(Word::Stores, 0);
     }
 
+    /// How many syncs its daemons have asked for.
+    pub fn syncs(&self) -> u64 {
+        self.get(Word::Syncs).unsigned_abs()
+    }
+
+    /// Starts an empty trace of the profile's folder, and returns its path. No daemon may be running.
+    pub fn record(&self) -> PathBuf {
+        let path = self.programs().join("trace");
+        File::create(&path).unwrap();
+        self.set(Word::Recording, 1);
+        path
+    }
+
     /// Sets the time of day forward or back, as `date --set` does.
     pub fn step_clock(&self, seconds: i64) {
         self.set(Word::WallOffset, self.get(Word::WallOffset) + seconds);

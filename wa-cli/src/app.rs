@@ -131,7 +131,11 @@ async fn perform(mut job: Job, invocation: &Invocation) -> Result<Exit> {
 /// Printing is outside the time limit: the reader may be a person with a pager.
 async fn print(job: &Job, command: &'static wa_proto::Command, reply: Reply) -> Result<Exit> {
     if let Some(envelope) = reply.envelope {
-        let printed = job.console.answer(command, job.finish(envelope)).await;
+        let envelope = job.finish(envelope);
+        let printed = match reply.items {
+            Some(items) => job.console.answer_with(command, envelope, items).await,
+            None => job.console.answer(command, envelope).await,
+        };
         printed.map_err(|error| job.trail.after_success(error))?;
     }
     Ok(reply.exit)

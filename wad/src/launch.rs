@@ -59,8 +59,7 @@ fn run(options: &Options) -> Result<()> {
     if let Some(parent) = options.parent {
         parent.apply();
     }
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    limit_heaps();
+    wad_runtime::memory::limit_heaps();
     umask(Mode::S_IRWXG | Mode::S_IRWXO);
     if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
         // Each client is a descriptor. Where the limit cannot be raised, they queue.
@@ -80,14 +79,4 @@ fn run(options: &Options) -> Result<()> {
     // The stores are closed. A download on a blocking thread is not worth waiting for.
     runtime.shutdown_background();
     served
-}
-
-/// glibc gives threads heaps of their own, and none reuses what another has free. The archive's
-/// writer moves from thread to thread, and would leave a cache's worth of memory in each. With
-/// only one heap, the threads that take in history spend a fifth of their time on its lock.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[allow(unsafe_code)]
-fn limit_heaps() {
-    // SAFETY: it takes two integers, and no other thread runs yet.
-    unsafe { nix::libc::mallopt(nix::libc::M_ARENA_MAX, 2) };
 }

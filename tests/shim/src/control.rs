@@ -20,6 +20,10 @@ pub enum Word {
     WallOffset,
     /// Seconds added to the clock that runs on during a suspend.
     BootOffset,
+    /// How many syncs the process has asked for.
+    Syncs,
+    /// Unless 0, what happens in a profile's folder goes to the trace.
+    Recording,
     /// Unless 0, the process believes that it is another user's.
     OtherUser,
 }

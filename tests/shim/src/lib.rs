@@ -1,20 +1,24 @@
 //! Stands between `wad` and the C library, through `LD_PRELOAD`. The faults are injected below
-//! SQLite, redb and tantivy, so that each meets them as it would a failing disk.
+//! SQLite, redb and tantivy, so that each meets them as it would a failing disk. What they write can
+//! be recorded there too.
 
 // `cargo test --lib` would otherwise run a harness that these functions hang.
 #![cfg(all(target_os = "linux", not(test)))]
 #![allow(unsafe_code)]
 
 mod control;
+mod event;
+mod files;
+mod trace;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 use std::{env, ptr};
 
 use control::{KILL, Store, WORDS, Word};
-use libc::{c_int, c_void, clockid_t, off_t, size_t, ssize_t, timespec, uid_t};
+use libc::{c_int, clockid_t, timespec, uid_t};
 
 type Words = [AtomicI64; WORDS];
 
@@ -45,9 +49,8 @@ fn is_counted(descriptor: c_int) -> bool {
     if stores == 0 {
         return false;
     }
-    let path = fs::read_link(format!("/proc/self/fd/{descriptor}")).unwrap_or_default();
-    let mut below_profile = path.iter().skip_while(|part| *part != "profiles").skip(2);
-    let name = below_profile.next().unwrap_or_default().to_string_lossy();
+    let path = trace::below_profile(&trace::path_of(descriptor)).unwrap_or_default();
+    let name = path.to_string_lossy();
     Store::ALL.iter().any(|store| stores & store.bit() != 0 && name.starts_with(store.file()))
 }
 
@@ -65,29 +68,6 @@ fn fails(descriptor: c_int) -> bool {
         }
     }
     true
-}
-
-macro_rules! failing {
-    ($($name:ident($($argument:ident: $kind:ty),*) -> $result:ty = $call:ident;)*) => {$(
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name(descriptor: c_int, $($argument: $kind),*) -> $result {
-            if fails(descriptor) {
-                return -1;
-            }
-            // SAFETY: the caller's own arguments go to the call that it meant.
-            unsafe { libc::syscall(libc::$call, descriptor, $($argument),*) as $result }
-        }
-    )*};
-}
-
-failing! {
-    write(bytes: *const c_void, count: size_t) -> ssize_t = SYS_write;
-    pwrite(bytes: *const c_void, count: size_t, offset: off_t) -> ssize_t = SYS_pwrite64;
-    pwrite64(bytes: *const c_void, count: size_t, offset: off_t) -> ssize_t = SYS_pwrite64;
-    ftruncate(length: off_t) -> c_int = SYS_ftruncate;
-    ftruncate64(length: off_t) -> c_int = SYS_ftruncate;
-    fsync() -> c_int = SYS_fsync;
-    fdatasync() -> c_int = SYS_fdatasync;
 }
 
 #[unsafe(no_mangle)]

@@ -1,6 +1,7 @@
 //! The three standard streams: answers to stdout; notes, progress, questions and errors to stderr.
 
 mod fields;
+mod items;
 mod json;
 mod pager;
 mod paste;
@@ -18,6 +19,7 @@ use wa_common::{Error, Reason, Result};
 use wa_proto::{Command, rpc};
 
 pub use self::fields::Fields;
+pub use self::items::JsonItems;
 use crate::views::{self, Screen};
 
 #[derive(Clone, Copy, Default, PartialEq)]

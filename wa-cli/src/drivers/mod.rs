@@ -42,7 +42,7 @@ use wa_proto::v1::Lifetime;
 use wa_proto::{Arg, Command, Rpc, rpc};
 
 pub use self::workflow::check_workflow_name;
-use crate::console::Console;
+use crate::console::{Console, JsonItems};
 use crate::job::{Job, Question, Request, input};
 
 /// Makes a [`Driver`] of an `async fn(&Job) -> Result<Reply>`.
@@ -133,11 +133,13 @@ impl Driver {
 pub struct Reply {
     /// `None` if the driver has printed all there is.
     pub envelope: Option<Value>,
+    /// The envelope's items, if they are too many to keep as values.
+    pub items: Option<JsonItems>,
     pub exit: Exit,
 }
 
 impl Reply {
-    pub const PRINTED: Self = Self { envelope: None, exit: Exit::Ok };
+    pub const PRINTED: Self = Self { envelope: None, items: None, exit: Exit::Ok };
 
     /// `answer` is of the command's response type.
     pub fn of(answer: &impl Serialize) -> Result<Self> {
@@ -147,7 +149,7 @@ impl Reply {
 
 impl From<Value> for Reply {
     fn from(envelope: Value) -> Self {
-        Self { envelope: Some(envelope), exit: Exit::Ok }
+        Self { envelope: Some(envelope), items: None, exit: Exit::Ok }
     }
 }
 

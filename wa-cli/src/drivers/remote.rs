@@ -4,7 +4,7 @@ use serde_json::Value;
 use wa_common::Result;
 
 use super::Reply;
-use crate::console::{Counted, items_of};
+use crate::console::{Counted, JsonItems, items_of};
 use crate::job::Job;
 
 const PAGE_SIZE_FOR_ALL: u64 = 1000;
@@ -45,6 +45,7 @@ async fn read(job: &Job, order: Pages) -> Result<Reply> {
     // Pages wait in their encoded form, which takes a tenth of the memory.
     let mut held = Vec::new();
     let mut items = Vec::new();
+    let mut texts = job.console.json_items();
     let mut missing = Vec::new();
     let mut size = 0;
     let mut last = loop {
@@ -57,7 +58,7 @@ async fn read(job: &Job, order: Pages) -> Result<Reply> {
             }
         }
         match order {
-            Pages::Forwards => deliver(&job, &mut page, &mut items).await?,
+            Pages::Forwards => deliver(&job, &mut page, &mut items, &mut texts).await?,
             Pages::Backwards => held.push(frame),
         }
         match page["page"].get("cursor").filter(|_| page["page"]["has_more"] == true) {
@@ -65,20 +66,28 @@ async fn read(job: &Job, order: Pages) -> Result<Reply> {
             None => break page,
         };
     };
-    for frame in held.iter().rev() {
-        deliver(&job, &mut daemon.decode(job.command, frame)?, &mut items).await?;
+    while let Some(frame) = held.pop() {
+        deliver(&job, &mut daemon.decode(job.command, &frame)?, &mut items, &mut texts).await?;
     }
     last["items"] = items.into();
     last["missing"] = missing.into();
-    Ok(last.into())
+    Ok(Reply { items: texts, ..last.into() })
 }
 
 /// Prints a page's items as lines, or adds them to those of the one answer.
-async fn deliver(job: &Job, page: &mut Value, gathered: &mut Vec<Value>) -> Result<()> {
+async fn deliver(
+    job: &Job,
+    page: &mut Value,
+    gathered: &mut Vec<Value>,
+    texts: &mut Option<JsonItems>,
+) -> Result<()> {
     let items = items_of(page);
     if job.console.wants_lines() {
         return job.console.lines(job.command, items, Counted::Together).await;
     }
-    gathered.extend(items.iter_mut().map(Value::take));
+    match texts {
+        Some(texts) => texts.extend(&job.console, items),
+        None => gathered.extend(items.iter_mut().map(Value::take)),
+    }
     Ok(())
 }

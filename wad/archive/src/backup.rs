@@ -19,10 +19,10 @@ use super::feed::Position;
 use super::kept::Pulse;
 use super::records::{Header, HistoryTotals, Party, Row};
 use super::tables::{self, HEADER, LAYOUT, PartyNo, Place, STATUS};
-use super::{Archive, Reader, Writer, backup_files};
+use super::{Archive, Reader, Writer, backup_files, names};
 use crate::ids::ChatId;
 use crate::store::disk::{self, disk_error};
-use crate::store::{Store, TxResult};
+use crate::store::{Store, TxResult, wal};
 
 /// How many rows of a backup are merged in one transaction.
 const BATCH: usize = 4096;
@@ -31,6 +31,7 @@ const FIRST_FORMAT_WITH_FILES: u32 = 2;
 /// An archive that is not in use. Its file goes when it is dropped.
 pub struct Staged {
     store: Store,
+    names: names::Cache,
     claim: Claim,
 }
 
@@ -47,7 +48,7 @@ impl Staged {
     fn empty(target: &Path) -> Result<Self> {
         remove_leftover(target);
         let claim = Claim::beside(target)?;
-        Ok(Self { store: Store::new(&claim.0, &LAYOUT), claim })
+        Ok(Self { store: Store::new(&claim.0, &LAYOUT), names: names::Cache::default(), claim })
     }
 
     /// Unpacks a backup, and checks all of it. Its files are stored once its rows are.
@@ -90,7 +91,7 @@ impl Staged {
     }
 
     pub fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> TxResult<T>) -> Result<T> {
-        self.store.read(|tx| work(&Reader::new(tx)?))
+        self.store.read(|tx| work(&Reader::new(tx, &self.names)?))
     }
 
     /// Makes it the file at `target`, which nobody may have open.
@@ -108,7 +109,9 @@ impl Staged {
 
 /// Gives a damaged archive a second name. It may hold messages that no backup has.
 pub fn keep_damaged(archive: &Path) -> Result<()> {
-    fs::hard_link(archive, disk::damaged_name(archive)).map_err(|cause| disk_error(archive, &cause))
+    let kept = disk::damaged_name(archive);
+    wal::keep_copy(archive, &kept)?;
+    fs::hard_link(archive, kept).map_err(|cause| disk_error(archive, &cause))
 }
 
 /// The right to a staging file, which is removed when this is dropped.
@@ -167,26 +170,36 @@ impl Archive {
             let from = &old?.begin_read()?;
             Ok(staged.write(|to| {
                 Transfer { from, to, report: &mut |_| Ok(()) }.unfinished()?;
-                let old = Reader::new(from)?.header()?;
+                let old = tables::load_header(&from.open_table(HEADER)?)?;
                 let replaced_feed_end = Some(Position::end_of(&old).to_string());
                 change_header(to, |new| Header { history: old.history, replaced_feed_end, ..new })
             })?)
         })
     }
 
-    /// Rewrites the file, which also leaves nothing of removed messages in it.
+    /// Rewrites the file, which also leaves nothing of removed messages in it. Facts are stored
+    /// meanwhile: the copy has its place in the log, and takes the rest from there when it opens.
     pub fn compact(&self, report: Report<'_>) -> Result<()> {
-        self.swap(Staged::empty(self.store.path())?, |old, staged| {
-            let from = &old?.begin_read()?;
-            staged.write(|to| {
+        let staged = Staged::empty(self.store.path())?;
+        let frozen = self.store.freeze()?;
+        self.store.read(|from| {
+            Ok(staged.store.write(|to| {
                 let mut all = Transfer { from, to, report };
                 all.lasting()?;
                 all.unfinished()?;
                 all.logs()
-            })?;
-            staged.exclusive(|database| Ok(database.compact(CompactionMode::Balanced)?))?;
-            Ok(())
-        })
+            })?)
+        })?;
+        staged.store.exclusive(|copy| {
+            copy.compact(CompactionMode::Balanced)?;
+            frozen.catch_up(copy)
+        })?;
+        // Closing it commits, and the last to close the old file waits until its blocks are freed.
+        // Neither is to happen while everyone else waits.
+        staged.store.close();
+        let _old_file = File::open(self.store.path());
+        self.swap(staged, |_, _| Ok(()))?;
+        frozen.erase_log()
     }
 
     /// Everyone else waits while `finish` completes the new file from the old one.

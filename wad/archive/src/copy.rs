@@ -19,6 +19,7 @@ use wa_common::{Error, Reason};
 
 use super::tables::{self, LAYOUT};
 use crate::store::disk::disk_error;
+use crate::store::wal::WAL_PLACE;
 use crate::store::{Abort, TxResult};
 
 const MAGIC: &str = "wa backup, format ";
@@ -44,6 +45,7 @@ pub trait EachTable {
         self.table(tables::PARTY_IDS)?;
         self.table(tables::NAMES)?;
         self.table(tables::CHAT_ORDER)?;
+        self.table(tables::UNREAD_CHATS)?;
         self.table(tables::ROSTERS)?;
         self.table(tables::ROWS)?;
         self.table(tables::ROW_IDS)?;
@@ -62,6 +64,7 @@ pub trait EachTable {
 
     /// The logs of changes, which mean nothing beside other rows than their own.
     fn logs(&mut self) -> TxResult<()> {
+        self.table(WAL_PLACE)?;
         self.table(tables::FEED)?;
         self.table(tables::EDITS)
     }

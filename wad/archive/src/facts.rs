@@ -1,6 +1,6 @@
 //! What the archive can be told. Facts may come in any order, and any number of times.
 //!
-//! A fact that is set aside is stored as JSON, under the names of these variants and fields.
+//! A fact that is logged or set aside is stored as JSON, under the names of these variants and fields.
 
 use serde::{Deserialize, Serialize};
 use wa_proto::v1::Delivery;

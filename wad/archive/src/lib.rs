@@ -16,6 +16,7 @@ pub mod imported;
 mod ingest;
 pub mod kept;
 pub mod labels;
+mod logged;
 pub mod names;
 mod parties;
 mod phone_backup;
@@ -58,6 +59,7 @@ pub struct Archive {
     store: Store,
     files: kept::Folder,
     unseal: Unseal,
+    names: names::Cache,
     queue: mpsc::UnboundedSender<queue::Batch>,
     /// How many facts are in the queue.
     queued: AtomicU64,
@@ -69,7 +71,7 @@ impl Archive {
     /// It also opens on a failing disk, and is of use as soon as that works again.
     pub fn open(path: &Path, unseal: Unseal, workers: &Workers) -> Result<Arc<Self>> {
         backup::remove_leftover(path);
-        let store = Store::new(path, &tables::LAYOUT);
+        let store = Store::new(path, &tables::LAYOUT).with_log(logged::replay(unseal));
         if let Err(error) = store.open()
             && !error.is_disk_fault()
         {
@@ -80,6 +82,7 @@ impl Archive {
             store,
             files: kept::Folder::beside(path),
             unseal,
+            names: names::Cache::default(),
             queue,
             commits: watch::Sender::new(()),
             queued: AtomicU64::new(0),
@@ -95,7 +98,7 @@ impl Archive {
 
     /// Runs `work` on one snapshot. Keep it short: the file grows while a snapshot lives.
     pub fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> TxResult<T>) -> Result<T> {
-        self.store.read(|tx| work(&Reader::new(tx)?))
+        self.store.read(|tx| work(&Reader::new(tx, &self.names)?))
     }
 
     /// The same, in an archive that holds only what `viewer` may see.
@@ -104,7 +107,7 @@ impl Archive {
         viewer: Viewer<'_>,
         work: impl FnOnce(&Reader<'_>) -> TxResult<T>,
     ) -> Result<T> {
-        self.store.read(|tx| work(&Reader::new(tx)?.narrowed(viewer)?))
+        self.store.read(|tx| work(&Reader::new(tx, &self.names)?.narrowed(viewer)?))
     }
 
     /// Runs `work` in a transaction of its own. Facts go through [`Archive::submit`] instead.
@@ -114,11 +117,15 @@ impl Archive {
             let value = work(&mut writer)?;
             Ok((value, writer.finish(&self.retention)?))
         })?;
+        self.after_commit(released);
+        Ok(value)
+    }
+
+    fn after_commit(&self, released: Vec<Vec<u8>>) {
         for sha256 in released {
             self.remove_file_unless_kept(&sha256);
         }
         self.commits.send_replace(());
-        Ok(value)
     }
 
     /// Queues facts, which are stored in the order of these calls, whether or not the ticket is

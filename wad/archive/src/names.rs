@@ -1,7 +1,14 @@
 //! Names in the form in which they are compared: without case, accents or punctuation.
 
+use std::sync::{Arc, Mutex};
+
+use redb::ReadableTable;
+use wa_common::locked;
+
+use super::Reader;
 use super::records::Party;
-use super::tables::{ME, NameKey};
+use super::tables::{ME, NAMES, NameKey};
+use crate::store::TxResult;
 
 /// Ends each of a party's names in the table. Folding leaves none in a name.
 const END: char = '\n';
@@ -47,4 +54,50 @@ pub fn entry(party: &Party) -> Option<(NameKey, String)> {
     ];
     let folded = names.map(|name| format!("{}{END}", fold(name.unwrap_or_default()))).concat();
     Some(((party.chat.listed || party.given_name().is_some(), party.no), folded))
+}
+
+/// The table of names as one text, which is far quicker to search.
+pub struct AllNames {
+    /// The archive's epoch, and its mark of this state of the table.
+    mark: (u32, u64),
+    text: String,
+    /// Each entry's key, and where it ends in the text.
+    entries: Vec<(NameKey, usize)>,
+}
+
+#[derive(Default)]
+pub struct Cache(Mutex<Option<Arc<AllNames>>>);
+
+impl AllNames {
+    /// The entries that hold `folded`, in the order of their keys.
+    pub fn containing(&self, folded: &str) -> Vec<(NameKey, &str)> {
+        let finder = memchr::memmem::Finder::new(folded);
+        let mut found = Vec::new();
+        let mut from = 0;
+        while let Some(distance) = finder.find(&self.text.as_bytes()[from..]) {
+            let index = self.entries.partition_point(|(_, end)| *end <= from + distance);
+            let Some(&(key, end)) = self.entries.get(index) else { break };
+            let start = index.checked_sub(1).map_or(0, |before| self.entries[before].1);
+            found.push((key, &self.text[start..end]));
+            from = end;
+        }
+        found
+    }
+}
+
+impl Reader<'_> {
+    pub(super) fn all_names(&self) -> TxResult<Arc<AllNames>> {
+        let header = self.header()?;
+        let mark = (header.epoch, header.names_mark);
+        if let Some(known) = locked(&self.names.0).as_ref().filter(|known| known.mark == mark) {
+            return Ok(Arc::clone(known));
+        }
+        let mut all = AllNames { mark, text: String::new(), entries: Vec::new() };
+        for entry in self.tx.open_table(NAMES)?.iter()? {
+            let (key, folded) = entry?;
+            all.text += folded.value();
+            all.entries.push((key.value(), all.text.len()));
+        }
+        Ok(Arc::clone(locked(&self.names.0).insert(Arc::new(all))))
+    }
 }

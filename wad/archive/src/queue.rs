@@ -125,9 +125,8 @@ impl Archive {
         if batches.iter().all(|batch| batch.facts.is_empty()) {
             return Ok(vec![0; batches.len()]);
         }
-        let together = self.write(|writer| {
-            batches.iter().map(|batch| writer.ingest(batch.source, &batch.facts)).collect()
-        });
+        let together = self
+            .write_facts(batches.iter().map(|batch| (batch.source, &batch.facts[..])).collect());
         match together {
             Err(error) if !self.is_to_blame(&error) => {
                 // If a write without facts fails too, none of them is the cause.

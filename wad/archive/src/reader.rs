@@ -6,10 +6,13 @@ use std::ops::Bound;
 use std::rc::Rc;
 
 use prost::Message;
-use redb::{KeyRange, ReadOnlyTable, ReadTransaction, ReadableTable, ReadableTableMetadata};
+use redb::{
+    KeyRange, ReadOnlyTable, ReadTransaction, ReadableTable, ReadableTableMetadata, TableDefinition,
+};
 use wa_common::error::quoted;
 use wa_common::{Error, Reason};
 
+use super::names;
 use super::records::{Chunk, Draft, Header, Party, Roster, Row};
 use super::tables::{self, Bytes, ME, OrderKey, PartyNo, Place, PlaceKey};
 use super::viewer::{Viewer, Visible};
@@ -19,6 +22,7 @@ use crate::store::{TxResult, decoded};
 pub struct Reader<'tx> {
     pub(super) tx: &'tx ReadTransaction,
     pub(super) now: i64,
+    pub(super) names: &'tx names::Cache,
     pub(super) viewer: Viewer<'tx>,
     /// Set for a grant.
     pub(super) visible: Option<Visible<'tx>>,
@@ -30,10 +34,11 @@ pub struct Reader<'tx> {
 }
 
 impl<'tx> Reader<'tx> {
-    pub(super) fn new(tx: &'tx ReadTransaction) -> TxResult<Self> {
+    pub(super) fn new(tx: &'tx ReadTransaction, names: &'tx names::Cache) -> TxResult<Self> {
         Ok(Self {
             tx,
             now: jiff::Timestamp::now().as_second(),
+            names,
             viewer: Viewer::Owner,
             visible: None,
             parties: tx.open_table(tables::PARTIES)?,
@@ -190,7 +195,27 @@ impl<'tx> Reader<'tx> {
         most: usize,
         keep: impl Fn(&Party) -> bool,
     ) -> TxResult<Vec<(OrderKey, Rc<Party>)>> {
-        let table = self.tx.open_table(tables::CHAT_ORDER)?;
+        self.chats_in(tables::CHAT_ORDER, after, most, keep)
+    }
+
+    /// The same, of those that have unread messages or are marked as unread.
+    pub fn unread_chats(
+        &self,
+        after: Option<OrderKey>,
+        most: usize,
+        keep: impl Fn(&Party) -> bool,
+    ) -> TxResult<Vec<(OrderKey, Rc<Party>)>> {
+        self.chats_in(tables::UNREAD_CHATS, after, most, keep)
+    }
+
+    fn chats_in(
+        &self,
+        table: TableDefinition<OrderKey, ()>,
+        after: Option<OrderKey>,
+        most: usize,
+        keep: impl Fn(&Party) -> bool,
+    ) -> TxResult<Vec<(OrderKey, Rc<Party>)>> {
+        let table = self.tx.open_table(table)?;
         let mut chats = Vec::new();
         for entry in table.range(below(after))?.rev() {
             let key = entry?.0.value();
@@ -266,7 +291,7 @@ impl<'tx> Reader<'tx> {
 
     fn by_id<T: Message + Default>(
         &self,
-        table: redb::TableDefinition<&'static str, Bytes>,
+        table: TableDefinition<&'static str, Bytes>,
     ) -> TxResult<Vec<(MessageId, T)>> {
         let table = self.tx.open_table(table)?;
         let entries = table.range(..)?;

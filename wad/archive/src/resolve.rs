@@ -213,15 +213,13 @@ impl Reader<'_> {
 
     fn matches(&self, text: &str, familiar: bool, role: Role) -> TxResult<Vec<Match>> {
         let query = fold(text);
-        let table = self.tx.open_table(NAMES)?;
         let mut matches = Vec::new();
-        for entry in table.range((familiar, 0)..=(familiar, PartyNo::MAX))? {
-            let (key, folded) = entry?;
-            if folded.value().contains(&query) {
-                let names = Names::parse(folded.value());
+        for ((is_familiar, no), folded) in self.all_names()?.containing(&query) {
+            if is_familiar == familiar {
+                let names = Names::parse(folded);
                 let given = fit(names.given, &query);
                 let claimed = fit(names.claimed, &query);
-                let party = self.party(key.value().1)?;
+                let party = self.party(no)?;
                 if self.can_be(&party, role)? {
                     matches.push(Match { party, given, claimed });
                 }

@@ -12,6 +12,7 @@ use wa_proto::rpc;
 use super::records::{Header, Party, Row};
 use super::writer::Writer;
 use crate::ids::ChatId;
+use crate::store::wal::WAL_PLACE;
 use crate::store::{Abort, Layout, TxResult, decoded};
 
 /// A party's number within one archive.
@@ -41,6 +42,8 @@ pub const PARTY_IDS: TableDefinition<&str, PartyNo> = TableDefinition::new("part
 /// Each party's folded names, so that finding one by name decodes no others.
 pub const NAMES: TableDefinition<NameKey, &str> = TableDefinition::new("names");
 pub const CHAT_ORDER: TableDefinition<OrderKey, ()> = TableDefinition::new("chat_order");
+/// Those of `CHAT_ORDER` that have unread messages, or are marked as unread.
+pub const UNREAD_CHATS: TableDefinition<OrderKey, ()> = TableDefinition::new("unread_chats");
 pub const ROSTERS: TableDefinition<PartyNo, Bytes> = TableDefinition::new("rosters");
 pub const ROWS: TableDefinition<PlaceKey, Bytes> = TableDefinition::new("rows");
 /// The time of each row, by its message id.
@@ -62,7 +65,7 @@ pub const SET_ASIDE: TableDefinition<[u8; 32], Bytes> = TableDefinition::new("se
 pub const KEPT: TableDefinition<Bytes, u32> = TableDefinition::new("kept");
 
 pub static LAYOUT: Layout = Layout {
-    migrations: &[add_set_aside_and_kept],
+    migrations: &[add_set_aside_and_kept, add_log_and_unread_chats],
     prepare,
     cache_bytes: 32 << 20,
     verifies_at_opening: false,
@@ -73,6 +76,20 @@ pub static LAYOUT: Layout = Layout {
 fn add_set_aside_and_kept(tx: &WriteTransaction) -> TxResult<()> {
     tx.open_table(KEPT)?;
     tx.open_table(SET_ASIDE)?;
+    Ok(())
+}
+
+/// Format 3. A release that did not know the log would lose its messages.
+fn add_log_and_unread_chats(tx: &WriteTransaction) -> TxResult<()> {
+    tx.open_table(WAL_PLACE)?;
+    let parties = tx.open_table(PARTIES)?;
+    let mut unread_chats = tx.open_table(UNREAD_CHATS)?;
+    for entry in tx.open_table(CHAT_ORDER)?.iter()? {
+        let key = entry?.0.value();
+        if load_party(&parties, key.2)?.chat.is_unread() {
+            unread_chats.insert(key, ())?;
+        }
+    }
     Ok(())
 }
 
@@ -91,6 +108,7 @@ fn prepare(tx: &WriteTransaction) -> TxResult<()> {
         }
         tx.open_table(PARTY_IDS)?.insert(status.as_str(), STATUS)?;
     }
+    tx.open_table(WAL_PLACE)?;
     // The writer opens, and so creates, every other table.
     Writer::new(tx, |_| None).map(drop)
 }

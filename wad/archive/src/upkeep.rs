@@ -65,14 +65,17 @@ impl Reader<'_> {
         require(self.kept_files()? == kept, "a kept file has lost or gained messages")?;
         let parties = self.tx.open_table(tables::PARTIES)?;
         let unread = self.tx.open_table(tables::UNREAD)?;
+        let mut unread_chats = 0;
         for no in 0..=header.last_party {
             let party = tables::load_party(&parties, no)?;
             let held = counts.get(&no).copied().unwrap_or(0);
             require(party.chat.messages == held, "a chat has lost or gained messages")?;
             let unread = unread.range(Place::all_in(no))?.count();
             require(party.chat.unread as usize == unread, "a chat's unread count is wrong")?;
+            unread_chats += u64::from(party.chat.listed && party.chat.is_unread());
         }
-        Ok(())
+        let listed = self.tx.open_table(tables::UNREAD_CHATS)?.len()?;
+        require(listed == unread_chats, "the list of unread chats is wrong")
     }
 }
 

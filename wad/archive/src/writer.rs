@@ -41,6 +41,7 @@ pub struct Writer<'tx> {
     party_ids: Table<'tx, &'static str, PartyNo>,
     names: Table<'tx, NameKey, &'static str>,
     chat_order: Table<'tx, OrderKey, ()>,
+    unread_chats: Table<'tx, OrderKey, ()>,
     row_ids: Table<'tx, IdKey, u32>,
     pub(super) calls: Table<'tx, (u32, u32), PartyNo>,
     feed: Table<'tx, u64, Bytes>,
@@ -74,6 +75,7 @@ impl<'tx> Writer<'tx> {
             parties: tx.open_table(tables::PARTIES)?,
             names: tx.open_table(tables::NAMES)?,
             chat_order: tx.open_table(tables::CHAT_ORDER)?,
+            unread_chats: tx.open_table(tables::UNREAD_CHATS)?,
             row_ids: tx.open_table(tables::ROW_IDS)?,
             calls: tx.open_table(tables::CALLS)?,
             feed: tx.open_table(tables::FEED)?,
@@ -246,13 +248,18 @@ impl<'tx> Writer<'tx> {
         self.parties.insert(party.no, party.encode_to_vec().as_slice())?;
         if let Some(key) = order_key(&before) {
             self.chat_order.remove(key)?;
+            self.unread_chats.remove(key)?;
         }
         if let Some(key) = order_key(&party) {
             self.chat_order.insert(key, ())?;
+            if party.chat.is_unread() {
+                self.unread_chats.insert(key, ())?;
+            }
         }
         let old = names::entry(&before);
         let new = names::entry(&party);
         if old != new {
+            self.header.names_mark = rand::random();
             if let Some((key, _)) = old {
                 self.names.remove(key)?;
             }

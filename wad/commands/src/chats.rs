@@ -19,8 +19,7 @@ impl Handler for rpc::ChatsList {
         let label = label.transpose()?;
         let wanted = |party: &Party| {
             let chat = &party.chat;
-            (!request.unread || chat.unread_count() > 0 || chat.marked_unread.value != 0)
-                && (!request.archived || chat.archived.value != 0)
+            (!request.archived || chat.archived.value != 0)
                 && label.as_deref().is_none_or(|id| chat.has_label(id))
                 && [ChatKind::Unspecified, party.kind()].contains(&request.kind())
         };
@@ -30,7 +29,12 @@ impl Handler for rpc::ChatsList {
             && cx.permit(rpc::MessagesList::command(), cx.caller.grant.as_deref()).is_ok();
         let found = cx.read(|reader| {
             let mut found = Vec::new();
-            for (key, party) in reader.chats(pager.after, pager.wanted(), wanted)? {
+            let chats = if request.unread {
+                reader.unread_chats(pager.after, pager.wanted(), wanted)?
+            } else {
+                reader.chats(pager.after, pager.wanted(), wanted)?
+            };
+            for (key, party) in chats {
                 let mut chat = reader.chat(&party)?;
                 if shows_text {
                     chat.last_message = reader.last_message(party.no)?;

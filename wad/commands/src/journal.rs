@@ -6,6 +6,7 @@ use wa_common::error::quoted;
 use wa_common::{Error, Reason, Result};
 use wa_proto::rpc;
 use wa_proto::v1::{self, Outcome};
+use wad_outbox::Operation;
 use wad_profile::Context;
 
 use crate::Handler;
@@ -16,7 +17,8 @@ impl Handler for rpc::SendsList {
         let pager = Pager::new(request.paging.as_ref())?;
         let outcome = Some(request.outcome()).filter(|&outcome| outcome != Outcome::Unspecified);
         let found = cx.journal()?.operations(pager.after, outcome, pager.wanted())?;
-        let (items, page) = pager.finish(cx, found.iter().map(|it| (it.seq, it.shown())).collect());
+        let found = found.into_iter().map(|it| (it.seq, with_receipts(cx, it).shown()));
+        let (items, page) = pager.finish(cx, found.collect());
         Ok(v1::OperationList { items, page, notes: None })
     }
 }
@@ -37,8 +39,19 @@ impl Handler for rpc::SendsShow {
                 "To see the journal",
             ))
         })?;
-        Ok(v1::OperationAnswer { item: Some(operation.shown()), notes: None })
+        Ok(v1::OperationAnswer { item: Some(with_receipts(cx, operation).shown()), notes: None })
     }
+}
+
+/// A power cut can take a receipt from the journal, and not from the archive.
+pub fn with_receipts(cx: &Context, mut operation: Operation) -> Operation {
+    if operation.is_sent() && operation.message_id.is_some() {
+        let row = cx.look(|reader| reader.sent_row(&operation.chat_id(), operation.message_id()));
+        if let Ok(Some((_, row))) = row {
+            operation.delivery = operation.delivery.max(row.delivery);
+        }
+    }
+    operation
 }
 
 impl Handler for rpc::RunsList {

@@ -11,6 +11,7 @@ use wad_profile::Context;
 use super::attachments::discard_after_replay;
 use super::link_preview::{self, Miss};
 use super::{outbox, outgoing};
+use crate::journal::with_receipts;
 use crate::{Done, Performed, Repeat, Write};
 
 pub struct Plan {
@@ -159,7 +160,7 @@ async fn await_receipt(cx: &Context, done: &mut Done, wanted: Delivery) -> Resul
     let mut progress = journal.progress();
     let receipt = async {
         while done.operation.delivery() < wanted {
-            match journal.operation(&done.operation.id)? {
+            match journal.operation(&done.operation.id)?.map(|it| with_receipts(cx, it)) {
                 Some(newer) if newer != done.operation => done.operation = newer,
                 _ => progress.changed().await.map_err(Error::bug)?,
             }

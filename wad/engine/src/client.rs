@@ -45,7 +45,7 @@ impl Running {
         let listener = Listener::new(Arc::clone(shared), keys.clone(), signal.clone(), drain);
         let listener = Arc::new(listener);
         let guard = KeyGuard {
-            keys_failed: keys.store.failed.clone(),
+            keys: Arc::clone(&keys.store),
             unwritten_sends: shared.unwritten_sends.clone(),
             client: Arc::default(),
         };
@@ -84,7 +84,7 @@ impl Running {
         ));
         tasks.spawn(redelivery::ask_for_missed(Arc::clone(&client), Arc::clone(&listener)));
         tasks.spawn(upkeep::stay_unavailable(Arc::clone(&client)));
-        tasks.spawn(backlog::ask_to_the_end(Arc::clone(&client)));
+        tasks.spawn(backlog::ask_to_the_end(Arc::clone(&client), Arc::clone(&keys.store)));
         Ok(Self { client, listener, signals, tasks, _events: events })
     }
 

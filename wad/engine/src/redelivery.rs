@@ -36,6 +36,11 @@ impl Redeliveries {
         locked(&self.waiting).remove(key);
     }
 
+    /// How many wait to be decrypted. The engine lets go of a stanza when it has done that.
+    pub fn unread(&self) -> usize {
+        locked(&self.waiting).values().filter(|stanza| Arc::strong_count(stanza) > 1).count()
+    }
+
     /// Has the message asked for again. Returns false if it did not come from the server's queue.
     pub fn report_missed(&self, key: &MessageKey) -> bool {
         let Some(stanza) = locked(&self.waiting).remove(key) else { return false };

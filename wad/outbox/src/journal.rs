@@ -1,4 +1,5 @@
-//! The journal of writes. Each step of a write is durable before the next begins.
+//! The journal of writes. A write is durable in it before it leaves, and so is its outcome before
+//! anyone hears of that.
 
 use std::ops::Bound;
 use std::sync::Arc;
@@ -8,6 +9,8 @@ use redb::{ReadableTable, TableDefinition, WriteTransaction};
 use wa_common::{Error, OperationId, Result, locked};
 use wa_proto::v1::{Delivery, Outcome};
 use wad_archive::ids::MessageId;
+use wad_archive::store::disk::disk_failing;
+use wad_archive::store::wal::OnDisk;
 use wad_archive::store::{Abort, TxResult, decoded};
 use wad_runtime::clock::now_ms;
 
@@ -18,9 +21,10 @@ pub const OPERATIONS: TableDefinition<&str, &[u8]> = TableDefinition::new("opera
 const BY_SEQ: TableDefinition<u64, &str> = TableDefinition::new("operations_by_seq");
 const BY_MESSAGE: TableDefinition<&str, &str> = TableDefinition::new("operations_by_message");
 /// Operations with an attempt under way.
-const OPEN: TableDefinition<&str, ()> = TableDefinition::new("open_operations");
+pub(crate) const OPEN: TableDefinition<&str, ()> = TableDefinition::new("open_operations");
 
-/// A caller's own condition, checked in the transactions that reserve and dispatch its write.
+/// A caller's own condition, checked in the transactions that reserve and dispatch its write. It
+/// changes nothing but the clock.
 pub type Fence = Arc<dyn Fn(&WriteTransaction) -> TxResult<()> + Send + Sync>;
 
 pub struct Reservation<'a> {
@@ -79,7 +83,7 @@ impl Outbox {
 
     /// Binds the operation and takes its slots of the hourly limit, in one transaction.
     pub fn reserve(&self, reservation: &Reservation<'_>) -> Result<Operation> {
-        self.store.write(|tx| {
+        self.write_step(|tx| {
             reservation.fence.map_or(Ok(()), |fence| fence(tx))?;
             let mut operation = load_or_bind(tx, reservation.binding)?;
             operation.rebind(reservation.binding);
@@ -91,26 +95,34 @@ impl Outbox {
             hourly::take(tx, &mut operation, cost, limits, now.steady_ms())?;
             self.pace.save(tx, &now)?;
             tx.open_table(OPEN)?.insert(operation.id.as_str(), ())?;
-            save(tx, operation)
+            // Its dispatch syncs it. If the power fails before, nothing has left.
+            Ok((save(tx, operation)?, OnDisk::WithTheNextSync))
         })
     }
 
     /// Records that the write is about to leave.
     pub fn dispatch(&self, id: &OperationId, fence: Option<&Fence>) -> Result<()> {
-        self.store.write(|tx| {
+        let dispatched = self.write_step(|tx| {
             fence.map_or(Ok(()), |fence| fence(tx))?;
+            if tx.open_table(OPEN)?.get(id.as_str())?.is_none() {
+                // The reservation went with a sync that failed.
+                return Err(disk_failing(self.store.path(), &"a write has just failed").into());
+            }
             let mut operation = load(tx, id.as_str())?;
             operation.dispatch();
-            save(tx, operation).map(drop)
-        })
+            Ok((save(tx, operation)?, OnDisk::Now))
+        });
+        dispatched.map(drop)
     }
 
     /// Records that the server confirmed the write.
     pub fn succeed(&self, id: &OperationId, memo: Vec<u8>) -> Result<Operation> {
-        self.store.write(|tx| {
-            let mut operation = Operation { memo, ..load(tx, id.as_str())? };
+        self.write_step(|tx| {
+            let known = load(tx, id.as_str())?;
+            let on_disk = if memo == known.memo { for_news_of(&known) } else { OnDisk::Now };
+            let mut operation = Operation { memo: memo.clone(), ..known };
             operation.confirm(Delivery::Accepted);
-            close(tx, operation)
+            Ok((close(tx, operation)?, on_disk))
         })
     }
 
@@ -145,12 +157,15 @@ impl Outbox {
         if changed == known {
             return Ok(None);
         }
-        let operation = self.store.write(|tx| {
+        let settle = |tx: &WriteTransaction| {
             let mut operation = load(tx, &known.id)?;
+            let on_disk = for_news_of(&operation);
             apply(&mut operation);
             hourly::release_unless_spent(tx, &mut operation)?;
-            save(tx, operation)
-        })?;
+            Ok((save(tx, operation)?, on_disk))
+        };
+        let operation =
+            if changed.is_sent() { self.write_step(settle)? } else { self.store.write(settle)?.0 };
         self.progress.send_replace(());
         Ok(Some(operation))
     }
@@ -174,6 +189,11 @@ impl Outbox {
     }
 }
 
+/// Once "sent" is on the disk, no ack or receipt adds to it. The archive has the receipts too.
+fn for_news_of(operation: &Operation) -> OnDisk {
+    if operation.is_sent() { OnDisk::WithTheNextSync } else { OnDisk::Now }
+}
+
 pub(crate) fn load(tx: &WriteTransaction, id: &str) -> TxResult<Operation> {
     let operation = decoded(tx.open_table(OPERATIONS)?.get(id)?)?;
     operation.ok_or_else(|| Abort::Corrupt("an operation is missing".into()))
@@ -183,13 +203,18 @@ pub(crate) fn load_or_bind(tx: &WriteTransaction, binding: &Binding) -> TxResult
     if let Some(known) = decoded(tx.open_table(OPERATIONS)?.get(binding.id.as_str())?)? {
         return Ok(known);
     }
-    let mut order = tx.open_table(BY_SEQ)?;
-    let seq = order.last()?.map_or(1, |(last, _)| last.value() + 1);
-    order.insert(seq, binding.id.as_str())?;
-    if let Some(message) = &binding.message_id {
-        tx.open_table(BY_MESSAGE)?.insert(message.as_str(), binding.id.as_str())?;
+    let seq = tx.open_table(BY_SEQ)?.last()?.map_or(1, |(last, _)| last.value() + 1);
+    let operation = Operation::new(binding, seq, now_ms());
+    enlist(tx, &operation)?;
+    Ok(operation)
+}
+
+pub(crate) fn enlist(tx: &WriteTransaction, operation: &Operation) -> TxResult<()> {
+    tx.open_table(BY_SEQ)?.insert(operation.seq, operation.id.as_str())?;
+    if let Some(message) = &operation.message_id {
+        tx.open_table(BY_MESSAGE)?.insert(message.as_str(), operation.id.as_str())?;
     }
-    Ok(Operation::new(binding, seq, now_ms()))
+    Ok(())
 }
 
 fn close(tx: &WriteTransaction, mut operation: Operation) -> TxResult<Operation> {

@@ -8,6 +8,7 @@ mod holds;
 mod hourly;
 mod journal;
 mod lines;
+mod logged;
 mod migrations;
 mod operation;
 mod pace;
@@ -36,10 +37,10 @@ pub use view::Journal;
 use wa_common::step::step;
 use wa_common::{Error, OperationId, ProfileName, Reason, Result, locked};
 use wa_proto::rpc;
-use wad_archive::store::{Layout, Store, TxResult, disk};
+use wad_archive::store::{Layout, Store, TxResult, disk, wal};
 
 static LAYOUT: Layout = Layout {
-    migrations: &[migrations::to_format_2, migrations::to_format_3],
+    migrations: &[migrations::to_format_2, migrations::to_format_3, migrations::to_format_4],
     prepare,
     cache_bytes: 4 << 20,
     // One changed byte in an operation id would have its message sent again.
@@ -54,6 +55,7 @@ fn remedy(damage: Error, profile: Option<&ProfileName>) -> Error {
 }
 
 fn prepare(tx: &WriteTransaction) -> TxResult<()> {
+    tx.open_table(wal::WAL_PLACE)?;
     journal::prepare(tx)?;
     tx.open_table(clock::CLOCK)?;
     tx.open_table(holds::HOLDS)?;
@@ -93,7 +95,7 @@ impl Outbox {
     pub fn open(path: &Path) -> Result<Self> {
         let outbox = Self {
             lines: Lines::default(),
-            store: Store::new(path, &LAYOUT),
+            store: Store::new(path, &LAYOUT).with_log(logged::replay()),
             pace: pace::Pace::default(),
             recent_runs: Mutex::default(),
             under_way: Mutex::default(),
@@ -131,6 +133,7 @@ impl Outbox {
             }
         }
         let kept = disk::damaged_name(self.store.path());
+        wal::keep_copy(self.store.path(), &kept)?;
         self.store.replace(|_| Ok(()), |()| disk::rename(self.store.path(), &kept))?;
         self.revocations.send_modify(|revocations| revocations.journal_resets += 1);
         self.webhook_changes.send_replace(());

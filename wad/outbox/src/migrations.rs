@@ -23,6 +23,12 @@ pub fn to_format_3(tx: &WriteTransaction) -> TxResult<()> {
     Ok(())
 }
 
+/// There is a write-ahead log. A release that did not know it would send a message twice.
+pub fn to_format_4(tx: &WriteTransaction) -> TxResult<()> {
+    tx.open_table(TableDefinition::<(), (u64, u64)>::new("wal_place"))?;
+    Ok(())
+}
+
 /// What was stored while the clock was ahead counts as stored now.
 fn bring_back_from_the_future(tx: &WriteTransaction, now_ms: i64) -> TxResult<()> {
     let mut pace = tx.open_table(TableDefinition::<(), i64>::new("pace"))?;

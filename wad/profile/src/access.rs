@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio::sync::watch;
-use tokio::task::block_in_place;
-use wa_common::{ProfileName, Result, grant};
+use tokio::task::{block_in_place, spawn_blocking};
+use wa_common::{Error, ProfileName, Result, grant};
 use wa_proto::{rpc, v1};
 use wad_archive::Reader;
 use wad_archive::kept::Pulse;
@@ -79,6 +79,17 @@ impl Context {
     /// Reads the archive, and adds no note to the answer.
     pub fn look<T>(&self, work: impl FnOnce(&Reader<'_>) -> TxResult<T>) -> Result<T> {
         self.profile()?.archive.read_as(self.viewer(), work)
+    }
+
+    /// The same, for readers that a commit wakes all at once. They share two threads.
+    pub async fn look_in_turn<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Reader<'_>) -> TxResult<T> + Send + 'static,
+    ) -> Result<T> {
+        let profile = self.profile()?;
+        let _turn = profile.readers_in_turn.acquire().await.map_err(Error::bug)?;
+        let cx = Arc::clone(self);
+        spawn_blocking(move || cx.look(work)).await.map_err(Error::bug)?
     }
 
     /// The same, for work that `made_by` left for later.

@@ -111,9 +111,12 @@ impl FeedCursor {
     /// Counts the lines that it has not passed.
     pub fn lag(&self) -> Lag {
         let archive = Arc::clone(&self.profile.archive);
-        let position = Arc::clone(&self.position);
+        let outbox = Arc::clone(&self.profile.outbox);
+        let (name, position) = (self.name.clone(), Arc::clone(&self.position));
         Box::new(move || {
-            let position = (*locked(&position))?;
+            let known = *locked(&position);
+            // Its worker may not have run yet.
+            let position = known.or_else(|| stored_position(&outbox, &name).ok()?)?;
             let header = archive.read(|reader| reader.header()).ok()?;
             position.lines_until(Position::end_of(&header))
         })
@@ -125,8 +128,7 @@ impl FeedCursor {
         if known.is_some() {
             return Ok(known);
         }
-        let cursors = self.profile.outbox.cursors()?;
-        let stored = cursors.iter().find(|cursor| cursor.name == self.name).map(|it| it.position);
+        let stored = stored_position(&self.profile.outbox, &self.name)?;
         *locked(&self.position) = stored;
         Ok(stored)
     }
@@ -153,4 +155,8 @@ impl FeedCursor {
         *locked(&self.position) = Some(start);
         self.profile.keep_feed_for_cursors()
     }
+}
+
+fn stored_position(outbox: &Outbox, name: &str) -> Result<Option<Position>> {
+    Ok(outbox.cursors()?.iter().find(|cursor| cursor.name == name).map(|it| it.position))
 }

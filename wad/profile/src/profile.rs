@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use wa_common::paths::create_private;
 use wa_common::settings::{ProfileSettings, SettingsFile};
 use wa_common::{Paths, ProfileName, Result, permissions};
@@ -31,6 +31,7 @@ pub struct Profile {
     pub search: Search,
     pub spool: Arc<Spool>,
     pub workers: Workers,
+    pub(crate) readers_in_turn: Semaphore,
     settings: Arc<SettingsFile>,
 }
 
@@ -70,6 +71,7 @@ impl Profile {
             search,
             spool,
             workers,
+            readers_in_turn: Semaphore::new(2),
             settings,
         });
         profile.workers.start(Housekeeping(Arc::clone(&profile)));

@@ -8,13 +8,13 @@ use wa_common::{Error, Result};
 use wad_archive::Archive;
 use wad_archive::store::disk::RETRY_AFTER;
 use wad_outbox::Outbox;
-use wad_runtime::{Supervision, Worker};
+use wad_runtime::{Supervision, Worker, memory};
 
 use crate::{Profile, cursor, drafts};
 
 const HOUSEKEEPING_EVERY: Duration = Duration::from_secs(30);
 
-/// Stores the run records, and drops the uploads that no command took.
+/// Stores the run records, drops the uploads that no command took, and frees memory at rest.
 pub struct Housekeeping(pub Arc<Profile>);
 
 impl Worker for Housekeeping {
@@ -23,10 +23,17 @@ impl Worker for Housekeeping {
     }
 
     async fn run(&mut self, supervision: &Supervision) -> Result<()> {
+        let mut commits = self.0.archive.commits();
         loop {
+            commits.mark_unchanged();
             supervision.clock.sleep(HOUSEKEEPING_EVERY).await;
             self.0.spool.sweep();
-            supervision.set_failure(self.0.store_runs().err());
+            let mut outcome = self.0.store_runs();
+            if matches!(commits.has_changed(), Ok(false)) {
+                outcome = outcome.and(self.0.archive.store().shed_cache());
+            }
+            memory::release();
+            supervision.set_failure(outcome.err());
         }
     }
 }

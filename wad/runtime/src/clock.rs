@@ -1,5 +1,6 @@
 //! The machine's clocks, and the one that workers wait on.
 
+use std::cell::Cell;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -51,6 +52,9 @@ impl Clock {
 
 /// The time of day. It dates things, and measures nothing.
 pub fn now_ms() -> i64 {
+    if let Some(at_ms) = STANDING_AT.get() {
+        return at_ms;
+    }
     jiff::Timestamp::now().as_millisecond()
 }
 
@@ -77,4 +81,22 @@ pub fn boot_id() -> &'static str {
         of_system.unwrap_or_else(|_| rand::random::<u128>().to_string())
     });
     &ID
+}
+
+thread_local! {
+    static STANDING_AT: Cell<Option<i64>> = const { Cell::new(None) };
+}
+
+/// Runs `work` with [`now_ms`] standing still, so that it can be repeated with the same result.
+pub fn standing_at<T>(at_ms: i64, work: impl FnOnce() -> T) -> T {
+    /// Lets the clock run again, also after a panic.
+    struct Release;
+    impl Drop for Release {
+        fn drop(&mut self) {
+            STANDING_AT.set(None);
+        }
+    }
+    STANDING_AT.set(Some(at_ms));
+    let _release = Release;
+    work()
 }

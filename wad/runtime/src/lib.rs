@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod helper;
+pub mod memory;
 #[cfg(test)]
 mod tests;
 mod worker;

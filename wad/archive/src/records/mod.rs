@@ -48,6 +48,9 @@ pub struct Header {
     /// The names of the phone's lists of chats, by their ids. A deleted list has none.
     #[prost(btree_map = "string, message", tag = "11")]
     pub labels: BTreeMap<String, StampedText>,
+    /// Drawn anew whenever the table of names changes.
+    #[prost(fixed64, tag = "12")]
+    pub names_mark: u64,
 }
 
 /// How far one collection of the phone's state has been read.

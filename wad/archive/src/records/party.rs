@@ -172,6 +172,10 @@ impl ChatState {
     pub fn unread_count(&self) -> u32 {
         self.unread.saturating_add(self.unread_not_held)
     }
+
+    pub fn is_unread(&self) -> bool {
+        self.unread_count() > 0 || self.marked_unread.value != 0
+    }
 }
 
 /// The people in a group.

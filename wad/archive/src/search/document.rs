@@ -1,6 +1,6 @@
 //! What the index holds of a message: its terms and tags, and columns to rank and count by.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tantivy::columnar::ColumnValues;
 use tantivy::schema::{
@@ -25,7 +25,7 @@ pub const CHAT: Field = Field::from_field_id(3);
 pub const SENDER: Field = Field::from_field_id(4);
 pub const TIME: Field = Field::from_field_id(5);
 const SEQ: Field = Field::from_field_id(6);
-const KIND: Field = Field::from_field_id(7);
+pub const KIND: Field = Field::from_field_id(7);
 pub const FILE_NAME: Field = Field::from_field_id(8);
 /// The hash of each id that the message mentions.
 pub const MENTION: Field = Field::from_field_id(9);
@@ -134,27 +134,61 @@ pub fn tags(row: &Row) -> impl Iterator<Item = Tag> {
     .filter_map(|(tag, applies)| applies.then_some(tag))
 }
 
+/// Time zones differ by whole ones.
+pub const QUARTER_HOUR: u32 = 900;
+
 /// The columns of one segment.
-pub struct Columns([Arc<dyn ColumnValues>; 5]);
+pub struct Columns {
+    values: [Arc<dyn ColumnValues>; 5],
+    totals: [OnceLock<Vec<(u32, u32)>>; 5],
+}
 
 impl Columns {
     pub fn of(segment: &SegmentReader) -> tantivy::Result<Self> {
         let [chat, sender, time, seq, kind] = [CHAT, SENDER, TIME, SEQ, KIND].map(|field| {
-            segment.fast_fields().column_first_or_default(segment.schema().get_field_name(field))
+            // Each message has one value in each, so a message's number is that of its value.
+            segment.fast_fields().u64(segment.schema().get_field_name(field)).map(|it| it.values)
         });
-        Ok(Self([chat?, sender?, time?, seq?, kind?]))
+        Ok(Self { values: [chat?, sender?, time?, seq?, kind?], totals: Default::default() })
+    }
+
+    fn column(&self, field: Field) -> &dyn ColumnValues {
+        &*self.values[(field.field_id() - CHAT.field_id()) as usize]
+    }
+
+    /// Each value of a column, with how many of the segment's messages have it. Times are rounded
+    /// down to [`QUARTER_HOUR`]s. It is counted once.
+    pub fn totals(&self, field: Field, segment: &SegmentReader) -> &[(u32, u32)] {
+        self.totals[(field.field_id() - CHAT.field_id()) as usize].get_or_init(|| {
+            let step = if field == TIME { QUARTER_HOUR } else { 1 };
+            let column = self.column(field);
+            let [first, last] = [column.min_value(), column.max_value()].map(|it| it as u32 / step);
+            let mut counts = vec![0; (last - first) as usize + 1];
+            for doc in segment.doc_ids_alive() {
+                counts[(column.get_val(doc) as u32 / step - first) as usize] += 1;
+            }
+            let counted = (first..=last).zip(counts).filter(|(_, count)| *count > 0);
+            counted.map(|(value, count)| (value * step, count)).collect()
+        })
+    }
+
+    /// One column's values for `docs`, which ascend.
+    pub fn read(&self, field: Field, docs: &[DocId], values: &mut Vec<u64>) {
+        values.resize(docs.len(), 0);
+        match docs {
+            [first, .., last] if (last - first) as usize + 1 == docs.len() => {
+                self.column(field).get_range((*first).into(), values);
+            }
+            _ => self.column(field).get_vals(docs, values),
+        }
     }
 
     fn get(&self, field: Field, doc: DocId) -> u32 {
-        self.0[(field.field_id() - CHAT.field_id()) as usize].get_val(doc) as u32
+        self.column(field).get_val(doc) as u32
     }
 
     pub fn chat(&self, doc: DocId) -> PartyNo {
         self.get(CHAT, doc)
-    }
-
-    pub fn sender(&self, doc: DocId) -> PartyNo {
-        self.get(SENDER, doc)
     }
 
     pub fn time(&self, doc: DocId) -> u32 {
@@ -163,10 +197,6 @@ impl Columns {
 
     pub fn seq(&self, doc: DocId) -> u32 {
         self.get(SEQ, doc)
-    }
-
-    pub fn kind(&self, doc: DocId) -> u32 {
-        self.get(KIND, doc)
     }
 }
 

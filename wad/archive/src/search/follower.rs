@@ -21,6 +21,8 @@ const PAGE: usize = 4096;
 const COMMIT_EVERY: Duration = Duration::from_secs(5);
 /// The archive's log is trimmed after this many edits, since that costs a commit there.
 const TRIM_AFTER: usize = 1024;
+/// A search may have to wait for this many messages, or commits of the archive.
+const FAR_BEHIND: u64 = 256;
 
 /// The index as searches see it.
 #[derive(Clone, Default)]
@@ -75,6 +77,15 @@ impl Follower {
     pub fn is_current(&self) -> bool {
         let now = self.archive().ok().and_then(|archive| archive.read(|it| it.revision()).ok());
         now.is_none_or(|now| self.view.borrow().holds(now))
+    }
+
+    /// Whether it lacks enough for a commit to be worth its files.
+    pub fn is_far_behind(&self) -> bool {
+        let now = self.archive.read(|it| Ok((it.revision()?, it.message_count()?)));
+        let Ok((revision, messages)) = now else { return false };
+        let view = self.view.borrow();
+        let commits = view.revision.and_then(|held| held.commits_until(revision));
+        commits.is_none_or(|commits| commits.max(messages.abs_diff(view.messages())) >= FAR_BEHIND)
     }
 
     /// Whatever goes wrong, the cure is a new index. Returns whether it came to that.
@@ -192,7 +203,10 @@ impl Follower {
         let snapshot = Some(index.snapshot());
         self.view.send_replace(View { snapshot, revision: Some(held), rebuilding: None });
         // If this fails, as on a full disk, the index is no worse for it.
-        if self.untrimmed >= TRIM_AFTER && self.archive()?.forget_edits(held).is_ok() {
+        if self.untrimmed >= TRIM_AFTER
+            && !self.archive.store().is_busy()
+            && self.archive()?.forget_edits(held).is_ok()
+        {
             self.untrimmed = 0;
         }
         Ok((held, messages))

@@ -1,16 +1,21 @@
 //! The tantivy index of one profile, and the mark of how much of the archive it holds.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
+use tantivy::index::SegmentId;
 use tantivy::indexer::{IndexWriterOptions, NoMergePolicy};
 use tantivy::{
-    IndexReader, IndexWriter, ReloadPolicy, Result, Searcher, SegmentReader, TantivyError,
+    IndexReader, IndexSettings, IndexWriter, Opstamp, ReloadPolicy, Result, Searcher,
+    SegmentReader, TantivyError,
 };
 
 use super::document::{self, Columns, TOKENIZER, WordTokenizer};
+use super::folder::UnsyncedFolder;
+use super::merging::BoundedMerges;
 use crate::edits::Revision;
 use crate::records::Row;
 use crate::tables::{Place, STATUS};
@@ -29,12 +34,14 @@ struct Payload {
 pub struct Index {
     writer: IndexWriter,
     reader: IndexReader,
+    /// Those of the last snapshot, by the segment and its last removal.
+    columns: HashMap<(SegmentId, Option<Opstamp>), Arc<OnceLock<Columns>>>,
 }
 
 impl Index {
     /// The index in `folder` and what it holds, if it is complete and sound.
     pub fn open(folder: &Path) -> Result<(Self, Revision)> {
-        let index = tantivy::Index::open_in_dir(folder)?;
+        let index = tantivy::Index::open(UnsyncedFolder::open(folder)?)?;
         let payload = index.load_metas()?.payload.unwrap_or_default();
         let payload = serde_json::from_str::<Payload>(&payload).ok();
         let payload = payload.filter(|it| it.format == FORMAT).ok_or_else(|| {
@@ -42,6 +49,7 @@ impl Index {
         })?;
         // Before a reader holds the files, or all that the check reads would stay resident.
         verify(&index)?;
+        check_all_listed(&index, folder)?;
         Ok((Self::with(index)?, payload.revision))
     }
 
@@ -51,7 +59,8 @@ impl Index {
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(cause.into()),
             _ => fs::create_dir(folder)?,
         }
-        Self::with(tantivy::Index::create_in_dir(folder, document::schema())?)
+        let folder = UnsyncedFolder::open(folder)?;
+        Self::with(tantivy::Index::create(folder, document::schema(), IndexSettings::default())?)
     }
 
     fn with(index: tantivy::Index) -> Result<Self> {
@@ -59,9 +68,12 @@ impl Index {
         let options = IndexWriterOptions::builder()
             .memory_budget_per_thread(WRITER_BYTES)
             .num_merge_threads(1);
+        let writer = index.writer_with_options(options.build())?;
+        writer.set_merge_policy(Box::new(BoundedMerges));
         Ok(Self {
-            writer: index.writer_with_options(options.build())?,
+            writer,
             reader: index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?,
+            columns: HashMap::new(),
         })
     }
 
@@ -81,7 +93,7 @@ impl Index {
         self.writer.delete_term(document::key(place));
     }
 
-    /// Makes the changes so far durable and visible. `None` says that rows are still missing.
+    /// Makes the changes so far visible. `None` says that rows are still missing.
     pub fn commit(&mut self, revision: Option<Revision>) -> Result<()> {
         let mut commit = self.writer.prepare_commit()?;
         if let Some(revision) = revision {
@@ -97,20 +109,26 @@ impl Index {
         self.writer.wait_merging_threads()?;
         let Self { mut writer, .. } = Self::with(index.clone())?;
         writer.set_merge_policy(Box::new(NoMergePolicy));
-        let segments = index.searchable_segment_metas()?.into_iter();
-        let stale: Vec<_> = segments.filter(|it| it.has_deletes()).map(|it| it.id()).collect();
-        if !stale.is_empty() {
-            writer.merge(&stale).wait()?;
+        // One at a time, for the sake of memory.
+        for segment in index.searchable_segment_metas()?.into_iter().filter(|it| it.has_deletes()) {
+            writer.merge(&[segment.id()]).wait()?;
         }
         writer.garbage_collect_files().wait()?;
         writer.wait_merging_threads()?;
         Self::with(index)
     }
 
-    pub fn snapshot(&self) -> Snapshot {
+    pub fn snapshot(&mut self) -> Snapshot {
         let searcher = self.reader.searcher();
-        let columns = searcher.segment_readers().iter().map(|_| OnceLock::new()).collect();
-        Snapshot { searcher, columns }
+        let mut known = std::mem::take(&mut self.columns);
+        let mut columns = Vec::new();
+        for segment in searcher.segment_readers() {
+            let state = (segment.segment_id(), segment.delete_opstamp());
+            let kept = known.remove(&state).unwrap_or_default();
+            self.columns.insert(state, Arc::clone(&kept));
+            columns.push(kept);
+        }
+        Snapshot { searcher, columns: columns.into() }
     }
 }
 
@@ -119,7 +137,7 @@ impl Index {
 pub struct Snapshot {
     pub searcher: Searcher,
     /// Kept once opened, since opening them costs more than a search for a rare word.
-    columns: Arc<[OnceLock<Columns>]>,
+    columns: Arc<[Arc<OnceLock<Columns>>]>,
 }
 
 impl Snapshot {
@@ -144,4 +162,16 @@ fn verify(index: &tantivy::Index) -> Result<()> {
         Some(file) => Err(TantivyError::InternalError(format!("{file:?} is damaged"))),
         None => Ok(()),
     }
+}
+
+/// A power cut can take a file off tantivy's list. It would then never be checked, or removed.
+fn check_all_listed(index: &tantivy::Index, folder: &Path) -> Result<()> {
+    let listed = index.directory().list_managed_files();
+    for file in fs::read_dir(folder)? {
+        let name = file?.file_name();
+        if !name.as_encoded_bytes().starts_with(b".") && !listed.contains(Path::new(&name)) {
+            return Err(TantivyError::InternalError(format!("{name:?} is not on its list")));
+        }
+    }
+    Ok(())
 }

@@ -56,6 +56,10 @@ impl Selection {
         Ok(Self { query, parties, mentioned, only_chats, hides_statuses: !reader.reads(STATUS) })
     }
 
+    pub fn is_everything(&self) -> bool {
+        self.query.groups.is_empty() && self.only_chats.is_none() && !self.hides_statuses
+    }
+
     /// Calls `visit` for each message that fits.
     pub fn for_each(
         &self,
@@ -77,6 +81,29 @@ impl Selection {
                 let mut visit_all = |docs: &[DocId]| docs.iter().for_each(|&doc| visit(doc, 0.0));
                 weight.for_each_no_score(segment, &mut visit_all)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Calls `visit` for the messages that fit, some of one segment at a time.
+    pub fn for_each_block(
+        &self,
+        snapshot: &Snapshot,
+        mut visit: impl FnMut(&Columns, &[DocId]),
+    ) -> Result<()> {
+        let unscored = EnableScoring::disabled_from_searcher(&snapshot.searcher);
+        let weight = self.matcher().weight(unscored)?;
+        let mut alive = Vec::new();
+        for segment in snapshot.segments() {
+            let (segment, columns) = segment?;
+            weight.for_each_no_score(segment, &mut |docs| match segment.alive_bitset() {
+                None => visit(columns, docs),
+                Some(bits) => {
+                    alive.clear();
+                    alive.extend(docs.iter().filter(|&&doc| bits.is_alive(doc)));
+                    visit(columns, &alive);
+                }
+            })?;
         }
         Ok(())
     }

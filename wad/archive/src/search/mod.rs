@@ -3,9 +3,11 @@
 mod brackets;
 mod document;
 pub mod excerpt;
+mod folder;
 mod follower;
 mod index;
 pub mod matching;
+mod merging;
 pub mod query;
 pub mod ranking;
 pub mod standing;

@@ -4,7 +4,6 @@
 //! first page measures it and the cursor carries it on.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 
 use serde::{Deserialize, Serialize};
 use tantivy::query::{Bm25StatisticsProvider, EnableScoring};
@@ -93,7 +92,7 @@ pub fn top(
         Order::Newest => EnableScoring::disabled_from_searcher(searcher),
     };
     // Most hits fall short of the floor by their score alone, and cost no look at a column.
-    let mut best = BinaryHeap::new();
+    let mut best = Vec::new();
     let mut floor = Rank::default();
     selection.for_each(snapshot, scoring, |columns, doc, score| {
         let score = (score * SCORE_STEPS) as u32;
@@ -103,13 +102,16 @@ pub fn top(
         let rank = (score, columns.time(doc), columns.seq(doc));
         if after.is_none_or(|Position(last, _)| rank < *last) {
             best.push(Reverse((rank, columns.chat(doc))));
-            if best.len() > limit {
-                floor = best.pop().map_or(floor, |Reverse((worst, _))| worst);
+            if best.len() > 2 * limit {
+                let (_, Reverse((first_loser, _)), _) = best.select_nth_unstable(limit);
+                floor = *first_loser;
+                best.truncate(limit);
             }
         }
     })?;
     let hit = |Reverse((rank @ (_, time, seq), chat))| {
         (Position(rank, rarities.letters.clone()), Place { chat, time, seq })
     };
-    Ok(best.into_sorted_vec().into_iter().map(hit).collect())
+    best.sort_unstable();
+    Ok(best.into_iter().take(limit).map(hit).collect())
 }

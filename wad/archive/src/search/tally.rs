@@ -7,26 +7,26 @@ use jiff::civil::{Date, date};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 use tantivy::Result;
-use tantivy::query::EnableScoring;
+use tantivy::schema::Field;
 use wa_proto::v1::Grouping;
 
 use super::Snapshot;
+use super::document::{CHAT, KIND, QUARTER_HOUR, SENDER, TIME};
 use super::matching::Selection;
 
-const HOUR: i64 = 3600;
-const DAY: i64 = 24 * HOUR;
+const HOUR: u64 = 3600;
 
 /// A count for each small number: a party, a kind, an hour or a day since 1970.
 #[derive(Debug, Default)]
 pub struct Counts(Vec<u32>);
 
 impl Counts {
-    fn add(&mut self, key: u32) {
+    fn add(&mut self, key: u32, count: u32) {
         let key = key as usize;
         if key >= self.0.len() {
             self.0.resize(key + 1, 0);
         }
-        self.0[key] += 1;
+        self.0[key] += count;
     }
 
     pub fn get(&self, key: u32) -> u64 {
@@ -47,7 +47,7 @@ pub struct Tally {
     pub kinds: Counts,
     pub hours: Counts,
     pub days: Counts,
-    /// The first and last second, if any grouping was by time.
+    /// The first and last second, if a part of the messages was counted by time.
     pub span: Option<(u32, u32)>,
 }
 
@@ -59,33 +59,73 @@ impl Tally {
         groupings: &[Grouping],
         zone: &TimeZone,
     ) -> Result<Self> {
-        use Grouping::{Chat, Kind, Sender};
-        let [by_chat, by_sender, by_kind] = [Chat, Sender, Kind].map(|it| groupings.contains(&it));
-        let by_time = groupings.iter().any(|it| ![Chat, Sender, Kind].contains(it));
-        let mut tally = Self::default();
+        let mut fields = Vec::from_iter(groupings.iter().map(|grouping| match grouping {
+            Grouping::Chat => CHAT,
+            Grouping::Sender => SENDER,
+            Grouping::Kind => KIND,
+            _ => TIME,
+        }));
+        fields.sort();
+        fields.dedup();
         let mut clock = WallClock::new(zone);
-        let unscored = EnableScoring::disabled_from_searcher(&snapshot.searcher);
-        selection.for_each(snapshot, unscored, |columns, doc, _| {
-            tally.total += 1;
-            if by_chat {
-                tally.chats.add(columns.chat(doc));
-            }
-            if by_sender {
-                tally.senders.add(columns.sender(doc));
-            }
-            if by_kind {
-                tally.kinds.add(columns.kind(doc));
-            }
-            if by_time {
-                let time = columns.time(doc);
-                let local = clock.read(time).max(0);
-                tally.days.add((local / DAY) as u32);
-                tally.hours.add((local % DAY / HOUR) as u32);
-                let (first, last) = tally.span.unwrap_or((time, time));
-                tally.span = Some((first.min(time), last.max(time)));
+        if selection.is_everything()
+            && let Some(tally) = Self::from_totals(snapshot, &fields, &mut clock)?
+        {
+            return Ok(tally);
+        }
+        let mut tally = Self::default();
+        let mut values = Vec::new();
+        selection.for_each_block(snapshot, |columns, docs| {
+            tally.total += docs.len() as u64;
+            for &field in &fields {
+                columns.read(field, docs, &mut values);
+                for value in values.iter().map(|&value| value as u32) {
+                    tally.add(field, value, 1, &mut clock);
+                    if field == TIME {
+                        let (first, last) = tally.span.unwrap_or((value, value));
+                        tally.span = Some((first.min(value), last.max(value)));
+                    }
+                }
             }
         })?;
         Ok(tally)
+    }
+
+    /// `None` if an hour of the zone starts within a quarter of an hour that has messages.
+    fn from_totals(
+        snapshot: &Snapshot,
+        fields: &[Field],
+        clock: &mut WallClock<'_>,
+    ) -> Result<Option<Self>> {
+        let mut tally = Self { total: snapshot.messages(), ..Self::default() };
+        for segment in snapshot.segments() {
+            let (segment, columns) = segment?;
+            for &field in fields {
+                for &(value, count) in columns.totals(field, segment) {
+                    if field == TIME
+                        && clock.hour(value) != clock.hour(value.saturating_add(QUARTER_HOUR - 1))
+                    {
+                        return Ok(None);
+                    }
+                    tally.add(field, value, count, clock);
+                }
+            }
+        }
+        Ok(Some(tally))
+    }
+
+    fn add(&mut self, field: Field, value: u32, count: u32, clock: &mut WallClock<'_>) {
+        if field == CHAT {
+            self.chats.add(value, count);
+        } else if field == SENDER {
+            self.senders.add(value, count);
+        } else if field == KIND {
+            self.kinds.add(value, count);
+        } else {
+            let hour = clock.hour(value);
+            self.days.add(hour / 24, count);
+            self.hours.add(hour % 24, count);
+        }
     }
 
     /// The days' counts, added up by what `key` makes of each date.
@@ -103,15 +143,30 @@ impl Tally {
 struct WallClock<'a> {
     zone: &'a TimeZone,
     known: Vec<(Range<i64>, i64)>,
+    /// That of the last time, which is mostly that of the next.
+    latest: (Range<i64>, i64),
 }
 
 impl<'a> WallClock<'a> {
     fn new(zone: &'a TimeZone) -> Self {
-        Self { zone, known: Vec::new() }
+        Self { zone, known: Vec::new(), latest: (0..0, 0) }
+    }
+
+    /// The local hour, counted from 1970.
+    fn hour(&mut self, time: u32) -> u32 {
+        (self.read(time).max(0).cast_unsigned() / HOUR) as u32
     }
 
     fn read(&mut self, time: u32) -> i64 {
         let time = i64::from(time);
+        if !self.latest.0.contains(&time) {
+            self.latest = self.look_up(time);
+        }
+        time + self.latest.1
+    }
+
+    #[cold]
+    fn look_up(&mut self, time: i64) -> (Range<i64>, i64) {
         let index = self.known.partition_point(|(span, _)| span.end <= time);
         if !self.known.get(index).is_some_and(|(span, _)| span.contains(&time)) {
             let at = |second| Timestamp::from_second(second).unwrap_or_default();
@@ -121,7 +176,7 @@ impl<'a> WallClock<'a> {
             let end = end.map_or(i64::MAX, |change| change.timestamp().as_second());
             self.known.insert(index, (start..end, self.zone.to_offset(at(time)).seconds().into()));
         }
-        time + self.known[index].1
+        self.known[index].clone()
     }
 }
 

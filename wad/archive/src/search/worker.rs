@@ -14,8 +14,10 @@ use super::unusable;
 use crate::Archive;
 use crate::store::disk::RETRY_AFTER;
 
-/// A commit of the index costs a dozen fsyncs, so changes gather this long unless someone asks.
+/// A commit of the index makes a dozen files, so changes gather this long unless someone asks.
 const GATHER: Duration = Duration::from_secs(2);
+/// A few changes gather this long.
+const LONGEST_GATHER: Duration = Duration::from_secs(300);
 /// Each try after a failure builds the index anew, so the pause between them grows to this.
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
@@ -62,11 +64,19 @@ impl Worker for Indexer {
                 if has_failed {
                     supervision.clock.sleep(pause).await;
                     pause = (pause * 2).min(LONGEST_PAUSE);
-                } else if is_current {
+                } else if is_current || !follower.is_far_behind() {
                     pause = RETRY_AFTER;
-                    // Its sender is the archive's, which this worker holds.
-                    commits.changed().await.ok();
+                    if is_current {
+                        // Its sender is the archive's, which this worker holds.
+                        commits.changed().await.ok();
+                    }
+                    let began = supervision.clock.now();
                     supervision.clock.sleep(GATHER).await;
+                    while !follower.is_far_behind()
+                        && supervision.clock.now() - began < LONGEST_GATHER
+                    {
+                        supervision.clock.sleep(GATHER).await;
+                    }
                 }
             };
             (task, caller) = tokio::select! {

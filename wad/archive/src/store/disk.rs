@@ -61,10 +61,28 @@ pub fn create_durably(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()
 
 /// Renames a file, durably.
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
-    let failed = |cause| disk_error(from, &cause);
-    fs::rename(from, to).map_err(failed)?;
-    if let Some(folder) = to.parent() {
-        fs::File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed)?;
+    fs::rename(from, to).and_then(|()| sync_name(to)).map_err(|cause| disk_error(from, &cause))
+}
+
+/// A file's own sync does not keep its name.
+pub fn sync_name(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+}
+
+/// The name of a file that belongs to `path`.
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// Has the kernel drop those of a file's pages that are on the disk.
+pub fn forget_cached(path: &Path) {
+    #[cfg(target_os = "linux")]
+    if let Ok(file) = File::open(path) {
+        use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
+        posix_fadvise(file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).ok();
     }
-    Ok(())
+    #[cfg(not(target_os = "linux"))]
+    let _ = path;
 }

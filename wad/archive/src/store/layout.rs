@@ -1,15 +1,16 @@
 //! A kind of store: its tables, its format, and the way there from each older format.
 
-use std::fs;
+use std::fs::{self, File};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use redb::{
-    Database, ReadableDatabase, ReadableTable, TableDefinition, TableError, WriteTransaction,
+    Database, ReadableDatabase, ReadableTable, StorageError, TableDefinition, TableError,
+    WriteTransaction,
 };
 use wa_common::{Error, ProfileName, Reason};
 
-use super::{TxResult, begin_write, discard};
+use super::{TxResult, begin_write, discard, disk};
 
 const FORMAT: TableDefinition<(), u32> = TableDefinition::new("format");
 
@@ -49,14 +50,11 @@ impl Layout {
             self.format_of(&untouched, path)?;
         }
         builder.set_check_integrity_on_open(self.verifies_at_opening);
-        let is_new = matches!(fs::exists(path), Ok(false));
-        // Unlike `create`, `open` does not take a file that was cut to nothing for a new one.
-        let opened = if is_new { builder.create(path) } else { builder.open(path) };
-        if is_new && matches!(opened, Err(redb::DatabaseError::Storage(_))) {
-            // Half a file would pass for a damaged one. If it stays, it is reported as that.
-            fs::remove_file(path).ok();
+        if matches!(fs::exists(path), Ok(false)) {
+            create(path)?;
         }
-        let database = opened?;
+        // Unlike `create`, `open` does not take a file that was cut to nothing for a new one.
+        let database = builder.open(path)?;
         let found = self.format_of(&database, path)?;
         let Ok(updated) = catch_unwind(AssertUnwindSafe(|| self.update(&database, found))) else {
             // The checksums tell a damaged file from a bug.
@@ -102,4 +100,13 @@ impl Layout {
         }
         Ok(found)
     }
+}
+
+/// Under another name first, since half a file would pass for a damaged one.
+fn create(path: &Path) -> TxResult<()> {
+    let fresh = path.with_added_extension("fresh");
+    File::create(&fresh).map_err(StorageError::Io)?;
+    Database::create(&fresh)?.close()?;
+    fs::rename(&fresh, path).and_then(|()| disk::sync_name(path)).map_err(StorageError::Io)?;
+    Ok(())
 }

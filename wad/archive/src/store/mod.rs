@@ -1,10 +1,13 @@
 //! One redb file: its transactions, and what their failures say about the file and its disk.
 
 mod abort;
+mod commits;
 pub mod disk;
 mod layout;
+mod overlay;
 #[cfg(test)]
 mod tests;
+pub mod wal;
 
 use std::fmt::Display;
 use std::io::ErrorKind;
@@ -21,6 +24,11 @@ use tokio::sync::watch;
 use tokio::task::block_in_place;
 use wa_common::{Error, ProfileName, Reason, Result, details, locked};
 
+use self::overlay::Overlay;
+use self::wal::{Replay, Wal};
+
+/// A cache up to this size is not worth the syncs of opening the file anew.
+const SMALL_CACHE_BYTES: usize = 4 << 20;
 /// A bug that panics again and again must not have the whole file read each time.
 const VERIFIED_FOR: Duration = Duration::from_secs(600);
 
@@ -29,6 +37,9 @@ pub struct Store {
     database: RwLock<Option<Database>>,
     path: PathBuf,
     layout: &'static Layout,
+    wal: Option<Wal>,
+    /// The turn to commit durably. It is taken before `database`, and that before the log's tail.
+    checkpoints: Mutex<()>,
     /// A disk's failure until the next commit, or the file's damage until it is opened anew.
     trouble: watch::Sender<Option<Error>>,
     verified_at: Mutex<Option<Instant>>,
@@ -43,10 +54,17 @@ impl Store {
             database: RwLock::new(None),
             path: path.to_owned(),
             layout,
+            wal: None,
+            checkpoints: Mutex::new(()),
             trouble: watch::Sender::new(None),
             verified_at: Mutex::new(None),
             has_met_bad_value: AtomicBool::new(false),
         }
+    }
+
+    /// Gives it a write-ahead log. Its layout must create [`wal::WAL_PLACE`].
+    pub fn with_log(self, replay: Replay) -> Self {
+        Self { wal: Some(Wal::beside(&self.path, replay)), ..self }
     }
 
     pub fn path(&self) -> &Path {
@@ -96,22 +114,6 @@ impl Store {
         self.shared(|database| work(&database.begin_read()?))
     }
 
-    /// Runs `work`, and commits durably if it succeeds. Every other write waits meanwhile, so
-    /// `work` does nothing slow.
-    pub fn write<T>(&self, work: impl FnOnce(&WriteTransaction) -> TxResult<T>) -> Result<T> {
-        self.shared(|database| {
-            // A commit could overwrite what is left to rescue.
-            if let Some(damage) = self.damage() {
-                return Err(damage.into());
-            }
-            let tx = begin_write(database)?;
-            let value = work(&tx)?;
-            tx.commit()?;
-            self.forget_trouble(Error::is_disk_fault);
-            Ok(value)
-        })
-    }
-
     /// Runs `work` with no transaction open.
     pub fn exclusive<T>(&self, work: impl FnOnce(&mut Database) -> TxResult<T>) -> Result<T> {
         let outcome = caught(|| work(self.ensure_open(&mut self.lock())?));
@@ -145,12 +147,51 @@ impl Store {
         self.open()
     }
 
-    /// Reads every page against its checksum.
+    /// Reads every page against its checksum. In a sound store with a log, reads and logged writes
+    /// go on meanwhile.
     pub fn verify(&self) -> Result<()> {
-        self.exclusive(|database| Ok(database.check_integrity()?))?;
+        if self.wal.is_some() && self.verify_copy().is_ok() {
+            return Ok(());
+        }
+        self.verify_alone()
+    }
+
+    /// A failure proves nothing, since the file may have been closed or replaced meanwhile.
+    fn verify_copy(&self) -> TxResult<()> {
+        let _frozen = self.freeze()?;
+        caught(|| {
+            let copy = Overlay::over(&self.path).map_err(redb::StorageError::Io)?;
+            let mut builder = Database::builder();
+            builder.set_cache_size(SMALL_CACHE_BYTES).set_check_integrity_on_open(true);
+            builder.create_with_backend(copy)?;
+            Ok(())
+        })
+    }
+
+    fn verify_alone(&self) -> Result<()> {
+        self.exclusive(|database| {
+            database.check_integrity()?;
+            self.recover(database)
+        })?;
         self.forget_trouble(disk::is_damage);
         *locked(&self.verified_at) = Some(Instant::now());
         Ok(())
+    }
+
+    /// Frees a large cache, unless the store is in use. redb does that only when it closes the file.
+    pub fn shed_cache(&self) -> Result<()> {
+        let Some(_turn) = self.try_turn() else { return Ok(()) };
+        let Ok(mut slot) = self.database.try_write() else { return Ok(()) };
+        let is_large = |open: &Database| open.cache_stats().used_bytes() > SMALL_CACHE_BYTES;
+        if self.trouble().is_some() || !slot.as_ref().is_some_and(is_large) {
+            return Ok(());
+        }
+        let reopened = caught(|| {
+            discard(slot.take());
+            self.ensure_open(&mut slot).map(drop)
+        });
+        drop(slot);
+        reopened.map_err(|abort| self.diagnose(abort))
     }
 
     /// Closes the file, cleanly if it can.
@@ -179,10 +220,16 @@ impl Store {
             Some(open) => Ok(open),
             None => {
                 let database = self.layout.open(&self.path)?;
+                self.recover(&database)?;
                 self.forget_trouble(disk::is_damage);
                 Ok(slot.insert(database))
             }
         }
+    }
+
+    /// An opening or a repair drops what was committed in memory.
+    fn recover(&self, database: &Database) -> TxResult<()> {
+        self.wal.as_ref().map_or(Ok(()), |wal| wal.recover(database))
     }
 
     fn diagnose(&self, abort: Abort) -> Error {
@@ -206,7 +253,7 @@ impl Store {
         // redb does not roll back while it unwinds.
         self.close();
         let is_verified = locked(&self.verified_at).is_some_and(|at| at.elapsed() < VERIFIED_FOR);
-        if !is_verified && let Err(error) = self.verify() {
+        if !is_verified && let Err(error) = self.verify_alone() {
             return error;
         }
         Error::bug("a transaction panicked")
@@ -277,7 +324,7 @@ fn discard(database: Option<Database>) {
 
 fn begin_write(database: &Database) -> TxResult<WriteTransaction> {
     let mut tx = database.begin_write()?;
-    // Without this on every commit, opening the file after a kill takes seconds.
+    // It spares the next opening after a kill a walk through the file.
     tx.set_quick_repair(true);
     Ok(tx)
 }

@@ -1,7 +1,9 @@
 use std::fs;
 
+use proptest::prelude::*;
 use redb::{ReadableTable, TableDefinition};
 
+use super::wal::OnDisk;
 use super::*;
 
 const NOTE: TableDefinition<(), &str> = TableDefinition::new("note");
@@ -92,4 +94,92 @@ fn a_panic_in_a_damaged_file_stops_its_writes() {
     let store = Store::new(&path, &FIRST);
     assert!(disk::is_damage(&panic_in_a_write(&store)));
     assert!(disk::is_damage(&store.write(|_| Ok(())).unwrap_err()));
+}
+
+static LOGGED: Layout = Layout {
+    prepare: |tx| {
+        tx.open_table(wal::WAL_PLACE)?;
+        append(tx, "")
+    },
+    ..FIRST
+};
+
+fn with_log(folder: &Path) -> Store {
+    let replay: Replay = Box::new(|tx, change| append(tx, str::from_utf8(change).unwrap()));
+    Store::new(&folder.join("store.redb"), &LOGGED).with_log(replay)
+}
+
+fn log(store: &Store, text: &str, on_disk: OnDisk) {
+    store.write_logged(true, |tx| append(tx, text), |_, ()| Ok((text.into(), on_disk))).unwrap();
+}
+
+/// The files as a kill would leave them.
+fn killed(store: &Store) -> tempfile::TempDir {
+    let copy = tempfile::tempdir().unwrap();
+    for path in [store.path().to_owned(), wal::path_beside(store.path())] {
+        fs::copy(&path, copy.path().join(path.file_name().unwrap())).unwrap();
+    }
+    copy
+}
+
+proptest! {
+    #![proptest_config(wa_seeded::config(12))]
+
+    #[test]
+    fn every_change_is_there_once_after_any_kills(
+        steps in prop::collection::vec((0..60, "[a-z]{1,3}", prop::sample::select(&[1, 1, 3000])), 1..120),
+    ) {
+        let mut folder = tempfile::tempdir().unwrap();
+        let (mut store, mut expected) = (with_log(folder.path()), String::new());
+        for (step, text, repeats) in steps {
+            let text = text.repeat(repeats);
+            match step {
+                0 => store.write(|tx| append(tx, &text)).unwrap(),
+                1 => {
+                    let frozen = store.freeze().unwrap();
+                    log(&store, &text, OnDisk::Now);
+                    frozen.erase_log().unwrap();
+                }
+                6..20 => log(&store, &text, OnDisk::WithTheNextSync),
+                _ => log(&store, &text, OnDisk::Now),
+            }
+            expected += &text;
+            match step {
+                2 => store.close(),
+                3 => store.verify().unwrap(),
+                4..8 => {
+                    let copy = killed(&store);
+                    store = with_log(copy.path());
+                    folder = copy;
+                }
+                _ => {}
+            }
+            prop_assert!(note(&store).unwrap() == expected);
+        }
+        drop((store, folder));
+    }
+}
+
+#[test]
+fn only_a_record_that_was_never_synced_may_be_broken() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = with_log(folder.path());
+    let with_broken = |text: &str| {
+        let copy = killed(&store);
+        let path = copy.path().join("store.redb-wal");
+        let mut bytes = fs::read(&path).unwrap();
+        let at = bytes.windows(text.len()).position(|window| window == text.as_bytes()).unwrap();
+        bytes[at] ^= 1;
+        fs::write(&path, bytes).unwrap();
+        note(&with_log(copy.path()))
+    };
+    log(&store, "stored", OnDisk::Now);
+    log(&store, " first", OnDisk::Now);
+    assert!(disk::is_damage(&with_broken("first").unwrap_err()));
+    log(&store, " second", OnDisk::WithTheNextSync);
+    log(&store, " third", OnDisk::WithTheNextSync);
+    assert!(disk::is_damage(&with_broken("first").unwrap_err()));
+    assert_eq!(with_broken("second").unwrap(), "stored first");
+    log(&store, " fourth", OnDisk::Now);
+    assert!(disk::is_damage(&with_broken("third").unwrap_err()));
 }

@@ -24,8 +24,8 @@ impl Handler for rpc::Inbox {
         }
         let mut pager = Pager::new(request.paging.as_ref())?;
         let found = cx.read(|reader| {
-            let chats =
-                reader.chats(pager.after, pager.wanted(), |party| party.chat.unread_count() > 0)?;
+            let chats = reader
+                .unread_chats(pager.after, pager.wanted(), |party| party.chat.unread_count() > 0)?;
             let mut found = Vec::new();
             for (key, party) in chats {
                 let newest = reader.unread(party.no, request.per_chat() as usize)?;

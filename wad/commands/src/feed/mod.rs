@@ -26,7 +26,7 @@ impl Handler for rpc::Watch {
             let position = start(reader, request.after.as_deref())?;
             Ok((position, Criteria::resolve(reader, &request, &cx.call.time_zone)?))
         })?;
-        let filter = Filter::new(criteria, cx.journal()?);
+        let filter = Arc::new(Filter::new(criteria, cx.journal()?));
         let frame = |item, position: Position| v1::ChangeAnswer {
             item,
             position: position.to_string(),
@@ -36,10 +36,12 @@ impl Handler for rpc::Watch {
         let mut left = request.count;
         loop {
             commits.mark_unchanged();
-            let lines: Result<Vec<_>> = cx.look(|reader| {
+            let filter = Arc::clone(&filter);
+            let step = cx.look_in_turn(move |reader| {
                 let changes = reader.changes(position, LINES_PER_STEP)?.into_iter();
                 changes.map(|(at, change)| Ok((at, filter.line(reader, at, &change)?))).collect()
             });
+            let lines: Result<Vec<_>> = step.await;
             if lines.as_ref().is_err_and(Error::is_disk_fault) {
                 tokio::time::sleep(disk::RETRY_AFTER).await;
                 continue;

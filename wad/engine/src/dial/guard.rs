@@ -4,14 +4,15 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use whatsapp_rust::transport::Transport;
 use whatsapp_rust::{Client, async_trait};
 
+use crate::keys::KeyStore;
+
 #[derive(Clone)]
 pub struct KeyGuard {
-    pub keys_failed: CancellationToken,
+    pub keys: Arc<KeyStore>,
     pub unwritten_sends: TaskTracker,
     /// Set once the client is built, which is before it dials.
     pub client: Arc<OnceLock<Weak<Client>>>,
@@ -32,7 +33,8 @@ impl KeyGuard {
     /// that the answer has been encrypted and has not left.
     async fn save_keys(&self) -> Result<()> {
         let client = self.client.get().and_then(Weak::upgrade).context("the client is gone")?;
-        Ok(client.flush_pending_signal_state().await?)
+        client.flush_pending_signal_state().await?;
+        Ok(self.keys.sync().await?)
     }
 }
 
@@ -45,7 +47,7 @@ impl Transport for Guarded {
         }
         // No ack leaves for a message that could not be read, and nothing that is encrypted with a
         // ratchet step that was not saved.
-        ensure!(!self.guard.keys_failed.is_cancelled(), "the keys cannot be stored");
+        ensure!(!self.guard.keys.failed.is_cancelled(), "the keys cannot be stored");
         self.socket.send(frame).await
     }
 

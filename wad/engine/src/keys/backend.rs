@@ -1,4 +1,5 @@
-//! Passes each of the engine's calls to SQLite, through [`KeyStore::call`].
+//! Passes each of the engine's calls to SQLite, through [`KeyStore::call`] unless it names
+//! another way.
 //!
 //! A method that the traits give a default is listed too if SQLite has its own.
 
@@ -11,7 +12,7 @@ use whatsapp_rust::store::error::Result;
 use whatsapp_rust::store::{
     AppStateSyncKey, AppSyncStore, DeviceListRecord, DeviceStore, LidPnMappingEntry,
     MsgSecretEntry, MsgSecretStore, PendingInboundKey, PendingInboundRow, ProtocolStore,
-    SignalStore, TcTokenEntry,
+    SignalStore, SqliteStore, TcTokenEntry,
 };
 use whatsapp_rust::wacore::appstate::hash::HashState;
 use whatsapp_rust::wacore::appstate::processor::AppStateMutationMAC;
@@ -23,15 +24,25 @@ use super::KeyStore;
 /// with a key that it fetched that long ago.
 const SPARED_SIGNED_PREKEYS: usize = 9;
 
+macro_rules! way {
+    ($store:ident, $work:ident) => {
+        $store.call($work)
+    };
+    ($store:ident, $work:ident, $way:ident) => {
+        $store.$way($work)
+    };
+}
+
 macro_rules! pass_on {
     (
-        $store:ident { $($method:ident($($argument:ident: $kind:ty),*) -> $value:ty;)* }
+        $store:ident { $($method:ident($($argument:ident: $kind:ty),*) -> $value:ty $(, by $way:ident)?;)* }
         $($own:tt)*
     ) => {
         #[async_trait]
         impl $store for KeyStore {
             $(async fn $method(&self, $($argument: $kind),*) -> Result<$value> {
-                self.call(|sqlite| async move { $store::$method(&sqlite, $($argument),*).await }).await
+                let work = |sqlite: SqliteStore| async move { $store::$method(&sqlite, $($argument),*).await };
+                way!(self, work $(, $way)?).await
             })*
             $($own)*
         }
@@ -45,8 +56,8 @@ pass_on! {
         load_identity(address: &str) -> Option<[u8; 32]>;
         delete_identity(address: &str) -> ();
         get_session(address: &str) -> Option<Bytes>;
-        put_session(address: &str, session: &[u8]) -> ();
-        put_sessions_batch(sessions: &[(Arc<str>, Bytes)]) -> ();
+        put_session(address: &str, session: &[u8]) -> (), by save_keys;
+        put_sessions_batch(sessions: &[(Arc<str>, Bytes)]) -> (), by save_keys;
         delete_session(address: &str) -> ();
         has_session(address: &str) -> bool;
         has_signal_state_for_user(user: &str) -> bool;
@@ -60,8 +71,8 @@ pass_on! {
         store_signed_prekey(id: u32, record: &[u8]) -> ();
         load_signed_prekey(id: u32) -> Option<Vec<u8>>;
         remove_signed_prekey(id: u32) -> ();
-        put_sender_key(address: &str, record: &[u8]) -> ();
-        put_sender_keys_batch(sender_keys: &[(Arc<str>, Bytes)]) -> ();
+        put_sender_key(address: &str, record: &[u8]) -> (), by save_keys;
+        put_sender_keys_batch(sender_keys: &[(Arc<str>, Bytes)]) -> (), by save_keys;
         get_sender_key(address: &str) -> Option<Vec<u8>>;
         delete_sender_key(address: &str) -> ();
     }
@@ -120,7 +131,8 @@ pass_on! {
         delete_expired_tc_tokens(token_cutoff: i64, sender_cutoff: i64) -> u32;
         touch_tc_token_sender_timestamp(jid: &str, sender_at: i64) -> ();
         store_received_tc_token(jid: &str, token: &[u8], token_at: i64) -> ();
-        store_sent_message(chat_jid: &str, message_id: &str, payload: &[u8]) -> ();
+        // The guard of the socket syncs it before the message leaves.
+        store_sent_message(chat_jid: &str, message_id: &str, payload: &[u8]) -> (), by call_lazily;
         take_sent_message(chat_jid: &str, message_id: &str) -> Option<Vec<u8>>;
         delete_expired_sent_messages(cutoff_at: i64) -> u32;
         delete_expired_pending_inbound(cutoff_at: i64) -> u32;
@@ -133,7 +145,7 @@ pass_on! {
     }
 
     async fn store_pending_inbound_batch(&self, rows: &[PendingInboundRow<'_>]) -> Result<()> {
-        self.keep_pending(rows).await;
+        self.keep_pending(rows);
         Ok(())
     }
 
@@ -163,7 +175,8 @@ pass_on! {
 
 pass_on! {
     MsgSecretStore {
-        put_msg_secrets(entries: Vec<MsgSecretEntry>) -> usize;
+        // The archive has them too.
+        put_msg_secrets(entries: Vec<MsgSecretEntry>) -> usize, by call_lazily;
         get_msg_secret(chat: &str, sender: &str, msg_id: &str) -> Option<Vec<u8>>;
         get_msg_secret_with_ts(chat: &str, sender: &str, msg_id: &str) -> Option<(Vec<u8>, i64)>;
         delete_expired_msg_secrets(cutoff_at: i64) -> u32;

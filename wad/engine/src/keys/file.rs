@@ -12,7 +12,7 @@ use tokio::task::block_in_place;
 use wa_common::step::step;
 use wa_common::{Error, ProfileName, Reason, Result, details};
 use wa_proto::rpc;
-use wad_archive::store::disk::{self, disk_error};
+use wad_archive::store::disk::{self, disk_error, with_suffix};
 use whatsapp_rust::store::error::StoreError;
 use whatsapp_rust::store::{SqliteStore, SqliteStoreConfig, Synchronous};
 
@@ -22,7 +22,7 @@ const SUFFIXES: [&str; 3] = ["", "-wal", "-shm"];
 const LEAST_BYTES: u64 = 512;
 
 /// Exclusive locking keeps the log's index in memory. As a mapped file, a full disk would answer a
-/// write to it with SIGBUS. Each incoming message rests here until the archive has it, and
+/// write to it with SIGBUS. An incoming message may rest here until the archive has it, and
 /// `secure_delete` leaves none of its text behind.
 const PRAGMAS: &str =
     "PRAGMA locking_mode = EXCLUSIVE; PRAGMA busy_timeout = 2000; PRAGMA secure_delete = ON";
@@ -92,12 +92,6 @@ pub(super) fn damaged(path: &Path, profile: &ProfileName, cause: &str) -> Error 
     Error::new(Reason::StoreDamaged, format!("{} is damaged: {cause}.", path.display()))
         .with(details::STORE_PATH, path.to_string_lossy())
         .next(step(Some(profile), rpc::SessionStart, &[], why))
-}
-
-fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
 }
 
 /// Moves damaged keys out of the way. They may be the only copy of a working link.

@@ -42,7 +42,12 @@ pub struct KeyStore {
     /// Cancelled at the failure.
     pub failed: CancellationToken,
     pub redeliveries: Redeliveries,
+    unsaved: pending::Unsaved,
     has_finished_a_message: AtomicBool,
+    /// SQLite may be set not to sync its commits.
+    is_lazy: AtomicBool,
+    /// A lazy write has had no sync behind it.
+    is_unsynced: AtomicBool,
 }
 
 impl Keys {
@@ -55,7 +60,10 @@ impl Keys {
             failure: OnceLock::new(),
             failed: CancellationToken::new(),
             redeliveries: Redeliveries::default(),
+            unsaved: pending::Unsaved::default(),
             has_finished_a_message: AtomicBool::new(false),
+            is_lazy: AtomicBool::new(false),
+            is_unsynced: AtomicBool::new(false),
         });
         let device = PersistenceManager::new(store.clone()).await;
         let device = device.map_err(|cause| match store.failure() {
@@ -90,21 +98,84 @@ impl KeyStore {
     /// Proves that it can be written.
     pub async fn probe(&self) -> Result<()> {
         // SQLite writes the first page even if the value stays the same.
-        let write = |db: &mut diesel::SqliteConnection| {
-            let written = db.batch_execute("PRAGMA user_version = 0");
-            written.map_err(|cause| StoreError::Database(cause.into()))
-        };
-        let written = self.call(|sqlite| async move { sqlite.shared().run(write).await }).await;
+        let write = |sqlite| async move { pragma(&sqlite, "PRAGMA user_version = 0").await };
+        let written = self.save_keys(write).await;
         written.map_err(|cause| self.failure().unwrap_or_else(|| Error::bug(cause)))
+    }
+
+    /// Makes the lazy writes durable.
+    pub async fn sync(&self) -> Result<()> {
+        if self.is_unsynced.load(Ordering::Relaxed) { self.probe().await } else { Ok(()) }
     }
 
     /// Lets go of the file, whoever still holds the store.
     pub async fn close(&self) {
+        // Without them, a message that comes again is asked for.
+        self.call_lazily(|sqlite| async move { self.unsaved.save(&sqlite).await }).await.ok();
         let sqlite = self.sqlite.lock().await.take();
         tokio::task::block_in_place(|| drop(sqlite));
     }
 
+    /// What `work` writes is durable.
     async fn call<T, F>(&self, work: impl FnOnce(SqliteStore) -> F) -> StoreResult<T>
+    where
+        F: Future<Output = StoreResult<T>>,
+    {
+        self.in_turn(|sqlite| async move {
+            self.turn_syncs_on(&sqlite).await?;
+            work(sqlite).await
+        })
+        .await
+    }
+
+    /// What `work` writes outlasts a kill, and with the next durable write also a power cut.
+    async fn call_lazily<T, F>(&self, work: impl FnOnce(SqliteStore) -> F) -> StoreResult<T>
+    where
+        F: Future<Output = StoreResult<T>>,
+    {
+        self.in_turn(|sqlite| async move {
+            self.turn_syncs_off(&sqlite).await?;
+            work(sqlite).await
+        })
+        .await
+    }
+
+    /// A durable write that may hold a ratchet step. The messages of those steps go ahead of it.
+    async fn save_keys<F>(&self, work: impl FnOnce(SqliteStore) -> F) -> StoreResult<()>
+    where
+        F: Future<Output = StoreResult<()>>,
+    {
+        self.in_turn(|sqlite| async move {
+            if !self.unsaved.is_empty() {
+                self.turn_syncs_off(&sqlite).await?;
+                self.unsaved.save(&sqlite).await?;
+            }
+            self.turn_syncs_on(&sqlite).await?;
+            work(sqlite).await?;
+            self.is_unsynced.store(false, Ordering::Relaxed);
+            Ok(())
+        })
+        .await
+    }
+
+    /// Here and below, the flag errs towards lazy if the call is dropped half way.
+    async fn turn_syncs_off(&self, sqlite: &SqliteStore) -> StoreResult<()> {
+        self.is_unsynced.store(true, Ordering::Relaxed);
+        if !self.is_lazy.swap(true, Ordering::Relaxed) {
+            pragma(sqlite, "PRAGMA synchronous = NORMAL").await?;
+        }
+        Ok(())
+    }
+
+    async fn turn_syncs_on(&self, sqlite: &SqliteStore) -> StoreResult<()> {
+        if self.is_lazy.load(Ordering::Relaxed) {
+            pragma(sqlite, "PRAGMA synchronous = FULL").await?;
+            self.is_lazy.store(false, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    async fn in_turn<T, F>(&self, work: impl FnOnce(SqliteStore) -> F) -> StoreResult<T>
     where
         F: Future<Output = StoreResult<T>>,
     {
@@ -122,4 +193,11 @@ impl KeyStore {
         }
         outcome
     }
+}
+
+async fn pragma(sqlite: &SqliteStore, statement: &'static str) -> StoreResult<()> {
+    let run = move |db: &mut diesel::SqliteConnection| {
+        db.batch_execute(statement).map_err(|cause| StoreError::Database(cause.into()))
+    };
+    sqlite.shared().run(run).await
 }

@@ -1,9 +1,15 @@
 //! The engine's copies of decrypted messages, from which it replays one that comes again.
+//!
+//! A copy is needed only once its ratchet step is saved, and waits in memory until then. By that time
+//! the archive mostly has the message, and a mark takes the copy's place.
 
+use std::collections::HashMap;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
+use wa_common::locked;
 use whatsapp_rust::store::error::{Result, StoreError};
-use whatsapp_rust::store::{PendingInboundKey, PendingInboundRow, ProtocolStore};
+use whatsapp_rust::store::{PendingInboundKey, PendingInboundRow, ProtocolStore, SqliteStore};
 
 use super::KeyStore;
 
@@ -25,29 +31,50 @@ impl MessageKey {
     }
 }
 
+#[derive(Default)]
+pub(super) struct Unsaved(Mutex<HashMap<MessageKey, Vec<u8>>>);
+
+impl Unsaved {
+    pub fn is_empty(&self) -> bool {
+        locked(&self.0).is_empty()
+    }
+
+    pub async fn save(&self, sqlite: &SqliteStore) -> Result<()> {
+        let copies = std::mem::take(&mut *locked(&self.0));
+        let mut rows = Vec::new();
+        for (MessageKey { chat, sender, id }, message) in &copies {
+            rows.push(PendingInboundRow { chat, sender, id, message });
+        }
+        sqlite.store_pending_inbound_batch(&rows).await
+    }
+
+    /// Returns whether it took the place of a copy that was not saved.
+    fn put(&self, key: MessageKey, message: &[u8]) -> bool {
+        locked(&self.0).insert(key, message.to_vec()).is_some()
+    }
+}
+
 impl KeyStore {
-    /// It never fails, or the engine would keep from the archive what it has just decrypted.
-    /// After a failure of the store, the message's ack does not leave.
-    pub(super) async fn keep_pending(&self, rows: &[PendingInboundRow<'_>]) {
-        self.write_pending(rows).await.ok();
+    pub(super) fn keep_pending(&self, rows: &[PendingInboundRow<'_>]) {
         for row in rows {
-            self.redeliveries.forget(&MessageKey::new(row.chat, row.sender, row.id));
+            let key = MessageKey::new(row.chat, row.sender, row.id);
+            self.redeliveries.forget(&key);
+            self.unsaved.put(key, row.message);
         }
     }
 
-    /// Notes that the archive has these messages.
+    /// Notes that the archive has these messages. A saved copy does not stay.
     pub(super) async fn finish_pending(&self, keys: &[PendingInboundKey<'_>]) -> Result<()> {
-        let mut rows = Vec::new();
-        for &PendingInboundKey { chat, sender, id } in keys {
-            rows.push(PendingInboundRow { chat, sender, id, message: FINISHED });
+        let mut was_any_saved = false;
+        for key in keys {
+            let key = MessageKey::new(key.chat, key.sender, key.id);
+            was_any_saved |= !self.unsaved.put(key, FINISHED);
         }
-        self.write_pending(&rows).await?;
+        if was_any_saved {
+            self.call_lazily(|sqlite| async move { self.unsaved.save(&sqlite).await }).await?;
+        }
         self.has_finished_a_message.store(true, Ordering::Relaxed);
         Ok(())
-    }
-
-    async fn write_pending(&self, rows: &[PendingInboundRow<'_>]) -> Result<()> {
-        self.call(|sqlite| async move { sqlite.store_pending_inbound_batch(rows).await }).await
     }
 
     /// The engine asks this about a message whose ratchet step it has saved. It acknowledges the
@@ -59,8 +86,13 @@ impl KeyStore {
         id: &str,
     ) -> Result<Option<Vec<u8>>> {
         let key = MessageKey::new(chat, sender, id);
-        let read =
-            self.call(|sqlite| async move { sqlite.get_pending_inbound(chat, sender, id).await });
+        let unsaved = locked(&self.unsaved.0).get(&key).cloned();
+        let read = self.call(|sqlite| async move {
+            match unsaved {
+                Some(copy) => Ok(Some(copy)),
+                None => sqlite.get_pending_inbound(chat, sender, id).await,
+            }
+        });
         match read.await? {
             Some(row) => {
                 self.redeliveries.forget(&key);
