@@ -10,7 +10,7 @@ use wa_tests::{Bed, Running};
 
 pub const NAME: &str = "Baileys";
 /// On a slow machine, its backlog takes several minutes.
-const PATIENCE: Duration = Duration::from_secs(900);
+pub const PATIENCE: Duration = Duration::from_secs(900);
 
 pub struct Baileys {
     pub bed: Bed,
@@ -18,9 +18,6 @@ pub struct Baileys {
 
 impl Baileys {
     pub fn linked() -> Self {
-        if !scripts().join("node_modules").exists() {
-            crate::measure::time(Command::new("npm").arg("ci").current_dir(scripts()));
-        }
         let baileys = Self { bed: Bed::empty() };
         baileys.run("link", &[]);
         baileys
@@ -45,6 +42,11 @@ impl Drop for Baileys {
     }
 }
 
-fn scripts() -> &'static Path {
-    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/interop"))
+/// The folder of the outside clients' scripts, with their packages installed.
+pub fn scripts() -> &'static Path {
+    let folder = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/interop"));
+    if !folder.join("node_modules").exists() {
+        crate::measure::time(Command::new("npm").arg("ci").current_dir(folder));
+    }
+    folder
 }

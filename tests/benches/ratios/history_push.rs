@@ -1,5 +1,7 @@
 //! The history that follows linking arrives in bounded memory, while the account is in use.
 
+use wa_tests::Bed;
+
 use crate::measure::{Usage, median, time};
 use crate::worlds::{has_history, linking};
 use crate::{Table, Worlds};
@@ -7,7 +9,7 @@ use crate::{Table, Worlds};
 const MESSAGES: usize = 100_000;
 
 pub fn run(_: &Worlds, table: &mut Table) {
-    let bed = linking(MESSAGES);
+    let bed = linking(Bed::empty(), MESSAGES);
     let bob = wa_sim::BOB.id();
     bed.until(&["chats", "show", &bob], |_| true);
     let (mut sends, mut reads) = (Vec::new(), Vec::new());

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::process::{Command, Stdio};
+use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use nix::sys::resource::{UsageWho, getrusage};
@@ -13,6 +14,7 @@ pub const TRUE: &str = "`/bin/true`";
 
 const WARM_UP: usize = 10;
 const RUNS: usize = 301;
+const TWO_HOUSEKEEPINGS: Duration = Duration::from_secs(65);
 /// `/proc` counts CPU time in hundredths of a second.
 const TICK: Duration = Duration::from_millis(10);
 
@@ -63,6 +65,8 @@ pub struct Usage {
     /// The most memory that was resident at once, mapped files included.
     pub peak_bytes: u64,
     pub resident_bytes: u64,
+    /// What the kernel has had to write to the disk for it, in whole pages.
+    pub written_bytes: u64,
 }
 
 impl Usage {
@@ -79,13 +83,24 @@ impl Usage {
             children_cpu: user_and_system(13),
             peak_bytes: bytes("VmHWM:"),
             resident_bytes: bytes("VmRSS:"),
+            written_bytes: number(pid, "io", "write_bytes:").unwrap(),
         }
     }
 }
 
 /// The bytes in one line of a process's status; `None` once it has ended.
 pub fn memory(pid: Pid, name: &str) -> Option<u64> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let kilobytes = status.split_whitespace().skip_while(|word| *word != name).nth(1)?;
-    Some(kilobytes.parse::<u64>().ok()? * 1024)
+    Some(number(pid, "status", name)? * 1024)
+}
+
+/// The number behind `name` in one of a process's files.
+pub fn number(pid: Pid, file: &str, name: &str) -> Option<u64> {
+    let text = fs::read_to_string(format!("/proc/{pid}/{file}")).ok()?;
+    text.split_whitespace().skip_while(|word| *word != name).nth(1)?.parse().ok()
+}
+
+/// The daemon's resident memory once it has had time to see that it is idle.
+pub fn bytes_at_rest(bed: &Bed) -> u64 {
+    sleep(TWO_HOUSEKEEPINGS);
+    Usage::of_daemon(bed).resident_bytes
 }

@@ -40,7 +40,10 @@ pub fn memory(worlds: &Worlds, table: &mut Table) {
 }
 
 pub fn restart(worlds: &Worlds, table: &mut Table) {
-    let bed = &worlds.million().bed;
+    measure_restart(&worlds.million().bed, table, 150.0);
+}
+
+pub fn measure_restart(bed: &Bed, table: &mut Table, reach: f64) {
     let round = |_| {
         bed.wa(&["messages", "send", "Bob Sample", "before the kill"]).ok();
         bed.kill_daemon();
@@ -49,10 +52,5 @@ pub fn restart(worlds: &Worlds, table: &mut Table) {
     let ours = median(&mut (0..15).map(round).collect::<Vec<_>>());
     bed.ready();
     let [nothing] = medians([bed.program("/bin/true")]);
-    table.ratio(
-        "`messages list` after `kill -9`, a million messages",
-        ours,
-        (TRUE, nothing),
-        150.0,
-    );
+    table.ratio("`messages list` after `kill -9`", ours, (TRUE, nothing), reach);
 }

@@ -43,6 +43,11 @@ impl Table {
         self.row(work, &cells, ratio <= reach);
     }
 
+    /// A count or an amount, which may be at most `reach`.
+    pub fn amount(&mut self, work: &str, amount: f64, unit: &str, reach: f64) {
+        self.row(work, &format!(" | | {amount:.2} {unit} | {reach} {unit}"), amount <= reach);
+    }
+
     /// A rate in per cent, which may be at most `reach` points above that of the named yardstick.
     pub fn points(&mut self, work: &str, rate: f64, (name, other): (&str, f64), reach: f64) {
         let gap = rate - other;

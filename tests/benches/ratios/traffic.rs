@@ -1,19 +1,22 @@
-//! Sending, taking in a backlog, and the delay of `watch`.
+//! Sending, and the readers of `watch`.
 
-use std::time::{Duration, Instant};
+use std::process::Stdio;
+use std::time::Instant;
 
-use wa_sim::{ALICE, BOB, BOOK_CLUB, Chat, Post, Sim};
+use wa_sim::BOB;
 use wa_tests::Bed;
 
 use crate::baileys::{self, Baileys};
-use crate::measure::{TRUE, median, medians, time};
+use crate::measure::{TRUE, median, medians, number, time};
 use crate::worlds::{has_history, linking};
-use crate::{Table, Worlds};
-
-pub const BACKLOG: usize = 10_000;
+use crate::{Table, Worlds, whatsmeow};
 
 pub fn connected() -> Bed {
-    let bed = linking(0);
+    connect(Bed::empty())
+}
+
+pub fn connect(bed: Bed) -> Bed {
+    let bed = linking(bed, 0);
     bed.ready();
     assert!(has_history(&bed));
     bed
@@ -26,44 +29,10 @@ pub fn send(_: &Worlds, table: &mut Table) {
     let [ours] = medians([bed.command(&["messages", "send", &bob, "hello"])]);
     assert!(bed.sim.received().len() > 300);
     table.ratio("`messages send`, to the ack", ours, (baileys::NAME, median(&mut theirs)), 0.02);
-}
-
-pub fn pile_up(sim: &Sim) {
-    let writers = [
-        (BOB, Chat::from(BOB)),
-        (ALICE, ALICE.into()),
-        (BOB, BOOK_CLUB.into()),
-        (ALICE, BOOK_CLUB.into()),
-    ];
-    for (n, (by, chat)) in writers.into_iter().cycle().take(BACKLOG).enumerate() {
-        sim.deliver(
-            &Post::text(by, format!("Waiting message number{n} of the backlog")).in_chat(chat),
-        );
-    }
-}
-
-pub fn backlog(_: &Worlds, table: &mut Table) {
-    let baileys = Baileys::linked();
-    pile_up(&baileys.bed.sim);
-    let (taken, _) = baileys.run("backlog", &[&BACKLOG.to_string()]);
-    let theirs = Duration::from_secs_f64(taken["seconds"].as_f64().unwrap());
-
-    let bed = connected();
-    bed.wa(&["daemon", "stop"]).ok();
-    pile_up(&bed.sim);
-    let start = Instant::now();
-    time(bed.command(&["daemon", "start"]).env_remove("WA_LOG"));
-    while bed.sim.status().queued > 0 {
-        std::thread::sleep(Duration::from_millis(5));
-    }
-    let last = bed.wa(&["search", "messages", &format!("number{}", BACKLOG - 1)]).ok();
-    let ours = start.elapsed();
-    assert_eq!(wa_tests::column(&last, "id").len(), 1);
-    assert_eq!(
-        bed.wa(&["account", "show"]).item()["messages"],
-        BACKLOG + crate::worlds::STANDARD_MESSAGES
-    );
-    table.ratio("A backlog of 10,000, stored and searchable", ours, (baileys::NAME, theirs), 0.33);
+    let warm = whatsmeow::seconds(&["send"]);
+    let beside =
+        format!("{warm:.2?}; `messages send` takes {:.2} × that", ours.div_duration_f64(warm));
+    table.note("One call to a connected whatsmeow, to the ack", &beside);
 }
 
 pub fn watch(_: &Worlds, table: &mut Table) {
@@ -85,4 +54,23 @@ pub fn watch(_: &Worlds, table: &mut Table) {
         (TRUE, median(&mut nothing)),
         5.0,
     );
+}
+
+pub fn stalled_readers(_: &Worlds, table: &mut Table) {
+    let bed = connected();
+    let mut watch = bed.command(&["watch", "--after", "start"]);
+    let readers: Vec<_> = (0..100).map(|_| watch.stdout(Stdio::piped()).spawn().unwrap()).collect();
+    let pid = bed.daemon_pid().unwrap();
+    let mut most_threads = 0;
+    // Enough to fill every buffer between the daemon and a reader.
+    for _ in 0..2000 {
+        bed.sim.say(BOB, &"word ".repeat(400));
+        bed.sim.wait_delivered();
+        most_threads = most_threads.max(number(pid, "status", "Threads:").unwrap());
+    }
+    for mut reader in readers {
+        assert_eq!(reader.try_wait().unwrap(), None);
+        reader.kill().and_then(|()| reader.wait()).unwrap();
+    }
+    table.amount("100 readers of `watch` that never read", most_threads as f64, "threads", 40.0);
 }

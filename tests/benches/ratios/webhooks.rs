@@ -5,8 +5,9 @@ use std::time::Instant;
 use wa_sim::BOB;
 use wa_tests::{Answer, Receiver};
 
+use crate::backlog::{BACKLOG, pile_up};
 use crate::measure::{median, memory};
-use crate::traffic::{BACKLOG, connected, pile_up};
+use crate::traffic::connected;
 use crate::{Table, Worlds};
 
 pub fn delay(_: &Worlds, table: &mut Table) {
@@ -38,7 +39,7 @@ pub fn queue(_: &Worlds, table: &mut Table) {
     let receiver = Receiver::start();
     receiver.answer(Answer::Status(410));
     bed.wa(&["webhooks", "add", "bench", &receiver.url()]).ok();
-    pile_up(&bed.sim);
+    pile_up(&bed.sim, BOB.into());
     bed.until(&["webhooks", "show", "bench"], |shown| shown["item"]["lag"] == BACKLOG);
     // So that what the backlog has left in memory hides no growth.
     bed.restart_daemon();

@@ -36,8 +36,8 @@ pub struct World {
 }
 
 impl World {
-    fn filled(messages: usize) -> Self {
-        let bed = linking(messages);
+    pub fn filled(messages: usize) -> Self {
+        let bed = linking(Bed::empty(), messages);
         while !has_history(&bed) {
             sleep(Duration::from_millis(500));
         }
@@ -56,8 +56,7 @@ impl World {
 }
 
 /// A daemon that has just started, with this many messages on their way to it.
-pub fn linking(messages: usize) -> Bed {
-    let bed = Bed::empty();
+pub fn linking(bed: Bed, messages: usize) -> Bed {
     bed.sim.generate_history(messages);
     bed.seed(PROFILE);
     measure::time(bed.command(&["daemon", "start"]).env_remove("WA_LOG"));

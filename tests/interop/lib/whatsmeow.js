@@ -70,7 +70,7 @@ async function startProxy(folder) {
 }
 
 export class Whatsmeow {
-  /** @type {{ id?: number, event?: string, value?: any, error?: string }[]} */
+  /** @type {{ id?: number, event?: string, value?: any, error?: string, seconds?: number }[]} */
   #lines = []
   #calls = 0
   #driver
@@ -84,12 +84,13 @@ export class Whatsmeow {
   /**
    * Links a new device of `owner` by QR code, and waits until it has the app state.
    * @param {Person} owner
+   * @param {string[]} events Those to report, in place of the usual ones.
    */
-  static async join(owner) {
+  static async join(owner, events = []) {
     const folder = mkdtempSync(join(scratch, 'whatsmeow-'))
     const proxy = await startProxy(folder)
     const [rootKey] = await control('RootKey')
-    const driver = spawn('python3', [DRIVER, folder, proxy.url, rootKey], {
+    const driver = spawn('python3', [DRIVER, folder, proxy.url, rootKey, ...events], {
       env: { ...process.env, SSL_CERT_FILE: proxy.certificate },
       stdio: ['pipe', 'pipe', 'inherit'],
     })
@@ -144,11 +145,29 @@ export class Whatsmeow {
    * @param {Record<string, unknown>} named
    */
   async call(method, args = [], named = {}) {
+    return (await this.#answer(method, args, named)).value
+  }
+
+  /**
+   * How many seconds a method of neonize's client takes.
+   * @param {string} method
+   * @param {unknown[]} args
+   */
+  async time(method, args) {
+    return Number((await this.#answer(method, args, {})).seconds)
+  }
+
+  /**
+   * @param {string} method
+   * @param {unknown[]} args
+   * @param {Record<string, unknown>} named
+   */
+  async #answer(method, args, named) {
     const id = ++this.#calls
     this.#driver.stdin.write(`${JSON.stringify({ id, method, args, named })}\n`)
-    const { value, error } = await this.#line(`the answer to ${method}`, line => line.id === id)
-    if (error) throw new Error(error)
-    return value
+    const answer = await this.#line(`the answer to ${method}`, line => line.id === id)
+    if (answer.error) throw new Error(answer.error)
+    return answer
   }
 
   /**

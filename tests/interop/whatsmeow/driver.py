@@ -1,6 +1,6 @@
 """Runs whatsmeow, through neonize, for lib/whatsmeow.js.
 
-Usage: driver.py FOLDER PROXY ROOT_KEY
+Usage: driver.py FOLDER PROXY ROOT_KEY [EVENT...]
 
 Each line of stdin is a call of a method of neonize's client, and each line of stdout is an answer
 or an event, all in JSON. The process ends with its stdin.
@@ -16,6 +16,7 @@ import os
 import shutil
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from enum import Enum
 from pathlib import Path
@@ -90,12 +91,15 @@ def answer(client: object, call: dict[str, Any]) -> None:
     try:
         method = operator.attrgetter(call["method"])(client)
         named = {name: decode(value) for name, value in call["named"].items()}
-        emit(id=call["id"], value=encode(method(*decode(call["args"]), **named)))
+        args = decode(call["args"])
+        start = time.perf_counter()
+        value = method(*args, **named)
+        emit(id=call["id"], seconds=time.perf_counter() - start, value=encode(value))
     except Exception as error:  # noqa: BLE001 - The test that made the call reports it.
         emit(id=call["id"], error=f"{call['method']}: {error!r}")
 
 
-def main(folder: str, proxy: str, root_key: str) -> None:
+def main(folder: str, proxy: str, root_key: str, *wanted_events: str) -> None:
     # whatsmeow's address is fixed, so nothing but the lack of a network keeps it from WhatsApp.
     if found := ways_out():
         sys.exit(f"whatsmeow runs only with nothing but loopback, and here is {found[0]}")
@@ -111,7 +115,7 @@ def main(folder: str, proxy: str, root_key: str) -> None:
 
     client = neonize.NewClient(f"{folder}/keys.db")
     client.qr(lambda _client, text: emit(event="QR", value=text.decode()))
-    for name in EVENTS:
+    for name in wanted_events or EVENTS:
         client.event(getattr(events, f"{name}Ev"))(reporter(name))
     threading.Thread(target=client.connect, args=[settings], daemon=True).start()
     for line in sys.stdin:

@@ -16,8 +16,9 @@ pub const COMMON_WORD: &str = "meeting";
 const CHUNK: usize = 5_000;
 /// Up to this many messages stay in the standard chats.
 const SMALL: usize = 1_000;
-const CROWD_PEOPLE: usize = 450;
-const CROWD_GROUPS: usize = 46;
+/// From this many messages on, there are 5,000 chats and 20,000 contacts.
+const HUGE: usize = 10_000_000;
+const MOST_PEOPLE: usize = 20_000;
 const GROUP_SIZE: usize = 8;
 const FOUR_YEARS: i64 = 4 * 365 * 86_400;
 const VOCABULARY: usize = 20_000;
@@ -35,7 +36,14 @@ static WORDS: LazyLock<Vec<String>> = LazyLock::new(|| {
     frequent.chain((0..).map(made_up_word)).take(VOCABULARY).collect()
 });
 static NAMES: LazyLock<Vec<String>> =
-    LazyLock::new(|| (1..=CROWD_PEOPLE).map(|n| format!("Person {n:03}")).collect());
+    LazyLock::new(|| (1..=MOST_PEOPLE).map(|n| format!("Person {n:03}")).collect());
+
+/// What a history adds to the standard people and chats.
+struct Crowd {
+    people: usize,
+    private_chats: usize,
+    groups: usize,
+}
 
 /// A history of `messages` messages, all older than `before`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -53,14 +61,27 @@ impl Generated {
         self.messages > SMALL
     }
 
+    fn crowd(self) -> Crowd {
+        match self.messages {
+            ..=SMALL => Crowd { people: 0, private_chats: 0, groups: 0 },
+            HUGE.. => Crowd { people: MOST_PEOPLE, private_chats: 4_500, groups: 496 },
+            _ => Crowd { people: 450, private_chats: 450, groups: 46 },
+        }
+    }
+
     /// The people that this history adds to the standard ones.
     pub fn people(self) -> impl Iterator<Item = Person> {
-        (0..if self.is_large() { CROWD_PEOPLE } else { 0 }).map(person)
+        (0..self.crowd().people).map(person)
+    }
+
+    /// Those of them who are in the address book.
+    pub fn contacts(self) -> impl Iterator<Item = Person> {
+        self.people().take(if self.messages >= HUGE { MOST_PEOPLE } else { 0 })
     }
 
     /// The groups that it adds, each with its subject and its members beside the account.
     pub fn groups(self) -> impl Iterator<Item = (GroupId, String, Vec<Person>)> {
-        (0..if self.is_large() { CROWD_GROUPS } else { 0 }).map(|n| {
+        (0..self.crowd().groups).map(|n| {
             let members = (0..GROUP_SIZE).map(|member| person(n * GROUP_SIZE + member));
             let id = GroupId(120363000000100000 + n as u64);
             (id, format!("Group {:02}", n + 1), members.collect())
@@ -89,7 +110,7 @@ impl Generated {
         let mut chats = vec![private(ALICE), (BOOK_CLUB.into(), vec![ALICE, BOB])];
         chats.extend([BOB, ALICE_OTHER].map(private));
         chats.extend(self.groups().map(|(id, _, members)| (id.into(), members)));
-        chats.extend(self.people().map(private));
+        chats.extend(self.people().take(self.crowd().private_chats).map(private));
         chats
     }
 }

@@ -28,8 +28,10 @@ impl World {
         };
         let mut state = AppState::new()?;
         state.apply(PhoneChange::PushName(owner.name))?;
-        for contact in ADDRESS_BOOK.into_iter().filter(|_| owner == ACCOUNT) {
-            state.apply(PhoneChange::Contact(contact, contact.name))?;
+        if owner == ACCOUNT {
+            for contact in ADDRESS_BOOK.into_iter().chain(self.history.generated.contacts()) {
+                state.apply(PhoneChange::Contact(contact, contact.name))?;
+            }
         }
         Ok(place.insert(state))
     }

@@ -33,7 +33,7 @@ const DAY: i64 = 86_400;
 pub struct PhoneHistory {
     /// When the standard messages start.
     start: i64,
-    generated: Generated,
+    pub generated: Generated,
     /// What an on-demand request can reach, by chat, in order of arrival.
     chats: HashMap<Chat, Vec<Arc<Post>>>,
     pub ignored_anchors: HashSet<String>,
