@@ -272,3 +272,12 @@ fn a_filter_with_a_wrong_value_is_text_and_the_answer_says_so() {
     assert_eq!(answer["items"], json!([]));
     assert!(answer["missing"][0]["why"].as_str().unwrap().contains("`after:`"), "{answer}");
 }
+
+#[test]
+fn a_phrase_is_excluded_wherever_it_stands() {
+    let bed = Bed::linked();
+    let all = ["zebra", "zebra red fox", "zebra fox red", "a red fox zebra", "zebra fox"];
+    bed.receive(&all.map(|text| Post::text(BOB, text)));
+    assert_eq!(texts(&bed, r#"zebra -"red fox""#), ["zebra fox", "zebra fox red", "zebra"]);
+    assert_eq!(texts(&bed, r#"zebra -"fox zebra red""#).len(), all.len());
+}

@@ -68,19 +68,25 @@ pub struct Archive {
 }
 
 impl Archive {
-    /// It also opens on a failing disk, and is of use as soon as that works again.
     pub fn open(path: &Path, unseal: Unseal, workers: &Workers) -> Result<Arc<Self>> {
+        Ok(Self::start(Self::open_store(path, unseal)?, unseal, workers))
+    }
+
+    /// It also opens on a failing disk, and is of use as soon as that works again.
+    pub fn open_store(path: &Path, unseal: Unseal) -> Result<Store> {
         backup::remove_leftover(path);
         let store = Store::new(path, &tables::LAYOUT).with_log(logged::replay(unseal));
-        if let Err(error) = store.open()
-            && !error.is_disk_fault()
-        {
-            return Err(error);
+        match store.open() {
+            Err(error) if !error.is_disk_fault() => Err(error),
+            _ => Ok(store),
         }
+    }
+
+    pub fn start(store: Store, unseal: Unseal, workers: &Workers) -> Arc<Self> {
         let (queue, batches) = mpsc::unbounded_channel();
         let archive = Arc::new(Self {
+            files: kept::Folder::beside(store.path()),
             store,
-            files: kept::Folder::beside(path),
             unseal,
             names: names::Cache::default(),
             queue,
@@ -89,7 +95,7 @@ impl Archive {
             retention: Mutex::default(),
         });
         workers.start(queue::Ingest::new(Arc::clone(&archive), batches));
-        Ok(archive)
+        archive
     }
 
     pub fn store(&self) -> &Store {

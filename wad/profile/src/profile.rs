@@ -1,7 +1,9 @@
 //! One profile: its stores, its connection, and the workers that keep them in step.
 
+use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::thread;
 
 use tokio::sync::{Semaphore, mpsc};
 use wa_common::paths::create_private;
@@ -46,9 +48,15 @@ impl Profile {
     ) -> Result<Arc<Self>> {
         let folder = paths.profile(&name);
         create_private(&folder)?;
-        let outbox = Arc::new(Outbox::open(&folder.join("journal.redb"))?);
+        // Side by side, since after a kill each waits for the disk several times.
+        let (outbox, store) = thread::scope(|threads| {
+            let journal = threads.spawn(|| Outbox::open(&folder.join("journal.redb")));
+            let store = Archive::open_store(&folder.join(ARCHIVE_FILE), wad_engine::unseal);
+            (journal.join().unwrap_or_else(|panic| resume_unwind(panic)), store)
+        });
+        let outbox = Arc::new(outbox?);
         let workers = Workers::new(name.clone(), clock);
-        let archive = Archive::open(&folder.join(ARCHIVE_FILE), wad_engine::unseal, &workers)?;
+        let archive = Archive::start(store?, wad_engine::unseal, &workers);
         let search = Search::start(Arc::clone(&archive), folder.join("index"), &workers);
         workers.start(Recovery::after_first_try(Arc::clone(&outbox), Arc::clone(&archive)));
         let (notices, heard) = mpsc::unbounded_channel();

@@ -16,6 +16,8 @@ use crate::store::disk::RETRY_AFTER;
 
 /// A commit of the index makes a dozen files, so changes gather this long unless someone asks.
 const GATHER: Duration = Duration::from_secs(2);
+/// Opening the index reads all of it, which would slow the command that started the daemon.
+const BEFORE_OPENING: Duration = Duration::from_millis(100);
 /// A few changes gather this long.
 const LONGEST_GATHER: Duration = Duration::from_secs(300);
 /// Each try after a failure builds the index anew, so the pause between them grows to this.
@@ -29,6 +31,22 @@ pub struct Indexer {
     pub folder: PathBuf,
     pub orders: mpsc::UnboundedReceiver<Request>,
     pub view: watch::Sender<View>,
+}
+
+impl Indexer {
+    /// An order with its caller, or else a catch-up once that is `due`. `None` at a stop.
+    async fn next_task(
+        &mut self,
+        supervision: &Supervision,
+        due: impl Future<Output = ()>,
+    ) -> Option<(Task, Option<oneshot::Sender<Result<bool>>>)> {
+        tokio::select! {
+            biased;
+            () = supervision.stopping.cancelled() => None,
+            order = self.orders.recv() => order.map(|(task, caller)| (task, Some(caller))),
+            () = due => Some((Task::CatchUp, None)),
+        }
+    }
 }
 
 impl Worker for Indexer {
@@ -45,9 +63,9 @@ impl Worker for Indexer {
         );
         let mut commits = self.archive.commits();
         let mut pause = RETRY_AFTER;
-        let mut task = Task::CatchUp;
-        let mut caller: Option<oneshot::Sender<Result<bool>>> = None;
-        loop {
+        let first = supervision.clock.sleep(BEFORE_OPENING);
+        let mut next = self.next_task(supervision, first).await;
+        while let Some((task, caller)) = next {
             commits.mark_unchanged();
             let outcome = block_in_place(|| follower.run(task)).map_err(|cause| {
                 cause.downcast().unwrap_or_else(|cause| unusable(&self.folder, &cause))
@@ -79,16 +97,9 @@ impl Worker for Indexer {
                     }
                 }
             };
-            (task, caller) = tokio::select! {
-                biased;
-                () = supervision.stopping.cancelled() => return Ok(()),
-                order = self.orders.recv() => match order {
-                    Some((task, caller)) => (task, Some(caller)),
-                    None => return Ok(()),
-                },
-                () = due => (Task::CatchUp, None),
-            };
+            next = self.next_task(supervision, due).await;
         }
+        Ok(())
     }
 
     /// The archive's commits that the index lacks, or the messages that a rebuild has yet to read.
