@@ -171,18 +171,22 @@ fn logins_grow_rarer_while_each_ends_at_its_first_write() {
 #[test]
 fn a_message_whose_ratchet_step_was_saved_without_it_is_asked_for_again() {
     let bed = fallible();
-    bed.machine().fail_writes(&[Store::Archive], 0, ALL_WRITES, Errno::EIO);
-    let post = Post::text(BOB, "decrypted once");
-    bed.sim.deliver(&post);
-    bed.sim.wait_until("the disconnect", |sim| !sim.status().connected);
-    bed.wa(&["daemon", "stop"]).ok();
-    bed.machine().mend_disk();
-    // The state after a kill between the engine's two writes.
-    let keys = bed.profile_folder(PROFILE).join(Store::Keys.file());
-    let mut keys = SqliteConnection::establish(keys.to_str().unwrap()).unwrap();
-    let forget = format!("DELETE FROM pending_inbound_messages WHERE id = '{}'", post.id);
-    assert_eq!(diesel::sql_query(forget).execute(&mut keys), Ok(1));
-    drop(keys);
+    // A chore of the login may meet the failure first, and the message is then not decrypted.
+    let post = bed.sim.wait_for("a message that was decrypted", |sim| {
+        bed.ready();
+        sim.wait_delivered();
+        bed.machine().fail_writes(&[Store::Archive], 0, ALL_WRITES, Errno::EIO);
+        let post = Post::text(BOB, "decrypted once");
+        sim.deliver(&post);
+        sim.wait_until("the disconnect", |sim| !sim.status().connected);
+        bed.wa(&["daemon", "stop"]).ok();
+        bed.machine().mend_disk();
+        // The state after a kill between the engine's two writes.
+        let keys = bed.profile_folder(PROFILE).join(Store::Keys.file());
+        let mut keys = SqliteConnection::establish(keys.to_str().unwrap()).unwrap();
+        let forget = format!("DELETE FROM pending_inbound_messages WHERE id = '{}'", post.id);
+        (diesel::sql_query(forget).execute(&mut keys).unwrap() == 1).then_some(post)
+    });
 
     bed.sim.hold(Hold::RetryAnswers);
     bed.until(&["messages", "show", "Bob", &post.id], |it| it["item"]["kind"] == "undecryptable");
