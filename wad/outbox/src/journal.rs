@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use prost::Message;
 use redb::{ReadableTable, TableDefinition, WriteTransaction};
-use wa_common::{Error, OperationId, Result, locked};
+use wa_common::{Error, OperationId, Result};
 use wa_proto::v1::{Delivery, Outcome};
 use wad_archive::ids::MessageId;
 use wad_archive::store::disk::disk_failing;
@@ -176,7 +176,7 @@ impl Outbox {
         let mut interrupted = Vec::new();
         for entry in tx.open_table(OPEN)?.iter()? {
             let id = entry?.0.value().to_owned();
-            if !locked(&self.under_way).contains(&id) {
+            if !self.is_under_way(&id) {
                 interrupted.push(id);
             }
         }

@@ -165,6 +165,10 @@ impl Outbox {
         }
     }
 
+    pub fn is_under_way(&self, operation: &str) -> bool {
+        locked(&self.under_way).contains(operation)
+    }
+
     pub fn try_claim(&self, operation: &str) -> Option<Claim<'_>> {
         let is_free = locked(&self.under_way).insert(operation.to_owned());
         is_free.then(|| Claim { outbox: self, operation: operation.to_owned() })

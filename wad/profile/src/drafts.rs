@@ -8,6 +8,7 @@ use wad_archive::facts::{Fact, Source};
 use wad_archive::ids::MessageId;
 use wad_engine::publish_draft;
 use wad_outbox::{Operation, Outbox};
+use wad_runtime::clock::now_ms;
 
 /// Publishes or forgets the drafts of a write, if its outcome allows that.
 pub fn resolve(archive: &Archive, id: &MessageId, of: Option<&Operation>) -> Result<()> {
@@ -29,6 +30,17 @@ pub fn resolve(archive: &Archive, id: &MessageId, of: Option<&Operation>) -> Res
 pub fn confirm_part(archive: &Archive, id: &MessageId) -> Result<()> {
     if archive.read(|reader| reader.draft(id))?.is_some_and(|draft| draft.precedes.is_some()) {
         publish_draft(archive, id, None)?;
+    }
+    Ok(())
+}
+
+/// A receipt can overtake its ack. While several files are leaving, it is then dated now: by its
+/// draft's time, the file would stand before those that went ahead of it.
+pub fn keep_in_order(outbox: &Outbox, archive: &Archive, id: &MessageId) -> Result<()> {
+    let Some(draft) = archive.read(|reader| reader.draft(id))? else { return Ok(()) };
+    let last = draft.precedes.as_deref().map_or_else(|| id.clone(), MessageId::new);
+    if outbox.operation_of(&last)?.is_some_and(|it| it.is_series && outbox.is_under_way(&it.id)) {
+        publish_draft(archive, id, Some(now_ms() / 1000))?;
     }
     Ok(())
 }

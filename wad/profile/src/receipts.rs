@@ -88,6 +88,9 @@ impl Receipts {
             Notice::Fate { message, news } => {
                 if let Err(error) = news {
                     self.outbox.heed(error)?;
+                } else {
+                    // A failing archive must not keep the news from the journal.
+                    drafts::keep_in_order(&self.outbox, &self.archive, message).ok();
                 }
                 if let Some(operation) = self.outbox.settle(message, news)? {
                     drafts::resolve(&self.archive, message, Some(&operation))?;

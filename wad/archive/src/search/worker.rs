@@ -63,8 +63,11 @@ impl Worker for Indexer {
         );
         let mut commits = self.archive.commits();
         let mut pause = RETRY_AFTER;
-        let first = supervision.clock.sleep(BEFORE_OPENING);
-        let mut next = self.next_task(supervision, first).await;
+        let mut next = if self.folder.exists() {
+            self.next_task(supervision, supervision.clock.sleep(BEFORE_OPENING)).await
+        } else {
+            Some((Task::CatchUp, None))
+        };
         while let Some((task, caller)) = next {
             commits.mark_unchanged();
             let outcome = block_in_place(|| follower.run(task)).map_err(|cause| {
