@@ -6,7 +6,7 @@ use diesel::{Connection, RunQueryDsl, SqliteConnection};
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use wa_sim::{ALICE, BOB, BOOK_CLUB, Chat, Fault, Hold, Post};
-use wa_tests::{ALL_WRITES, Bed, PROFILE, Store, column};
+use wa_tests::{ALL_WRITES, Bed, PROFILE, Running, Store, column};
 
 fn fallible() -> Bed {
     let bed = Bed::seeded().fallible();
@@ -289,6 +289,27 @@ fn a_file_system_that_fills_up_loses_no_message() {
     disk.free();
     assert_stored_once(&bed, &posts);
     assert_eq!((bed.checks("failed"), bed.daemon_pid()), (vec![], daemon));
+}
+
+/// setrlimit(2) refuses each write behind the limit, also within a file.
+#[test]
+fn what_only_the_log_holds_is_read_from_an_archive_that_cannot_be_written() {
+    let bed = Bed::linked();
+    let posts = deliver(&bed, 6, &"long ".repeat(4000));
+    assert_stored_once(&bed, &posts);
+    bed.kill_daemon();
+
+    let limited = r#"trap '' XFSZ; ulimit -f 0; exec wad"#;
+    let wad = Running::start(bed.program("sh").args(["-c", limited]), "");
+    bed.sim.wait_for("the daemon", |_| bed.daemon_pid());
+    assert_stored_once(&bed, &posts);
+    assert_doctor_names(&bed, Store::Archive, "store.full");
+    assert_stored_once(&bed, &posts);
+
+    drop(wad);
+    bed.ready();
+    assert_stored_once(&bed, &posts);
+    assert_eq!(bed.checks("failed"), Vec::<serde_json::Value>::new());
 }
 
 /// The kernel can refuse a write to a mapped file only with SIGBUS: mmap(2).

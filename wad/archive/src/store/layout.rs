@@ -10,6 +10,7 @@ use redb::{
 };
 use wa_common::{Error, ProfileName, Reason};
 
+use super::overlay::Overlay;
 use super::{TxResult, begin_write, discard, disk};
 
 const FORMAT: TableDefinition<(), u32> = TableDefinition::new("format");
@@ -58,11 +59,26 @@ impl Layout {
         let found = self.format_of(&database, path)?;
         let Ok(updated) = catch_unwind(AssertUnwindSafe(|| self.update(&database, found))) else {
             // The checksums tell a damaged file from a bug.
-            discard(Some(database));
+            discard(database);
             builder.set_check_integrity_on_open(true).open(path)?;
             return Err(Error::bug("a migration panicked").into());
         };
         updated?;
+        Ok(database)
+    }
+
+    /// Leaves the file as it is. One in an older format is refused: its migration could fill the memory.
+    pub(super) fn open_in_memory(&self, path: &Path) -> TxResult<Database> {
+        // A commit that failed may stand in the kernel's cache alone, and no reader must see that.
+        File::open(path).and_then(|file| file.sync_data()).map_err(StorageError::Io)?;
+        let mut builder = Database::builder();
+        builder.set_cache_size(self.cache_bytes);
+        builder.set_check_integrity_on_open(self.verifies_at_opening);
+        let database =
+            builder.create_with_backend(Overlay::over(path).map_err(StorageError::Io)?)?;
+        if self.format_of(&database, path)? != Some(self.format()) {
+            return Err(disk::disk_full(path).into());
+        }
         Ok(database)
     }
 

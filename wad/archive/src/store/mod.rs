@@ -14,7 +14,7 @@ use std::io::ErrorKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError, RwLock, RwLockWriteGuard};
+use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::{Duration, Instant};
 
 pub use abort::{Abort, TxResult, decoded};
@@ -34,7 +34,7 @@ const VERIFIED_FOR: Duration = Duration::from_secs(600);
 
 pub struct Store {
     /// `None` until the file opens, and again after a failure.
-    database: RwLock<Option<Database>>,
+    database: RwLock<Option<Opened>>,
     path: PathBuf,
     layout: &'static Layout,
     wal: Option<Wal>,
@@ -44,6 +44,12 @@ pub struct Store {
     trouble: watch::Sender<Option<Error>>,
     verified_at: Mutex<Option<Instant>>,
     has_met_bad_value: AtomicBool,
+}
+
+struct Opened {
+    database: Database,
+    /// It only serves reads, while a full disk keeps the file from being opened for writes.
+    is_stand_in: bool,
 }
 
 impl Store {
@@ -111,7 +117,35 @@ impl Store {
 
     /// Runs `work` on a snapshot. It must not start another transaction on this store.
     pub fn read<T>(&self, work: impl FnOnce(&ReadTransaction) -> TxResult<T>) -> Result<T> {
-        self.shared(|database| work(&database.begin_read()?))
+        let outcome = caught(|| {
+            loop {
+                if let Some(opened) = &*self.lock_shared() {
+                    return work(&opened.database.begin_read()?);
+                }
+                self.open_for_reads()?;
+            }
+        });
+        outcome.map_err(|abort| self.diagnose(abort))
+    }
+
+    /// An opening writes: it repairs the file, and needs pages for what the log holds.
+    fn open_for_reads(&self) -> Result<()> {
+        match self.open() {
+            Err(full) if full.is(Reason::StoreFull) => self.open_stand_in().map_err(|_| full),
+            opened => opened,
+        }
+    }
+
+    fn open_stand_in(&self) -> TxResult<()> {
+        caught(|| {
+            let mut slot = self.lock();
+            if slot.is_none() {
+                let database = self.layout.open_in_memory(&self.path)?;
+                self.recover(&database)?;
+                *slot = Some(Opened { database, is_stand_in: true });
+            }
+            Ok(())
+        })
     }
 
     /// Runs `work` with no transaction open.
@@ -182,7 +216,7 @@ impl Store {
     pub fn shed_cache(&self) -> Result<()> {
         let Some(_turn) = self.try_turn() else { return Ok(()) };
         let Ok(mut slot) = self.database.try_write() else { return Ok(()) };
-        let is_large = |open: &Database| open.cache_stats().used_bytes() > SMALL_CACHE_BYTES;
+        let is_large = |it: &Opened| it.database.cache_stats().used_bytes() > SMALL_CACHE_BYTES;
         if self.trouble().is_some() || !slot.as_ref().is_some_and(is_large) {
             return Ok(());
         }
@@ -199,15 +233,19 @@ impl Store {
         block_in_place(|| discard(self.lock().take()));
     }
 
-    fn lock(&self) -> RwLockWriteGuard<'_, Option<Database>> {
+    fn lock(&self) -> RwLockWriteGuard<'_, Option<Opened>> {
         self.database.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn lock_shared(&self) -> RwLockReadGuard<'_, Option<Opened>> {
+        self.database.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn shared<T>(&self, work: impl FnOnce(&Database) -> TxResult<T>) -> Result<T> {
         let outcome = caught(|| {
             loop {
-                if let Some(open) = &*self.database.read().unwrap_or_else(PoisonError::into_inner) {
-                    return work(open);
+                if let Some(Opened { database, is_stand_in: false }) = &*self.lock_shared() {
+                    return work(database);
                 }
                 self.open()?;
             }
@@ -215,14 +253,15 @@ impl Store {
         outcome.map_err(|abort| self.diagnose(abort))
     }
 
-    fn ensure_open<'a>(&self, slot: &'a mut Option<Database>) -> TxResult<&'a mut Database> {
+    fn ensure_open<'a>(&self, slot: &'a mut Option<Opened>) -> TxResult<&'a mut Database> {
+        discard(slot.take_if(|opened| opened.is_stand_in));
         match slot {
-            Some(open) => Ok(open),
+            Some(opened) => Ok(&mut opened.database),
             None => {
                 let database = self.layout.open(&self.path)?;
                 self.recover(&database)?;
                 self.forget_trouble(disk::is_damage);
-                Ok(slot.insert(database))
+                Ok(&mut slot.insert(Opened { database, is_stand_in: false }).database)
             }
         }
     }
@@ -318,7 +357,7 @@ fn caught<T>(work: impl FnOnce() -> TxResult<T>) -> TxResult<T> {
 }
 
 /// Closing commits, and so can panic too. The next opening repairs what it left undone.
-fn discard(database: Option<Database>) {
+fn discard(database: impl Sized) {
     catch_unwind(AssertUnwindSafe(|| drop(database))).ok();
 }
 

@@ -1,4 +1,4 @@
-//! Lets redb open a file that is in use, to check it. What redb then writes stays in memory.
+//! Lets redb open a file that is in use, or on a full disk. What redb then writes stays in memory.
 
 use std::fs::File;
 use std::io;
@@ -15,7 +15,8 @@ pub struct Overlay {
     file: File,
     file_bytes: u64,
     bytes: AtomicU64,
-    /// With their offsets, oldest first. They are few: the header, and the allocator's state.
+    /// With their offsets, oldest first. They are few: the header, the allocator's state, and those
+    /// pages of a replayed log that redb's cache cannot hold.
     writes: Mutex<Vec<(u64, Vec<u8>)>>,
 }
 

@@ -110,7 +110,7 @@ impl Wal {
         Ok(())
     }
 
-    /// Returns whether the database lacked anything. It writes nothing, and so works on a full disk.
+    /// Returns whether the database lacked anything.
     pub fn catch_up(&self, database: &Database) -> TxResult<bool> {
         let stored = database.begin_read()?.open_table(WAL_PLACE)?.get(())?.map(|it| it.value());
         let Some((generation, offset)) = stored else { return Ok(false) };
