@@ -157,3 +157,17 @@ fn a_stop_amid_announcements_loses_no_history() {
     bed.wa(&["daemon", "restart"]).ok();
     bed.until(&["chats", "show", &DANA.id()], |it| it["item"]["message_count"] == posts.len());
 }
+
+/// More than the 40 sessions that libsignal keeps, and each request comes with a message to the phone.
+#[test]
+fn many_announcements_without_pointers_are_asked_for_at_once() {
+    let bed = Bed::linked();
+    let posts = posts(100);
+    bed.wa(&["daemon", "stop"]).ok();
+    for post in &posts {
+        bed.sim.fault(Fault::PointerLost);
+        bed.sim.push_history(&history::chunk([post.clone()]));
+    }
+    bed.wa(&["daemon", "start"]).ok();
+    bed.until(&["chats", "show", &DANA.id()], |it| it["item"]["message_count"] == posts.len());
+}

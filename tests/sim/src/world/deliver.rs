@@ -87,10 +87,13 @@ impl World {
     fn encrypt(&mut self, device: DeviceId, post: &Post, retry: u32) -> Result<Vec<Cipher>> {
         let companion = self.companions.get_mut(&device).context("the device is not linked")?;
         let phone = self.directory.phone(post.from)?;
+        // Others open a new session for any retry, as Baileys does. The account's own phone does so
+        // from a message's second retry on, as whatsmeow does.
+        let retries_in_session = if post.from == device.owner { 1 } else { 0 };
         // A client keeps sessions by the sender's id, and may not know that two ids are one
-        // person. So a change of addressing opens a new session, as a retry does.
+        // person. So a change of addressing opens a new session too.
         let previous = companion.sessions.insert(post.from, post.addressing);
-        if previous != Some(post.addressing) || retry > 0 {
+        if previous != Some(post.addressing) || retry > retries_in_session {
             let bundle = companion.bundle.as_mut().context("the device has uploaded no keys")?;
             let keys = match self.keys.fetched.remove(&(post.from, device)) {
                 Some(keys) => keys,
