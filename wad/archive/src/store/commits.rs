@@ -17,7 +17,7 @@ pub struct Frozen<'a> {
 
 impl Store {
     /// Runs `work`, and commits durably if it succeeds. Every other write waits meanwhile, so
-    /// `work` does nothing slow.
+    /// `work` does nothing slow. It must not start another transaction on this store.
     pub fn write<T>(&self, work: impl FnOnce(&WriteTransaction) -> TxResult<T>) -> Result<T> {
         let _turn = self.wait_for_turn();
         self.checkpoint(work)
@@ -95,11 +95,15 @@ impl Store {
     }
 
     fn writable<T>(&self, work: impl FnOnce(&Database) -> TxResult<T>) -> Result<T> {
-        self.shared(|database| match self.damage() {
+        let work = |database: &Database| match self.damage() {
             // A commit could overwrite what is left to rescue.
             Some(damage) => Err(damage.into()),
             None => work(database),
-        })
+        };
+        if self.trouble().as_ref().is_some_and(Error::is_disk_fault) {
+            return self.apart_from_reads(work);
+        }
+        self.shared(work)
     }
 }
 

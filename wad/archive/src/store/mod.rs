@@ -253,6 +253,19 @@ impl Store {
         outcome.map_err(|abort| self.diagnose(abort))
     }
 
+    /// For a write that is likely to fail. redb would then also fail the reads that are under way.
+    fn apart_from_reads<T>(&self, work: impl FnOnce(&Database) -> TxResult<T>) -> Result<T> {
+        let outcome = caught(|| {
+            let mut slot = self.lock();
+            let outcome = work(self.ensure_open(&mut slot)?);
+            if let Err(Abort::Storage(_)) = outcome {
+                discard(slot.take());
+            }
+            outcome
+        });
+        outcome.map_err(|abort| self.diagnose(abort))
+    }
+
     fn ensure_open<'a>(&self, slot: &'a mut Option<Opened>) -> TxResult<&'a mut Database> {
         discard(slot.take_if(|opened| opened.is_stand_in));
         match slot {

@@ -183,3 +183,14 @@ fn only_a_record_that_was_never_synced_may_be_broken() {
     log(&store, " fourth", OnDisk::Now);
     assert!(disk::is_damage(&with_broken("third").unwrap_err()));
 }
+
+#[test]
+fn no_read_overlaps_a_write_until_the_disk_has_worked_again() {
+    let (_folder, path) = first_format();
+    let store = Store::new(&path, &FIRST);
+    let admits_reads = || store.write(|_| Ok(store.database.try_read().is_ok())).unwrap();
+    let full = || redb::StorageError::Io(ErrorKind::StorageFull.into());
+    assert!(admits_reads());
+    assert!(store.write::<()>(|_| Err(full().into())).unwrap_err().is(Reason::StoreFull));
+    assert_eq!([admits_reads(), admits_reads()], [false, true]);
+}
