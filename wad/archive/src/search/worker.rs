@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::block_in_place;
 use wa_common::Result;
-use wad_runtime::{Lag, Supervision, Worker};
+use wad_runtime::{Lag, Supervision, Worker, memory};
 
 use super::follower::{Follower, Task, View};
 use super::unusable;
@@ -75,9 +75,13 @@ impl Worker for Indexer {
             });
             let has_failed = outcome.is_err();
             supervision.set_failure(outcome.as_ref().err().cloned());
-            if let Some(caller) = caller {
-                // It may have stopped waiting.
-                caller.send(outcome).ok();
+            match caller {
+                Some(caller) => {
+                    // It may have stopped waiting.
+                    caller.send(outcome).ok();
+                }
+                // A commit of even one message has taken some megabytes.
+                None => memory::release(),
             }
 
             let is_current = follower.is_current();
