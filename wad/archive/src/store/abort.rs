@@ -45,3 +45,13 @@ pub fn decoded<T: prost::Message + Default>(
 ) -> TxResult<Option<T>> {
     Ok(found.map(|value| T::decode(value.value())).transpose()?)
 }
+
+impl Abort {
+    pub(super) fn io_error(&self) -> Option<&std::io::Error> {
+        let Self::Storage(cause) = self else { return None };
+        match &**cause {
+            redb::Error::Io(cause) => Some(cause),
+            _ => None,
+        }
+    }
+}

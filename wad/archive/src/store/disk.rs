@@ -16,6 +16,11 @@ pub fn is_full(cause: &io::Error) -> bool {
     matches!(cause.kind(), StorageFull | QuotaExceeded | FileTooLarge)
 }
 
+/// Whether the file's contents are at fault, and not the disk.
+pub(super) fn is_bad_data(cause: &io::Error) -> bool {
+    matches!(cause.kind(), ErrorKind::InvalidData | ErrorKind::UnexpectedEof)
+}
+
 pub fn disk_error(path: &Path, cause: &io::Error) -> Error {
     if is_full(cause) { disk_full(path) } else { disk_failing(path, cause) }
 }

@@ -69,7 +69,7 @@ impl Layout {
 
     /// Leaves the file as it is. One in an older format is refused: its migration could fill the memory.
     pub(super) fn open_in_memory(&self, path: &Path) -> TxResult<Database> {
-        // A commit that failed may stand in the kernel's cache alone, and no reader must see that.
+        // As a real opening does, since a kill can leave a commit in the kernel's cache alone.
         File::open(path).and_then(|file| file.sync_data()).map_err(StorageError::Io)?;
         let mut builder = Database::builder();
         builder.set_cache_size(self.cache_bytes);
@@ -79,6 +79,7 @@ impl Layout {
         if self.format_of(&database, path)? != Some(self.format()) {
             return Err(disk::disk_full(path).into());
         }
+        self.update(&database, Some(self.format()))?;
         Ok(database)
     }
 

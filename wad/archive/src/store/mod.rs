@@ -10,7 +10,6 @@ mod tests;
 pub mod wal;
 
 use std::fmt::Display;
-use std::io::ErrorKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -130,27 +129,29 @@ impl Store {
 
     /// An opening writes: it repairs the file, and needs pages for what the log holds.
     fn open_for_reads(&self) -> Result<()> {
-        match self.open() {
-            Err(full) if full.is(Reason::StoreFull) => self.open_stand_in().map_err(|_| full),
-            opened => opened,
-        }
-    }
-
-    fn open_stand_in(&self) -> TxResult<()> {
-        caught(|| {
-            let mut slot = self.lock();
-            if slot.is_none() {
-                let database = self.layout.open_in_memory(&self.path)?;
-                self.recover(&database)?;
-                *slot = Some(Opened { database, is_stand_in: true });
+        self.alone(|slot| {
+            if slot.is_some() {
+                return Ok(());
             }
+            let Err(abort) = self.ensure_open(slot) else { return Ok(()) };
+            if !abort.io_error().is_some_and(disk::is_full) {
+                return Err(abort);
+            }
+            self.note(disk::disk_full(&self.path));
+            let database = self.layout.open_in_memory(&self.path)?;
+            self.recover(&database)?;
+            *slot = Some(Opened { database, is_stand_in: true });
             Ok(())
         })
     }
 
     /// Runs `work` with no transaction open.
     pub fn exclusive<T>(&self, work: impl FnOnce(&mut Database) -> TxResult<T>) -> Result<T> {
-        let outcome = caught(|| work(self.ensure_open(&mut self.lock())?));
+        self.alone(|slot| work(self.ensure_open(slot)?))
+    }
+
+    fn alone<T>(&self, work: impl FnOnce(&mut Option<Opened>) -> TxResult<T>) -> Result<T> {
+        let outcome = caught(|| work(&mut self.lock()));
         outcome.map_err(|abort| match abort {
             // Opening tells a migration's own panic apart, so this one is redb's.
             Abort::Panicked => self.note(self.damaged(&"its pages make no sense")),
@@ -258,7 +259,13 @@ impl Store {
         let outcome = caught(|| {
             let mut slot = self.lock();
             let outcome = work(self.ensure_open(&mut slot)?);
-            if let Err(Abort::Storage(_)) = outcome {
+            // A damaged file stays open, since an opening forgets its damage.
+            if outcome
+                .as_ref()
+                .err()
+                .and_then(Abort::io_error)
+                .is_some_and(|it| !disk::is_bad_data(it))
+            {
                 discard(slot.take());
             }
             outcome
@@ -313,9 +320,7 @@ impl Store {
 
     fn diagnose_storage(&self, cause: redb::Error) -> Error {
         match cause {
-            redb::Error::Io(cause)
-                if matches!(cause.kind(), ErrorKind::InvalidData | ErrorKind::UnexpectedEof) =>
-            {
+            redb::Error::Io(cause) if disk::is_bad_data(&cause) => {
                 self.note(self.damaged(&"it is empty, cut short or overwritten"))
             }
             redb::Error::Io(cause) => {

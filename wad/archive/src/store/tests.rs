@@ -1,4 +1,5 @@
 use std::fs;
+use std::io::ErrorKind;
 
 use proptest::prelude::*;
 use redb::{ReadableTable, TableDefinition};
@@ -193,4 +194,14 @@ fn no_read_overlaps_a_write_until_the_disk_has_worked_again() {
     assert!(admits_reads());
     assert!(store.write::<()>(|_| Err(full().into())).unwrap_err().is(Reason::StoreFull));
     assert_eq!([admits_reads(), admits_reads()], [false, true]);
+}
+
+#[test]
+fn damage_that_shows_on_a_full_disk_is_not_forgotten() {
+    let (_folder, path) = first_format();
+    let store = Store::new(&path, &FIRST);
+    for kind in [ErrorKind::StorageFull, ErrorKind::UnexpectedEof] {
+        store.write::<()>(|_| Err(redb::StorageError::Io(kind.into()).into())).unwrap_err();
+    }
+    assert!(disk::is_damage(&store.write(|_| Ok(())).unwrap_err()));
 }
