@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,7 @@ use tantivy::{
 use super::document::{self, Columns, TOKENIZER, WordTokenizer};
 use super::folder::UnsyncedFolder;
 use super::merging::BoundedMerges;
+use super::ranking::Ahead;
 use crate::edits::Revision;
 use crate::records::Row;
 use crate::tables::{Place, STATUS};
@@ -128,7 +129,7 @@ impl Index {
             self.columns.insert(state, Arc::clone(&kept));
             columns.push(kept);
         }
-        Snapshot { searcher, columns: columns.into() }
+        Snapshot { searcher, columns: columns.into(), ahead: Arc::default() }
     }
 }
 
@@ -138,6 +139,7 @@ pub struct Snapshot {
     pub searcher: Searcher,
     /// Kept once opened, since opening them costs more than a search for a rare word.
     columns: Arc<[Arc<OnceLock<Columns>>]>,
+    pub(super) ahead: Arc<Mutex<Option<Ahead>>>,
 }
 
 impl Snapshot {

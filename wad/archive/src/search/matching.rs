@@ -23,6 +23,7 @@ const MAX_PREFIX_WORDS: u32 = 10_000;
 type Matcher = Box<dyn tantivy::query::Query>;
 
 /// A query whose names have been looked up.
+#[derive(Clone, PartialEq)]
 pub struct Selection {
     pub query: Query,
     /// The parties behind each `from:` and `chat:`. Rows may name one that was merged since.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use tantivy::query::{Bm25StatisticsProvider, EnableScoring};
 use tantivy::schema::Field;
 use tantivy::{Result, Searcher, Term};
+use wa_common::locked;
 
 use super::Snapshot;
 use super::document::TEXT;
@@ -22,6 +23,8 @@ const USUAL_WORDS: u64 = 12;
 const MAX_WEIGHED: usize = 64;
 /// Scores are rounded to this fraction, so that of hits about as good the newest leads.
 const SCORE_STEPS: f32 = 16.0;
+/// Ranking walks over all hits, so one walk serves this many pages.
+const PAGES_AHEAD: usize = 8;
 
 /// Score, time and sequence number. Greater is earlier in the list.
 type Rank = (u32, u32, u32);
@@ -77,6 +80,38 @@ impl Bm25StatisticsProvider for Rarities {
     }
 }
 
+type Hit = (Position, Place);
+
+/// Some pages of the last search that went beyond its first.
+pub(super) struct Ahead {
+    selection: Selection,
+    order: Order,
+    after: Position,
+    hits: Vec<Hit>,
+    has_last_hit: bool,
+}
+
+impl Ahead {
+    fn page(
+        &self,
+        selection: &Selection,
+        order: Order,
+        Position(last, letters): &Position,
+        limit: usize,
+    ) -> Option<Vec<Hit>> {
+        let Position(start, own_letters) = &self.after;
+        if (selection, order, letters) != (&self.selection, self.order, own_letters) || last > start
+        {
+            return None;
+        }
+        let rest = &self.hits[self.hits.partition_point(|(Position(rank, _), _)| rank >= last)..];
+        if rest.len() < limit && !self.has_last_hit {
+            return None;
+        }
+        Some(rest.iter().take(limit).cloned().collect())
+    }
+}
+
 /// The first `limit` hits behind `after`.
 pub fn top(
     snapshot: &Snapshot,
@@ -84,7 +119,34 @@ pub fn top(
     order: Order,
     after: Option<&Position>,
     limit: usize,
-) -> Result<Vec<(Position, Place)>> {
+) -> Result<Vec<Hit>> {
+    let Some(after) = after else { return rank(snapshot, selection, order, None, limit) };
+    let known =
+        locked(&snapshot.ahead).as_ref().and_then(|it| it.page(selection, order, after, limit));
+    if let Some(page) = known {
+        return Ok(page);
+    }
+    let wanted = limit * PAGES_AHEAD;
+    let hits = rank(snapshot, selection, order, Some(after), wanted)?;
+    let page = hits.iter().take(limit).cloned().collect();
+    let has_last_hit = hits.len() < wanted;
+    *locked(&snapshot.ahead) = Some(Ahead {
+        selection: selection.clone(),
+        order,
+        after: after.clone(),
+        hits,
+        has_last_hit,
+    });
+    Ok(page)
+}
+
+fn rank(
+    snapshot: &Snapshot,
+    selection: &Selection,
+    order: Order,
+    after: Option<&Position>,
+    limit: usize,
+) -> Result<Vec<Hit>> {
     let searcher = &snapshot.searcher;
     let rarities = Rarities::new(searcher, selection, after)?;
     let scoring = match order {

@@ -76,18 +76,30 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
     prop::collection::vec(step, 1..40)
 }
 
-/// Every hit, read two at a time.
+/// Every hit. Pages of each size and order must give the same as one page for all.
 async fn found(search: &Search, archive: &Archive, query: &str) -> Vec<Place> {
     let query = Query::parse(query, &ZonedDateTime::default());
     let selection = archive.read(|reader| Selection::resolve(reader, query)).unwrap();
+    let mut whole = Vec::new();
+    for order in [Order::Best, Order::Newest] {
+        whole = paged(search, &selection, order, 100).await;
+        for size in [3, 1, 2] {
+            assert_eq!(paged(search, &selection, order, size).await, whole);
+        }
+    }
+    whole
+}
+
+async fn paged(search: &Search, selection: &Selection, order: Order, size: usize) -> Vec<Place> {
     let (mut places, mut after) = (Vec::new(), None);
     loop {
-        let page =
-            search.read(None, |it| ranking::top(it, &selection, Order::Best, after.as_ref(), 2));
+        let page = search.read(None, |it| ranking::top(it, selection, order, after.as_ref(), size));
         let page = page.await.unwrap().value;
-        let Some((last, _)) = page.last() else { return places };
-        after = Some(last.clone());
         places.extend(page.iter().map(|(_, place)| place));
+        if page.len() < size {
+            return places;
+        }
+        after = page.last().map(|(last, _)| last.clone());
     }
 }
 
