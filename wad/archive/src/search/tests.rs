@@ -111,6 +111,8 @@ async fn run(steps: Vec<Step>) {
         (Search::start(archive.clone(), folder.path().join("index"), &indexing), indexing)
     };
     let (mut search, mut indexing) = start();
+    // A restart amid the first build would rightly cause a second.
+    search.order(Task::CatchUp).await.unwrap();
     for step in steps {
         match step {
             Step::Learn(fact) => {
